@@ -1,0 +1,1 @@
+"""Reads configs and their overrides into suites."""

@@ -1,0 +1,132 @@
+"""A config as its file gives it, before any family is chosen."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from runner import catalog, families
+from runner.catalog.declare import Workload, text
+from runner.config.document import Place
+from runner.config.suites import Layer, Suite, mapping_at, merge, read_layer
+from runner.config.values import Reader
+from runner.errors import UsageError, suggest
+from runner.families import Chain
+
+NAME = text("Part of every case's id.", minLength=1, maxLength=200, **{"not": {"pattern": "/"}})
+TOP_LEVEL = {
+    "type": "object",
+    "properties": {
+        "$schema": text("Where an editor finds this schema."),
+        "name": NAME,
+        "description": text("A note for readers of the config."),
+        "defaults": {"description": "Suite keys that apply to every suite."},
+        "suites": {"type": "object", "minProperties": 1, "propertyNames": NAME},
+    },
+    "patternProperties": {"^x-": {"description": "Ignored: a place for YAML anchors."}},
+    "required": ["suites"],
+    "additionalProperties": False,
+}
+KINDS = ("benchmark", "tool", "command")
+
+
+@dataclass
+class SuiteSource:
+    workload: Workload | None  # None once a problem with it has been reported
+    place: Place
+    base: list[Layer]
+    inline: list[tuple[str, Layer]] = field(default_factory=list)  # by family
+    family_files: list[tuple[str, Layer]] = field(default_factory=list)  # by family
+    final: list[Layer] = field(default_factory=list)  # --override, then --set
+
+    def add_inline(self, family: str, data: Any, place: Place) -> None:
+        layer = read_layer(data, place, self.workload)
+        if name := family_at(family, place):
+            self.inline.append((name, layer))
+
+
+@dataclass(frozen=True)
+class Config:
+    name: str
+    path: Path
+    suites: dict[str, SuiteSource]
+
+    def families(self) -> list[str]:
+        """Every family that some override names."""
+        keyed = (pair for suite in self.suites.values() for pair in (*suite.inline, *suite.family_files))
+        return sorted({family for family, _ in keyed})
+
+    def resolve(self, chain: Chain) -> list[Suite]:
+        """The enabled suites of a machine that belongs to the families in `chain`."""
+        suites = []
+        for name, source in self.suites.items():
+            overrides = [
+                layer
+                for group in (source.inline, source.family_files)
+                for wanted in chain
+                for family, layer in group
+                if family == wanted
+            ]
+            total = merge([*source.base, *overrides, *source.final])
+            if source.workload and total.settings.get("enabled", True):
+                suites.append(
+                    Suite(
+                        config=self.name,
+                        name=name,
+                        workload=source.workload,
+                        axes={key: axis for key, axis in total.axes.items() if axis},
+                        exclude=total.exclude or [],
+                        adjust=total.adjust or [],
+                        settings=total.settings,
+                        directory=self.path.absolute().parent,
+                        place=source.place,
+                        sound=total.sound,
+                    )
+                )
+        return suites
+
+
+def family_at(name: str, place: Place) -> str | None:
+    try:
+        return families.chain(name)[-1]
+    except UsageError as error:
+        place.report(str(error))
+        return None
+
+
+def read_config(data: Any, place: Place, path: Path) -> Config:
+    """Reads a config in our own format."""
+    top = Reader(TOP_LEVEL)(data, place)
+    top = top if isinstance(top, dict) else {}
+    defaults = (mapping_at(top.get("defaults"), place.at("defaults")), place.at("defaults"))
+    entries = top["suites"] if isinstance(top.get("suites"), dict) else {}
+    suites = {}
+    for name, entry in entries.items():
+        where = place.at("suites", name)
+        suites[name] = _read_suite([defaults, (mapping_at(entry, where), where)])
+    return Config(str(top.get("name", path.stem)), path, suites)
+
+
+def _read_suite(parts: list[tuple[dict[str, Any], Place]]) -> SuiteSource:
+    workload = _workload(parts)
+    handled = ("benchmark", "tool", "overrides")
+    suite = SuiteSource(workload, parts[-1][1], [read_layer(*part, workload, handled) for part in parts])
+    for data, place in parts:
+        for family, override in mapping_at(data.get("overrides"), place.at("overrides")).items():
+            suite.add_inline(family, override, place.at("overrides", family))
+    return suite
+
+
+def _workload(parts: list[tuple[dict[str, Any], Place]]) -> Workload | None:
+    """The workload that the suite or, failing that, the defaults name."""
+    data, place = next((part for part in reversed(parts) if any(key in part[0] for key in KINDS)), parts[-1])
+    kinds = [kind for kind in KINDS if kind in data]
+    if len(kinds) != 1:
+        place.report("a suite needs exactly one of 'benchmark', 'tool' and 'command'")
+        return None
+    (kind,) = kinds
+    choices = {key.lower(): found for key, found in catalog.workloads().items() if found.kind == kind}
+    name = kind if kind == "command" else str(data[kind])
+    if name.lower() not in choices:
+        names = (workload.name for workload in choices.values())
+        place.at(kind).report(f"unknown {kind} '{name}'; {suggest(name, names)}")
+    return choices.get(name.lower())

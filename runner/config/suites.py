@@ -1,0 +1,144 @@
+"""Suites, and the layers of overrides that they are merged from."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from runner import catalog
+from runner.catalog.declare import Schema, Workload
+from runner.config.axes import Axis, AxisReader
+from runner.config.document import Place
+from runner.config.values import Reader
+from runner.errors import suggest
+from runner.model import Params
+
+# Matches a case whose every named parameter has one of the listed values.
+Condition = Mapping[str, list[Any]]
+
+_CONDITION = {"type": "object", "minProperties": 1}
+STRUCTURE: dict[str, Schema] = {
+    "matrix": {"description": "Axes whose product gives the cases.", "type": "object"},
+    "exclude": {"description": "Drop cases that match any of these.", "type": "array", "items": _CONDITION},
+    "adjust": {
+        "description": "Change parameters of the cases that match.",
+        "type": "array",
+        "items": {
+            "type": "object",
+            "properties": {"when": _CONDITION, "set": _CONDITION},
+            "required": ["when", "set"],
+            "additionalProperties": False,
+        },
+    },
+}
+_MAX_CONDITION_VALUES = 10_000
+
+
+@dataclass(frozen=True)
+class Layer:
+    """What one place says about a suite. A None removes what earlier layers said."""
+
+    axes: Mapping[str, Axis | None] = field(default_factory=dict)
+    exclude: list[tuple[Condition, Place]] | None = None
+    adjust: list[tuple[Condition, Params]] | None = None
+    settings: Params = field(default_factory=dict)
+    sound: bool = True  # false once reading it has reported a problem
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A suite with every override applied."""
+
+    config: str
+    name: str
+    workload: Workload
+    axes: Mapping[str, Axis]
+    exclude: list[tuple[Condition, Place]]
+    adjust: list[tuple[Condition, Params]]
+    settings: Params
+    directory: Path
+    place: Place
+    sound: bool
+
+
+def mapping_at(data: Any, place: Place) -> dict[str, Any]:
+    """`data` if it is a mapping; otherwise an empty one, after reporting anything but nothing."""
+    if isinstance(data, dict):
+        return data
+    if data is not None:
+        place.report(f"expected a mapping, found {data!r:.60}")
+    return {}
+
+
+def read_layer(data: Any, place: Place, workload: Workload | None, handled: Iterable[str] = ()) -> Layer:
+    """Reads suite keys, but for those `handled` by the caller. With no workload, parameters go unread."""
+    schemas = {**STRUCTURE, **catalog.settings()}
+    given, earlier_problems = {}, len(place.problems)
+    for key, value in mapping_at(data, place).items():
+        if key in schemas:
+            problems = len(place.problems)
+            value = value if value is None else Reader(schemas[key])(value, place.at(key))
+            if len(place.problems) == problems:
+                given[key] = value
+        elif workload and key in workload.params and key not in handled:
+            place.at(key).report("unknown key here; parameters go under 'matrix'")
+        elif key not in handled:
+            place.at(key).report(f"unknown key; {suggest(key, [*schemas, *handled])}")
+    settings = {key: value for key, value in given.items() if key not in STRUCTURE}
+    if workload is None:
+        return Layer(settings=settings)
+
+    reader = AxisReader(workload)
+
+    def condition(item: dict[str, Any], where: Place) -> Condition:
+        columns = {key: reader.series(key, value, where.at(key)) for key, value in item.items()}
+        if any(series.count > _MAX_CONDITION_VALUES for series in columns.values()):
+            where.report(f"a condition lists at most {_MAX_CONDITION_VALUES:,} values of a parameter")
+            return {}
+        return {key: list(series.values()) for key, series in columns.items()}
+
+    def entries(key: str) -> list[tuple[Any, Place]]:
+        return [(item, place.at(key, index)) for index, item in enumerate(given.get(key) or ())]
+
+    axes = {
+        name: None if value is None else reader.axis(name, value, place.at("matrix", name))
+        for name, value in (given.get("matrix") or {}).items()
+    }
+    exclude = [(condition(item, where), where) for item, where in entries("exclude")]
+    adjust = [
+        (condition(item["when"], where.at("when")), reader.row(item["set"], where.at("set")))
+        for item, where in entries("adjust")
+    ]
+    return Layer(
+        axes,
+        exclude if "exclude" in given else None,
+        adjust if "adjust" in given else None,
+        settings,
+        sound=len(place.problems) == earlier_problems,
+    )
+
+
+def _merged(base: Params, update: Params) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in update.items():
+        if value is None:
+            result.pop(key, None)
+        elif isinstance(value, dict) and isinstance(result.get(key), dict):
+            result[key] = _merged(result[key], value)
+        else:
+            result[key] = value
+    return result
+
+
+def merge(layers: Iterable[Layer]) -> Layer:
+    """Later layers win: axis by axis, setting by setting, and `exclude` and `adjust` whole."""
+    total = Layer()
+    for layer in layers:
+        total = Layer(
+            _merged(total.axes, layer.axes),
+            total.exclude if layer.exclude is None else layer.exclude,
+            total.adjust if layer.adjust is None else layer.adjust,
+            _merged(total.settings, layer.settings),
+            total.sound and layer.sound,
+        )
+    return total

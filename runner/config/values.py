@@ -1,0 +1,116 @@
+"""Turns values as people type them into canonical ones, then checks them against a schema."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from fractions import Fraction
+from typing import Any
+
+from jsonschema import Draft202012Validator, ValidationError
+
+from runner.catalog.declare import Schema
+from runner.config.document import Place
+from runner.errors import suggest
+
+_SIZES = {"": 1, "b": 1} | {
+    prefix + suffix: base**power
+    for power, prefix in enumerate("kmgt", start=1)
+    for suffix, base in (("b", 1000), ("i", 1024), ("ib", 1024))
+}
+_DURATIONS: dict[str, int | Fraction] = {
+    "": 1,
+    "ms": Fraction(1, 1000),
+    "s": 1,
+    "m": 60,
+    "min": 60,
+    "h": 3600,
+}
+_QUANTITY = re.compile(r"([-+]?(?:\d(?:_?\d){0,30}\.?\d{0,30}|\.\d{1,30})(?:e[-+]?\d{1,2})?)\s*([a-z]*)")
+_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_TYPE_NAMES = {
+    "integer": "a whole number",
+    "number": "a number",
+    "string": "text",
+    "boolean": "true or false",
+    "array": "a list",
+    "object": "a mapping",
+    "null": "nothing",
+}
+
+
+def quantity(value: Any, unit: str | None = None) -> Any:
+    """`"4096"`, `1e6`, `512 MiB` or `90s` as a number; anything else unchanged."""
+    units = _DURATIONS if unit == "seconds" else _SIZES
+    if isinstance(value, str) and (match := _QUANTITY.fullmatch(value.strip().lower())) and match[2] in units:
+        exact = Fraction(match[1].replace("_", "")) * units[match[2]]
+        return int(exact) if exact.denominator == 1 else float(exact)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def canonical(value: Any, schema: Schema) -> Any:
+    for option in schema.get("anyOf", ()):
+        if Draft202012Validator(option).is_valid(candidate := canonical(value, option)):
+            return candidate
+    kind = schema.get("type")
+    if value is None:
+        return value
+    if isinstance(value, dict) and kind != "array":
+        other = schema.get("additionalProperties")
+        known, other = schema.get("properties", {}), other if isinstance(other, Mapping) else {}
+        return {key: canonical(item, known.get(key, other)) for key, item in value.items()}
+    if kind == "array":
+        items = value if isinstance(value, list) else [value]
+        return [canonical(item, schema.get("items", {})) for item in items]
+    if "enum" in schema:
+        return _spellings(schema).get(str(value).strip().lower(), value)
+    if kind in ("integer", "number"):
+        return quantity(value, schema.get("x-unit"))
+    if kind == "boolean":
+        with suppress(KeyError):
+            return _TRUTHS[str(value).lower()]
+    if kind == "string" and isinstance(value, int | float):
+        return str(value).lower()
+    return value
+
+
+def _spellings(schema: Schema) -> dict[str, Any]:
+    return {str(value).lower(): value for value in schema["enum"]} | dict(schema.get("x-aliases", {}))
+
+
+class Reader:
+    """Reads values of one schema, and reports what is wrong with them."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema, self._validator = schema, Draft202012Validator(schema)
+
+    def __call__(self, value: Any, place: Place) -> Any:
+        value = canonical(value, self._schema)
+        for error in self._validator.iter_errors(value):
+            for keys, message in _explain(error):
+                place.at(*error.absolute_path, *keys).report(message)
+        return value
+
+
+def _explain(error: ValidationError) -> Iterator[tuple[tuple[str, ...], str]]:
+    schema: Any = error.schema
+    rule: Any = error.validator_value
+    value: Any = error.instance
+    shown = "nothing" if value is None else f"{value!r:.60}"
+    if error.validator == "additionalProperties":
+        known, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
+        for key in value:
+            if key not in known and not any(re.search(pattern, key) for pattern in patterns):
+                yield (key,), f"unknown key; {suggest(key, known)}"
+    elif error.validator == "enum":
+        yield (), f"{shown} is not valid here; {suggest(value, [*rule, *schema.get('x-aliases', ())])}"
+    elif error.validator == "type":
+        wanted = " or ".join(_TYPE_NAMES[kind] for kind in ([rule] if isinstance(rule, str) else rule))
+        hint = ""
+        if isinstance(value, str) and (bare := re.fullmatch(r"([\d.]+) ?([kmgt])", value, re.IGNORECASE)):
+            size = bare[1] + bare[2].upper()
+            hint = f"; write {size}iB for powers of 1024 or {size}B for powers of 1000"
+        yield (), f"expected {wanted}, found {shown}{hint}"
+    elif error.validator == "not":
+        yield (), f"must not be {shown}"
+    else:
+        yield (), error.message if len(error.message) < 200 else f"{shown} breaks the rule {error.validator}"

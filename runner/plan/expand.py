@@ -1,0 +1,112 @@
+"""From suites to cases."""
+
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import translate
+from itertools import combinations, product
+from math import prod
+from typing import Any
+
+from runner.config.suites import Condition, Suite
+from runner.errors import UsageError, suggest
+from runner.model import Case
+from runner.plan.ids import IdMaker
+
+MAX_CASES = 1_000_000
+# One mistake in a matrix tends to spoil many cases alike.
+_REPORTED_PER_SUITE = 5
+
+
+def expand(suites: Sequence[Suite]) -> list[Case]:
+    """The suites' cases. Problems are reported to the suites' places."""
+    sizes = [prod(axis.rows.count for axis in suite.axes.values()) for suite in suites]
+    if sum(sizes) > MAX_CASES:
+        largest = suites[sizes.index(max(sizes))]
+        largest.place.report(f"the plan has {sum(sizes):,} cases, past the limit of {MAX_CASES:,}")
+        return []
+    return [case for suite in suites if _is_consistent(suite) for case in _cases(suite)]
+
+
+def _is_consistent(suite: Suite) -> bool:
+    problems = len(suite.place.problems)
+    for (name, first), (_, second) in combinations(suite.axes.items(), 2):
+        if shared := ", ".join(sorted(first.keys & second.keys)):
+            second.place.report(f"axis '{name}' already sets {shared}; replace '{name}', or set it to null")
+    known = {*suite.workload.defaults, *_implied(suite)}.union(
+        *(axis.keys for axis in suite.axes.values()), *(changes for _, changes in suite.adjust)
+    )
+    for condition, place in suite.exclude:
+        for key in condition.keys() - known:
+            place.at(key).report(f"the matrix does not set '{key}'; {suggest(key, sorted(known))}")
+    if suite.settings.get("min_time", 0) >= suite.settings.get("timeout", float("inf")):
+        suite.place.report("min_time is not shorter than timeout, so every case would time out")
+    return len(suite.place.problems) == problems
+
+
+def _implied(suite: Suite) -> dict[str, Any]:
+    return {key: schema["default"] for key, schema in suite.workload.params.items() if "default" in schema}
+
+
+def _combinations(suite: Suite) -> Iterator[dict[str, Any]]:
+    implied = _implied(suite)
+
+    def matches(condition: Condition) -> bool:
+        return all(params.get(key, implied.get(key)) in values for key, values in condition.items())
+
+    for rows in product(*(axis.rows.values() for axis in suite.axes.values())):
+        params: dict[str, Any] = {}
+        for row in rows:
+            params |= row
+        for key, value in suite.workload.defaults.items():
+            params.setdefault(key, value)
+        for condition, changes in suite.adjust:
+            if matches(condition):
+                params |= changes
+        if not any(matches(condition) for condition, _ in suite.exclude):
+            yield params
+
+
+def _cases(suite: Suite) -> list[Case]:
+    workload, make_id = suite.workload, IdMaker(suite.config, suite.name, suite.workload)
+    cases: dict[str, Case] = {}  # a combination that is listed twice is one case
+    refused: set[str] = set()
+    for params in _combinations(suite):
+        case_id = make_id(params)
+        case = Case(case_id, suite.config, suite.name, workload.name, params, suite.settings, suite.directory)
+        cases.setdefault(case_id, case)
+        try:
+            if workload.check:
+                workload.check(case)
+        except ValueError as error:
+            if str(error) not in refused:
+                refused.add(str(error))
+                suite.place.report(f"{error} (case {case_id})")
+            if len(refused) == _REPORTED_PER_SUITE:
+                break
+    if not cases:
+        suite.place.report("no case is left; to leave a suite out, set 'enabled: false'")
+    return list(cases.values())
+
+
+def _names(case: Case) -> list[str]:
+    """What a filter may match: the id with or without its config, the suite, or one `key=value`."""
+    within = case.id[len(case.config) + 1 :]
+    pairs = within[len(case.suite) + 1 :].split(",")
+    return [case.id, within, case.suite, f"{case.config}/{case.suite}", *pairs]
+
+
+def select(cases: list[Case], filters: Sequence[str]) -> list[Case]:
+    """The cases that match any filter. Each filter must match some case."""
+    if not cases:
+        raise UsageError("no suite is enabled, so there is nothing to run")
+    chosen: set[str] = set()
+    problems = []
+    for glob in filters:
+        pattern = re.compile(f"{translate(glob)}|{re.escape(glob)}\\Z", re.IGNORECASE)
+        matched = [case.id for case in cases if any(map(pattern.match, _names(case)))]
+        chosen.update(matched)
+        if not matched:
+            problems.append(f"--filter {glob}: matches no case; ids look like {cases[0].id}")
+    if problems:
+        raise UsageError(*problems)
+    return [case for case in cases if case.id in chosen] if filters else cases
