@@ -1,0 +1,90 @@
+"""What every benchmark shares: a back end, and timing as the case's settings ask for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from runner.backends.base import Backend
+from runner.hardware.sensors import Sensors, Watch
+from runner.measure.sampling import Launch, Sampler
+from runner.measure.stopping import Estimate, Limits
+from runner.model import Case, Metric
+
+_DEFAULT_COUNT = 1000  # TheRock's, of warm-ups and of timed launches
+_NOTABLE_DECAY = 0.02
+
+
+@dataclass(frozen=True)
+class Timing:
+    """A measured launch, and what a result says about it."""
+
+    estimate: Estimate
+    method: dict[str, Any]
+    details: dict[str, Any]
+    notes: tuple[str, ...]
+
+    def _interval(self, value: float) -> tuple[float, float] | None:
+        margin = self.estimate.margin
+        return None if margin is None else (max(0.0, value * (1 - margin)), value * (1 + margin))
+
+    def rate(self, name: str, per_launch: float, unit: str, **labels: str) -> Metric:
+        """Billions per second, of flops or of bytes."""
+        value = per_launch / self.estimate.seconds / 1e9
+        return Metric(name, value, unit, "higher", labels, self._interval(value))
+
+    def duration(self, name: str = "time", per_launch: float = 1, **labels: str) -> Metric:
+        """Microseconds of each of the `per_launch` steps in a launch."""
+        value = self.estimate.seconds / per_launch * 1e6
+        return Metric(name, value, "us", "lower", labels, self._interval(value))
+
+
+@dataclass(frozen=True)
+class Bench:
+    backend: Backend
+    sensors: Sensors
+
+    def time(self, case: Case, launches: Sequence[Launch]) -> Timing:
+        mode = case.option("timing", "adaptive")
+        sampler = Sampler(self.backend, launches)
+        with Watch(self.sensors) as watch:
+            if mode == "fixed":
+                counts = (case.option(key, _DEFAULT_COUNT) for key in ("cold_iterations", "iterations"))
+                warmup = max(case.option("min_warmup", 0), case.option("min_time", 0))
+                estimate = sampler.fixed(*counts, min_warmup_seconds=warmup)  # type: ignore[misc]
+            else:
+                estimate = sampler.adaptive(_limits(case))
+        details = {"measurement": _describe(estimate)}
+        if telemetry := watch.summary(estimate.timed_seconds):
+            details["telemetry"] = telemetry
+        return Timing(estimate, {"timing": mode}, details, self._notes(estimate))
+
+    def _notes(self, estimate: Estimate) -> tuple[str, ...]:
+        notes = []
+        if estimate.stop == "time limit":
+            notes.append("had not settled at the time limit")
+        if estimate.decay is not None and estimate.decay >= _NOTABLE_DECAY:
+            notes.append(f"slowed by {estimate.decay:.1%} under load")
+        if self.sensors.process_count() > 1:
+            notes.append("another process was using the GPU")
+        return tuple(notes)
+
+
+def _limits(case: Case) -> Limits:
+    default = Limits()
+    return Limits(
+        min_seconds=case.option("min_time", default.min_seconds),
+        max_seconds=case.option("max_time", default.max_seconds),
+        confidence=case.option("confidence_percent", default.confidence * 100) / 100,
+    )
+
+
+def _describe(estimate: Estimate) -> dict[str, Any]:
+    decay = {} if estimate.decay is None else {"decay_percent": round(estimate.decay * 100, 2)}
+    return {
+        "stop": estimate.stop,
+        "samples": estimate.samples,
+        "launches": estimate.launches,
+        "warmup_seconds": round(estimate.warmup_seconds, 4),
+        "timed_seconds": round(estimate.timed_seconds, 4),
+        **decay,
+    }

@@ -1,0 +1,89 @@
+"""AMD GPUs: the list from the kernel driver's topology, sensors from amdsmi where it is installed."""
+
+from pathlib import Path
+from typing import Any
+
+from runner.families import chain
+from runner.hardware.sensors import Reading, Sensors
+from runner.hardware.sysfs import read_line
+from runner.model import Device
+
+
+def devices(root: Path) -> list[Device]:
+    """Every GPU that this process may open, in ROCm's order."""
+    found: list[Device] = []
+    for node in sorted(
+        (root / "sys/class/kfd/kfd/topology/nodes").glob("*"), key=lambda path: int(path.name)
+    ):
+        words = read_line(node / "properties").split()
+        facts = dict(zip(words[::2], map(int, words[1::2]), strict=True))
+        version = facts.get("gfx_target_version")  # 90402 for gfx942; 0 for a CPU
+        if not version or not (root / f"dev/dri/renderD{facts['drm_render_minor']}").exists():
+            continue
+        target = f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
+        location = facts["location_id"]
+        bus_id = f"{facts.get('domain', 0):04x}:{location >> 8:02x}:{location >> 3 & 31:02x}.{location & 7}"
+        pci = root / "sys/bus/pci/devices" / bus_id
+        uuid = f"GPU-{facts['unique_id']:016x}" if facts.get("unique_id") else bus_id
+        found.append(
+            Device(
+                id=bus_id if any(device.id == uuid for device in found) else uuid,  # partitions share one
+                index=len(found),
+                vendor="amd",
+                name=read_line(pci / "product_name") or f"AMD {target}",
+                families=chain(target),
+                bus_id=bus_id,
+                memory_bytes=int(read_line(pci / "mem_info_vram_total") or 0) or None,
+                driver=read_line(root / "sys/module/amdgpu/version") or None,
+            )
+        )
+    return found
+
+
+def open_sensors(device: Device) -> Sensors:
+    try:
+        import amdsmi
+
+        amdsmi.amdsmi_init()
+        return _AmdSensors(amdsmi, amdsmi.amdsmi_get_processor_handle_from_bdf(device.bus_id))
+    except Exception:  # it is optional, and fails in many ways beside a ROCm of another version
+        return Sensors()
+
+
+class _AmdSensors(Sensors):
+    def __init__(self, amdsmi: Any, handle: Any) -> None:
+        self._amdsmi, self._handle = amdsmi, handle
+
+    def _ask(self, name: str) -> Any:
+        try:
+            return getattr(self._amdsmi, f"amdsmi_get_{name}")(self._handle)
+        except self._amdsmi.AmdSmiException:
+            return {}
+
+    def read(self) -> Reading:
+        metrics = self._ask("gpu_metrics_info")
+
+        def first(*keys: str) -> Any:  # a model gives "N/A" for what it lacks
+            return next((value for key in keys if isinstance(value := metrics.get(key), int | float)), None)
+
+        return Reading(
+            clock_mhz=first("current_gfxclk", "average_gfxclk_frequency"),
+            memory_clock_mhz=first("current_uclk", "average_uclk_frequency"),
+            power_w=first("current_socket_power", "average_socket_power"),
+            temperature_c=first("temperature_hotspot", "temperature_edge"),
+            throttle_reasons=("throttled",) if first("throttle_status") else (),
+        )
+
+    def state(self) -> dict[str, Any]:
+        pcie, ecc = self._ask("pcie_info"), self._ask("gpu_total_ecc_count")
+        state = {
+            "pcie_max_generation": pcie.get("pcie_static", {}).get("pcie_interface_version"),
+            "pcie_width": pcie.get("pcie_metric", {}).get("pcie_width"),
+            "pcie_max_width": pcie.get("pcie_static", {}).get("max_pcie_width"),
+            "ecc_corrected": ecc.get("correctable_count"),
+            "ecc_uncorrected": ecc.get("uncorrectable_count"),
+        }
+        return {key: value for key, value in state.items() if isinstance(value, int)}
+
+    def process_count(self) -> int:
+        return len(self._ask("gpu_process_list"))

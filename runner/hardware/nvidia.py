@@ -1,0 +1,107 @@
+"""NVIDIA GPUs through NVML."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pynvml
+
+from runner.errors import UsageError
+from runner.families import nvidia_chain
+from runner.hardware.sensors import Reading, Sensors
+from runner.model import Device
+
+# NVML's clock event reasons, less "idle" and the display's.
+_THROTTLE_BITS = {
+    0x02: "application clocks",
+    0x04: "power cap",
+    0x08: "hardware slowdown",
+    0x10: "sync boost",
+    0x20: "software thermal slowdown",
+    0x40: "hardware thermal slowdown",
+    0x80: "hardware power brake",
+}
+
+
+def _optional(query: Callable[..., Any], *arguments: Any) -> Any:
+    """Each model answers only some queries."""
+    try:
+        return query(*arguments)
+    except pynvml.NVMLError:
+        return None
+
+
+def devices() -> list[Device]:
+    """Every GPU that the driver shows, in nvidia-smi's order."""
+    try:
+        pynvml.nvmlInit()
+        return [_device(index) for index in range(pynvml.nvmlDeviceGetCount())]
+    except pynvml.NVMLError as error:
+        raise UsageError(f"the NVIDIA driver does not answer ({error}); install or reload it") from None
+
+
+def _device(index: int) -> Device:
+    handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+    name, pci = pynvml.nvmlDeviceGetName(handle), pynvml.nvmlDeviceGetPciInfo(handle)
+    major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
+    return Device(
+        id=pynvml.nvmlDeviceGetUUID(handle),
+        index=index,
+        vendor="nvidia",
+        name=name,
+        families=nvidia_chain(major, minor, name),
+        bus_id=f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}.0",
+        memory_bytes=getattr(_optional(pynvml.nvmlDeviceGetMemoryInfo, handle), "total", None),
+        driver=pynvml.nvmlSystemGetDriverVersion(),
+    )
+
+
+def open_sensors(device: Device) -> Sensors:
+    pynvml.nvmlInit()
+    return _NvidiaSensors(pynvml.nvmlDeviceGetHandleByUUID(device.id))
+
+
+class _NvidiaSensors(Sensors):
+    def __init__(self, handle: Any) -> None:
+        self._handle = handle
+
+    def _ask(self, name: str, *arguments: Any) -> Any:
+        return _optional(getattr(pynvml, f"nvmlDeviceGet{name}"), self._handle, *arguments)
+
+    def _power_w(self) -> float | None:
+        # From Ampere on, the plain query averages over a second: longer than most cases last.
+        fields = self._ask("FieldValues", [pynvml.NVML_FI_DEV_POWER_INSTANT])
+        instant = fields and fields[0].nvmlReturn == pynvml.NVML_SUCCESS
+        milliwatts = fields[0].value.uiVal if instant else self._ask("PowerUsage")
+        return milliwatts / 1000 if milliwatts else None
+
+    def read(self) -> Reading:
+        reasons = self._ask("CurrentClocksEventReasons") or 0
+        return Reading(
+            clock_mhz=self._ask("ClockInfo", pynvml.NVML_CLOCK_SM),
+            memory_clock_mhz=self._ask("ClockInfo", pynvml.NVML_CLOCK_MEM),
+            power_w=self._power_w(),
+            temperature_c=self._ask("Temperature", pynvml.NVML_TEMPERATURE_GPU),
+            throttle_reasons=tuple(name for bit, name in _THROTTLE_BITS.items() if reasons & bit),
+        )
+
+    def state(self) -> dict[str, Any]:
+        limit, since_load = self._ask("EnforcedPowerLimit"), pynvml.NVML_VOLATILE_ECC
+        state = {
+            "pcie_generation": self._ask("CurrPcieLinkGeneration"),
+            "pcie_max_generation": self._ask("MaxPcieLinkGeneration"),
+            "pcie_width": self._ask("CurrPcieLinkWidth"),
+            "pcie_max_width": self._ask("MaxPcieLinkWidth"),
+            "ecc_corrected": self._ask("TotalEccErrors", pynvml.NVML_MEMORY_ERROR_TYPE_CORRECTED, since_load),
+            "ecc_uncorrected": self._ask(
+                "TotalEccErrors", pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, since_load
+            ),
+            "power_limit_w": limit and limit / 1000,
+            "max_clock_mhz": self._ask("MaxClockInfo", pynvml.NVML_CLOCK_SM),
+            "max_memory_clock_mhz": self._ask("MaxClockInfo", pynvml.NVML_CLOCK_MEM),
+            "memory_bus_bits": self._ask("MemoryBusWidth"),
+            "vbios": self._ask("VbiosVersion"),
+        }
+        return {key: value for key, value in state.items() if value is not None}
+
+    def process_count(self) -> int:
+        return len(self._ask("ComputeRunningProcesses") or ())

@@ -1,0 +1,69 @@
+"""Lists the GPUs that this process may use."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from runner.errors import UsageError
+from runner.hardware import amd
+from runner.hardware.sysfs import pci_gpus
+from runner.model import Device
+
+_NVIDIA_NODES = ("dev/nvidiactl", "usr/lib/wsl/lib/libnvidia-ml.so.1")
+# Each step narrows the list that the one before left; within a step the first variable set counts.
+_VISIBILITY = {
+    "nvidia": (("CUDA_VISIBLE_DEVICES",),),
+    "amd": (("ROCR_VISIBLE_DEVICES",), ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")),
+    "intel": (("ZE_AFFINITY_MASK",),),
+}
+
+
+@dataclass(frozen=True)
+class Survey:
+    gpus: tuple[Device, ...]
+    trouble: str | None = None  # why there are none to use, though the machine has one
+
+
+def survey(
+    list_nvidia: Callable[[], list[Device]], environ: Mapping[str, str], root: Path = Path("/")
+) -> Survey:
+    """The GPUs of one vendor: NVIDIA's, else AMD's, else Intel's, which are often only for the display."""
+    on_bus = pci_gpus(root)
+    vendors = {vendor for vendor, _ in on_bus}
+    trouble = None
+    try:
+        if "nvidia" in vendors or any((root / node).exists() for node in _NVIDIA_NODES):
+            found = list_nvidia()
+            trouble = "the NVIDIA driver shows no GPU"
+        else:
+            found = amd.devices(root)
+            if "amd" in vendors:
+                trouble = "an AMD GPU is present, but ROCm cannot open it; install amdgpu and allow /dev/kfd"
+    except UsageError as error:
+        found, trouble = amd.devices(root), str(error)
+    if not found and not trouble:
+        buses = [bus for vendor, bus in on_bus if vendor == "intel"]
+        found = [Device(bus, i, "intel", f"Intel GPU {bus}", ("intel",), bus) for i, bus in enumerate(buses)]
+    if not found:
+        return Survey((), trouble)
+    for names in _VISIBILITY[found[0].vendor]:
+        if name := next((name for name in names if name in environ), None):
+            found = _visible(found, environ[name])
+            if not found:
+                return Survey((), f"{name}={environ[name]} names none of this machine's whole GPUs")
+    return Survey(tuple(replace(device, index=index) for index, device in enumerate(found)))
+
+
+def _visible(devices: list[Device], setting: str) -> list[Device]:
+    """As the runtimes read it: indices or UUID prefixes, up to the first that names nothing."""
+    chosen: list[Device] = []
+    for word in map(str.strip, setting.lower().split(",")):
+        matches = [
+            device
+            for index, device in enumerate(devices)
+            if word == str(index) or (word.startswith("gpu-") and device.id.lower().startswith(word))
+        ]
+        if len(matches) != 1 or matches[0] in chosen:
+            break
+        chosen += matches
+    return chosen

@@ -1,0 +1,1 @@
+"""Sampling and stopping rules. Nothing here knows what a GPU is."""

@@ -1,0 +1,113 @@
+"""Decides when a rate is known, and which samples it rests on.
+
+A power-capped GPU bursts for some 50 ms, overshoots its cap until about 200 ms, and only then holds a
+rate. So a series may stop early only if it has stayed flat for well past the burst. Any other series
+loses its start, and is timed from there.
+"""
+
+import math
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import fmean, stdev
+from typing import Literal
+
+# A series that stays within FLAT_SPREAD for this long has met no power cap.
+FLAT_SECONDS = 0.12
+FLAT_SPREAD = 0.004
+# Otherwise at least this much is warm-up, and at least WINDOW_SECONDS are timed.
+SETTLE_SECONDS = 0.2
+WINDOW_SECONDS = 0.12
+MIN_SAMPLES = 4
+# Neighbouring samples are correlated, so the interval comes from the means of this many stretches.
+GROUPS = 8
+# Student's t at 97.5%, by degrees of freedom. Importing scipy.stats would cost every worker half a second.
+_T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365}
+# A shorter hold says nothing about heat.
+DECAY_SECONDS = 2.0
+
+Stop = Literal["converged", "time limit", "fixed count"]
+
+
+@dataclass(frozen=True)
+class Limits:
+    min_seconds: float = 0.0
+    max_seconds: float = 1.0
+    confidence: float = 0.01  # the interval's half-width, as a share of the figure
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The sustained time of one launch."""
+
+    seconds: float
+    margin: float | None  # the 95% interval's half-width, as a share of `seconds`
+    samples: int
+    launches: int
+    warmup_seconds: float
+    timed_seconds: float
+    stop: Stop
+    decay: float | None = None  # the share of its early rate that a long hold lost
+
+
+class StoppingRule:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        # Running totals before each sample, so that the mean of any stretch costs two subtractions.
+        self._seconds = [0.0]
+        self._launches = [0]
+
+    def add(self, seconds: float, launches: int) -> Estimate | None:
+        """Takes the next sample; returns the estimate once no more are needed."""
+        self._seconds.append(self._seconds[-1] + seconds)
+        self._launches.append(self._launches[-1] + launches)
+        limits, elapsed, end = self._limits, self._seconds[-1], len(self._seconds) - 1
+        # The first sample is never timed: it holds whatever a first launch costs.
+        if elapsed < limits.min_seconds or end <= MIN_SAMPLES:
+            return None
+
+        if elapsed >= FLAT_SECONDS and not limits.min_seconds:
+            means = self._means(1, end, GROUPS)
+            if max(means) <= min(means) * (1 + FLAT_SPREAD) and self._margin(1, end) <= limits.confidence:
+                return self._estimate(1, "converged")
+
+        warmup = max(min(SETTLE_SECONDS, limits.max_seconds / 2), elapsed / 2)
+        start = max(1, min(bisect_left(self._seconds, warmup), end - MIN_SAMPLES))
+        if self._seconds[start] >= SETTLE_SECONDS and elapsed - self._seconds[start] >= WINDOW_SECONDS:
+            early, late = self._means(start, end, 2)
+            if max(abs(late / early - 1), self._margin(start, end)) <= limits.confidence:
+                return self._estimate(start, "converged")
+        return self._estimate(start, "time limit") if elapsed >= limits.max_seconds else None
+
+    def _mean(self, start: int, end: int) -> float:
+        return (self._seconds[end] - self._seconds[start]) / (self._launches[end] - self._launches[start])
+
+    def _means(self, start: int, end: int, groups: int) -> list[float]:
+        groups = min(groups, end - start)
+        edges = [start + (end - start) * index // groups for index in range(groups + 1)]
+        return [self._mean(*stretch) for stretch in pairwise(edges)]
+
+    def _margin(self, start: int, end: int) -> float:
+        means = self._means(start, end, GROUPS)
+        return _T[len(means) - 1] * stdev(means) / math.sqrt(len(means)) / fmean(means)
+
+    def _decay(self) -> float | None:
+        elapsed, end = self._seconds[-1], len(self._seconds) - 1
+        if self._limits.min_seconds < DECAY_SECONDS:
+            return None
+        first = min(bisect_left(self._seconds, 2 * SETTLE_SECONDS), end - 1)
+        stretch = max(1, min(bisect_right(self._seconds, elapsed / 10), end - first))
+        return 1 - self._mean(first, first + stretch) / self._mean(end - stretch, end)
+
+    def _estimate(self, start: int, stop: Stop) -> Estimate:
+        end = len(self._seconds) - 1
+        return Estimate(
+            seconds=self._mean(start, end),
+            margin=self._margin(start, end),
+            samples=end - start,
+            launches=self._launches[end] - self._launches[start],
+            warmup_seconds=self._seconds[start],
+            timed_seconds=self._seconds[end] - self._seconds[start],
+            stop=stop,
+            decay=self._decay(),
+        )
