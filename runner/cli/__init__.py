@@ -1,0 +1,75 @@
+"""The `runner` command. Each module in `commands` has `configure(parser)` and `execute(arguments) -> int`."""
+
+import argparse
+import os
+import pkgutil
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from types import FrameType
+
+from runner import __version__
+from runner.cli import commands
+from runner.errors import UsageError
+
+_SHOWN_PROBLEMS = 200
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM or SIGHUP, which unwind as Ctrl-C does."""
+
+
+def _terminate(number: int, _frame: FrameType | None) -> None:
+    raise _Terminated(number)
+
+
+def build_parser(only: str | None = None) -> argparse.ArgumentParser:
+    """With `only`, no other command's module is imported."""
+    parser = argparse.ArgumentParser(prog="runner", description="A declarative GPU benchmark runner.")
+    parser.add_argument("--version", action="version", version=f"runner {__version__}")
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    names = [found.name for found in pkgutil.iter_modules(commands.__path__)]
+    for name in [] if only == "--version" else [only] if only in names else names:
+        module = import_module(f"{commands.__name__}.{name}")
+        command = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.configure(command)
+        command.add_argument("--debug", action="store_true", help="show tracebacks")
+        command.set_defaults(execute=module.execute)
+    return parser
+
+
+def _complain(*messages: str) -> None:
+    from runner.publish.text import printable
+
+    for message in messages[:_SHOWN_PROBLEMS]:
+        print(f"error: {printable(message)}", file=sys.stderr)
+    if len(messages) > _SHOWN_PROBLEMS:
+        print(f"... and {len(messages) - _SHOWN_PROBLEMS} more", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
+            signal.signal(number, _terminate)
+    try:
+        arguments = build_parser(argv[0] if argv else None).parse_args(argv)
+        status: int = arguments.execute(arguments)
+        return status
+    except KeyboardInterrupt as interrupt:
+        return 128 + int(interrupt.args[0] if isinstance(interrupt, _Terminated) else signal.SIGINT)
+    except Exception as error:
+        if "--debug" in argv:
+            raise
+        if isinstance(error, UsageError):
+            _complain(*error.problems)
+            return 2
+        if isinstance(error, OSError):
+            _complain(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error))
+        else:
+            _complain(f"{type(error).__name__}: {error} (a bug in runner; --debug shows where)")
+        return 1

@@ -1,0 +1,48 @@
+"""Flags that several commands share."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from runner.backends import VENDORS
+
+if TYPE_CHECKING:
+    from runner.workflow.selection import Selection
+
+
+def add_configs(parser: ArgumentParser, required: bool = True) -> None:
+    add = parser.add_argument
+    add(
+        "configs", metavar="CONFIG", nargs="+" if required else "*", help="a file, or a shipped config's name"
+    )
+    add("--family", help="a GPU family such as hopper or gfx942 (default: AMDGPU_FAMILIES, or detected)")
+    add("--override", dest="overrides", metavar="FILE", action="append", help="apply an override file")
+    add(
+        "--set", dest="sets", metavar="KEY=VALUE", action="append", help="as in suites.gemm.matrix.size=[512]"
+    )
+
+
+def add_selection(parser: ArgumentParser, required: bool = True) -> None:
+    add_configs(parser, required)
+    add = parser.add_argument
+    add("--filter", dest="filters", metavar="GLOB", action="append", help="keep an id, suite or key=value")
+    add("--backend", type=str.lower, choices=["auto", *VENDORS], help="default: auto")
+    add("--device", help="an index, UUID or bus id, several with commas, or all (default: 0)")
+    add("--bin-dir", metavar="DIR", help="where native programs are")
+    add("--timing", type=str.lower, choices=["adaptive", "fixed"], help="default: adaptive")
+
+
+def selection_from(arguments: Namespace, base: "Selection | None" = None) -> "Selection":
+    """The flags that were given, over `base`."""
+    from dataclasses import replace
+
+    from runner.workflow.selection import Selection
+
+    given = {key: value for key in Selection.__dataclass_fields__ if (value := getattr(arguments, key, None))}
+    return replace(base or Selection(()), **given)
+
+
+def add_results(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--results", metavar="DIR", type=Path, default=Path("results"), help="default: results"
+    )

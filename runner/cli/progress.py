@@ -1,0 +1,57 @@
+"""Progress on stderr: a bar on a terminal, and a line for each case in a log."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from runner.model import Job, Result, Run
+from runner.publish.text import figure, printable
+from runner.workflow.run import Observer
+
+
+class Progress(Observer):
+    def __init__(self) -> None:
+        self.run: Run | None = None
+        self._bar: Any = None
+        self._done = 0
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
+
+    def say(self, message: str) -> None:
+        with suppress(OSError):  # a lost log must not cost the run
+            (print if self._bar is None else self._bar.write)(printable(message), file=sys.stderr)
+
+    def begin(self, run: Run, jobs: Sequence[Job]) -> None:
+        self.run, self._done = run, len(run.results)
+        for device, backend in dict.fromkeys((job.device, job.backend) for job in jobs):
+            what = f"the CPU, not a GPU: {device.name}" if device.vendor == "cpu" else device.name
+            if backend == "native":
+                what = f"with native programs, on a machine with {device.name}"
+            family = run.request.get("family") or ", ".join(device.families)
+            self.say(f"Measuring {what} (back end {backend}; family {family})")
+        self.say(f"Run {run.id}: {len(jobs)} of {run.planned} cases to do, in {run.folder}")
+        if sys.stderr and sys.stderr.isatty():
+            from tqdm import tqdm
+
+            layout = "{percentage:3.0f}% |{bar}| {n}/{total}, {remaining} left{postfix}"
+            self._bar = tqdm(
+                total=run.planned, initial=self._done, bar_format=layout, leave=False, smoothing=0.1
+            )
+
+    def finished(self, result: Result) -> None:
+        self._done += 1
+        if self._bar is not None:
+            self._bar.set_postfix_str(printable(result.suite), refresh=False)
+            self._bar.update()
+        if self.run and (self._bar is None or result.status in ("failed", "timeout")):
+            headline = "".join(f"{figure(metric.value)} {metric.unit}" for metric in result.metrics[:1])
+            where = f" on {result.device}" if len(self.run.environment["devices"]) > 1 else ""
+            count = f"[{self._done}/{self.run.planned}]"
+            self.say(f"{count} {result.status} {result.id}{where}: {result.reason or headline}")

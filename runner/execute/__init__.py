@@ -1,0 +1,1 @@
+"""Runs jobs: in a supervised worker for each device."""

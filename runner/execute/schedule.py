@@ -1,0 +1,121 @@
+"""Runs the devices side by side, each with its own worker."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from typing import Any, TypeVar
+
+from runner import catalog
+from runner.errors import UsageError
+from runner.execute.supervisor import Worker, WorkerLost
+from runner.model import Device, Findings, Job, Result, timestamp
+
+T = TypeVar("T")
+
+
+def scope_of(job: Job) -> str:
+    return catalog.workloads()[job.case.workload].scope
+
+
+class Station:
+    """One device: its worker, and the one thread that talks to it."""
+
+    def __init__(self, device: Device) -> None:
+        self.device, self.worker = device, Worker()
+        self.thread = ThreadPoolExecutor(1)
+
+    def describe(self, backends: Iterable[str]) -> dict[str, Any]:
+        """Opens the back ends. Gives their libraries' versions and the device's present state."""
+        try:
+            libraries = {k: v for name in backends for k, v in self.worker.open(name, self.device).items()}
+            has_sensors = self.device.vendor != "cpu"
+            state = self.worker.call("runner.hardware.sensors:state_of", self.device) if has_sensors else {}
+        except WorkerLost as lost:
+            raise UsageError(f"{self.device.name} ({self.device.id}) cannot be opened: {lost}") from lost
+        return {"libraries": libraries, "state": state}
+
+    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Findings]]:
+        """Runs consecutive jobs of one suite. A job starts only once the one before has been taken."""
+        for job in jobs:
+            reason = job.case.settings.get("skip")
+            yield job, Findings("skipped", reason) if reason else self.worker.run(job)
+
+    def kill(self) -> None:
+        self.worker.kill()
+
+
+class Scheduler:
+    def __init__(self, devices: Iterable[Device]) -> None:
+        self._stations = {device.id: Station(device) for device in devices}
+        self._host_link = threading.Lock()
+        self._emitting = threading.Lock()
+        self._aborted = False
+        self._futures: list[Future[Any]] = []
+
+    def __enter__(self) -> "Scheduler":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.abort()
+        for station in self._stations.values():
+            station.thread.submit(station.worker.stop)
+        for station in self._stations.values():
+            station.thread.shutdown()
+
+    def abort(self) -> None:
+        """Ends the running cases, which leave no result, and starts no more. Any thread may call this."""
+        with self._emitting:
+            self._aborted = True
+        while True:  # a station may be just starting a process
+            for station in self._stations.values():
+                station.kill()
+            if not wait(self._futures, timeout=0.05).not_done:
+                return
+
+    def _each(self, task: Callable[[Station], T]) -> dict[str, T]:
+        self._futures = [station.thread.submit(task, station) for station in self._stations.values()]
+        for future in wait(self._futures, return_when=FIRST_EXCEPTION).done:
+            future.result()
+        return {key: future.result() for key, future in zip(self._stations, self._futures, strict=True)}
+
+    def describe(self, jobs: Sequence[Job] = ()) -> dict[str, dict[str, Any]]:
+        """Readies each device for its jobs, and tells its libraries and state by device id."""
+        needed = {(job.device.id, job.backend) for job in jobs if "skip" not in job.case.settings}
+        return self._each(lambda s: s.describe(sorted(name for key, name in needed if key == s.device.id)))
+
+    def run(self, jobs: Sequence[Job], emit: Callable[[Result], None]) -> None:
+        """`emit` gets each result, one call at a time, before that device starts its next case."""
+        self._each(partial(self._work, [job for job in jobs if scope_of(job) != "node"], emit))
+        if whole_node := [job for job in jobs if scope_of(job) == "node"]:
+            self._each(partial(self._work, whole_node, emit))
+
+    def _work(self, jobs: Sequence[Job], emit: Callable[[Result], None], station: Station) -> None:
+        own = (job for job in jobs if job.device.id == station.device.id)
+        for _, group in groupby(own, key=lambda job: (job.case.config, job.case.suite, job.backend)):
+            suite = list(group)
+            with self._host_link if scope_of(suite[0]) == "link" else nullcontext():
+                if self._aborted:
+                    return
+                started, clock = timestamp(), time.monotonic()
+                for job, findings in station.run(suite):
+                    with self._emitting:
+                        if self._aborted:
+                            return
+                        emit(job.result(_sane(findings), started, time.monotonic() - clock))
+                    started, clock = timestamp(), time.monotonic()
+
+
+def _sane(findings: Findings) -> Findings:
+    """No back end's figure is stored unless it is a number."""
+    broken = [metric for metric in findings.metrics if not math.isfinite(metric.value)]
+    if not broken:
+        return findings
+    reason = findings.reason or f"{broken[0].name} is {broken[0].value}"
+    kept = tuple(metric for metric in findings.metrics if math.isfinite(metric.value))
+    return replace(findings, status="failed", reason=reason, metrics=kept)

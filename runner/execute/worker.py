@@ -1,0 +1,65 @@
+"""The process that touches the GPU. It calls functions for its supervisor, one at a time."""
+
+import ctypes
+import faulthandler
+import os
+import signal
+import traceback
+from functools import cache
+from multiprocessing.connection import Connection
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from runner import backends, catalog
+from runner.errors import CaseFailed, CaseSkipped, UsageError
+from runner.hardware.sensors import sensors_of
+from runner.model import Device, Findings, Job
+
+if TYPE_CHECKING:
+    from runner.benchmarks.bench import Bench
+
+_PR_SET_PDEATHSIG = 1
+
+
+def serve(descriptor: int, parent: int) -> None:
+    # A supervisor that is killed outright releases the device's lock, so its worker must not go on.
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        return
+    faulthandler.enable()
+    os.set_inheritable(descriptor, False)
+    connection = Connection(descriptor)
+    while True:
+        try:
+            function, arguments = connection.recv()
+        except EOFError:
+            return
+        try:
+            connection.send(("returned", resolve_name(function)(*arguments)))
+        except UsageError as error:
+            connection.send(("refused", error.problems))
+        except Exception as error:
+            traceback.print_exc()
+            connection.send(("raised", f"{type(error).__name__}: {error}"))
+
+
+@cache
+def _bench(backend: str, device: Device) -> "Bench":
+    from runner.benchmarks.bench import Bench
+
+    return Bench(backends.open_backend(backend, device), sensors_of(device))
+
+
+def open_backend(backend: str, device: Device) -> dict[str, Any]:
+    return _bench(backend, device).backend.versions()
+
+
+def run_job(job: Job) -> Findings:
+    implementation = resolve_name(catalog.workloads()[job.case.workload].implementation)
+    try:
+        findings: Findings = implementation(job.case, _bench(job.backend, job.device))
+    except CaseSkipped as reason:
+        return Findings("skipped", str(reason))
+    except CaseFailed as reason:
+        return Findings("failed", str(reason))
+    return findings

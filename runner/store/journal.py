@@ -1,0 +1,99 @@
+"""A run's journal: one JSON record a line, only ever appended to."""
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from runner.errors import UsageError
+from runner.model import Result, Run
+from runner.store.records import FORMAT_VERSION, result_from, run_from, run_header, to_data
+
+JOURNAL = "journal.jsonl"
+# A written line survives any kill. This bounds what a power cut takes, at no cost to quick cases.
+_SYNC_SECONDS = 1.0
+
+
+class Journal:
+    """Appends to the journal in `folder`, as its only writer."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / JOURNAL
+        self._file = self._path.open("a+b", buffering=0)
+        self._synced = 0.0
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._file.close()
+            raise UsageError(f"{folder}: this run is still going") from None
+        self._file.seek(0)
+        self._file.truncate(self._file.read().rfind(b"\n") + 1)  # the part of a line that a crash left
+
+    def __enter__(self) -> "Journal":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._file:
+            os.fsync(self._file.fileno())
+
+    def append(self, kind: str, **content: Any) -> None:
+        line = json.dumps({"type": kind, **content}, default=to_data, allow_nan=False).encode() + b"\n"
+        try:
+            while line:
+                line = line[self._file.write(line) :]
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self._path)) from error
+        if time.monotonic() - self._synced > _SYNC_SECONDS:
+            os.fsync(self._file.fileno())
+            self._synced = time.monotonic()
+
+    def begin(self, run: Run) -> None:
+        self.append("run", format_version=FORMAT_VERSION, run=run_header(run))
+
+    def add(self, result: Result) -> None:
+        self.append("result", result=result)
+
+
+def records(folder: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The journal's records with their line numbers. A last line with no end was never finished."""
+    path = folder / JOURNAL
+    with path.open("rb") as file:
+        for number, line in enumerate(file, start=1):
+            if not line.endswith(b"\n") or line.isspace():
+                continue
+            try:
+                record = json.loads(line)
+                version = record["format_version"] if record["type"] == "run" else 0
+                newer = version > FORMAT_VERSION
+            except (ValueError, TypeError, KeyError) as error:
+                raise _damaged(folder, number) from error
+            if newer:
+                raise UsageError(f"{path}: format {version} is newer than {FORMAT_VERSION}; upgrade runner")
+            yield number, record
+
+
+def _damaged(folder: Path, number: int) -> UsageError:
+    return UsageError(f"{folder / JOURNAL}:{number}: damaged record; delete the line to read the rest")
+
+
+def read_run(folder: Path) -> Run:
+    run: Run | None = None
+    results = []
+    for number, record in records(folder):
+        try:
+            if run is None:
+                run = run_from(record["run"])
+            elif record["type"] == "result":
+                results.append(result_from(record["result"]))
+            elif record["type"] == "end":
+                environment = {**run.environment, "final_state": record["state"]}
+                run = replace(run, finished=record["time"], environment=environment)
+        except (TypeError, KeyError) as error:
+            raise _damaged(folder, number) from error
+    if run is None:
+        raise UsageError(f"{folder / JOURNAL}: empty; the run ended before it began")
+    return replace(run, results=tuple(results), folder=folder)

@@ -1,0 +1,1 @@
+"""Composes the stages. The command line and every other interface call these."""

@@ -1,0 +1,62 @@
+"""The devices of this machine, and the ones that a selection names."""
+
+import os
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+from runner import backends
+from runner.errors import UsageError
+from runner.execute.supervisor import Worker, WorkerLost
+from runner.hardware.survey import Survey, survey
+from runner.hardware.sysfs import cpu_device
+from runner.model import Device
+
+
+def _list_nvidia() -> list[Device]:
+    # NVML can hang on a broken GPU, so it too is asked from a worker.
+    with Worker() as worker:
+        try:
+            return list(worker.call("runner.hardware.nvidia:devices"))
+        except WorkerLost as lost:
+            raise UsageError(f"the NVIDIA driver does not answer ({lost})") from lost
+
+
+class Machine:
+    @cached_property
+    def survey(self) -> Survey:
+        return survey(_list_nvidia, os.environ)
+
+    def cpus(self) -> list[Device]:
+        return [cpu_device()]
+
+    def choose(self, wanted: str | None, on_cpu: bool) -> list[Device]:
+        """The devices that `--device` names: by default the first."""
+        present = self.cpus() if on_cpu or not self.survey.gpus else list(self.survey.gpus)
+        if wanted is None:
+            return present[:1]
+        if wanted.lower() == "all":
+            return present
+        chosen = []
+        for word in map(str.strip, wanted.lower().split(",")):
+            matches = [d for d in present if word in (str(d.index), d.id.lower(), d.bus_id)]
+            if not matches:
+                listed = "; ".join(f"{device.index}: {device.name} ({device.id})" for device in present)
+                raise UsageError(f"--device {word}: no such device here. There is {listed}")
+            chosen += matches
+        return list(dict.fromkeys(chosen))
+
+
+def inventory(machine: Machine) -> list[dict[str, Any]]:
+    """Every device, with the back ends that open on it and why the others do not."""
+    entries = []
+    for device in (*machine.survey.gpus, *machine.cpus()):
+        working, unavailable = {}, {}
+        with Worker() as worker:
+            for name in (name for name, vendors in backends.VENDORS.items() if device.vendor in vendors):
+                try:
+                    working[name] = worker.open(name, device)
+                except (UsageError, WorkerLost) as error:
+                    unavailable[name] = str(error)
+        entries.append(asdict(device) | {"backends": working, "unavailable": unavailable})
+    return entries

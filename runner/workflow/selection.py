@@ -1,0 +1,93 @@
+"""What the user asked for, and the cases that it comes to."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from runner import families
+from runner.config.load import load
+from runner.config.source import Config
+from runner.config.suites import Layer
+from runner.errors import UsageError
+from runner.families import Chain
+from runner.model import Case
+from runner.plan.expand import expand, select
+
+
+@dataclass(frozen=True)
+class Selection:
+    configs: Sequence[str]
+    family: str | None = None
+    overrides: Sequence[str] = ()
+    sets: Sequence[str] = ()
+    filters: Sequence[str] = ()
+    backend: str = "auto"
+    device: str | None = None  # an index, id or bus id; several with commas; or all
+    bin_dir: str | None = None
+    timing: str | None = None
+
+    def asked_family(self) -> Chain | None:
+        name = self.family or os.environ.get("AMDGPU_FAMILIES")
+        return families.chain(name) if name else None
+
+    def anchored(self) -> "Selection":
+        """The same selection from any working directory, in any environment."""
+
+        def absolute(name: str) -> str:
+            return os.path.abspath(name) if os.path.isfile(name) else name  # noqa: PTH100, PTH113
+
+        return replace(
+            self,
+            configs=[absolute(name) for name in self.configs],
+            family=self.family or os.environ.get("AMDGPU_FAMILIES") or None,
+            overrides=[absolute(name) for name in self.overrides],
+            bin_dir=self.bin_dir and os.path.abspath(self.bin_dir),  # noqa: PTH100
+        )
+
+
+class Planner:
+    """Holds loaded configs, and plans them for any family."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._filters = selection.filters
+        self._problems: list[str] = []
+        self.configs: list[Config] = load(
+            selection.configs, selection.overrides, selection.sets, self._problems
+        )
+        if selection.timing:
+            for suite in (suite for config in self.configs for suite in config.suites.values()):
+                suite.final.append(Layer(settings={"timing": selection.timing}))
+        if self._problems:
+            self._add_problems_of_sound_suites()
+            raise UsageError(*self._problems)
+
+    def _add_problems_of_sound_suites(self) -> None:
+        """Some mistakes show only in the cases, and users should hear of all at once."""
+        expand([suite for config in self.configs for suite in config.resolve(()) if suite.sound])
+
+    def families(self) -> list[str]:
+        return sorted({family for config in self.configs for family in config.families()})
+
+    def cases(self, chain: Chain) -> list[Case]:
+        self._problems.clear()
+        cases = expand([suite for config in self.configs for suite in config.resolve(chain)])
+        if self._problems:
+            raise UsageError(*self._problems)
+        return select(cases, self._filters)
+
+
+def validate(selection: Selection) -> dict[str, int]:
+    """Checks the configs with no family and under each that they name; gives the case count of each."""
+    planner = Planner(selection)
+    asked = selection.asked_family()
+    counts: dict[str, int] = {}
+    problems: dict[str, str] = {}
+    for family in dict.fromkeys(["", *planner.families(), *(asked or ())[-1:]]):
+        try:
+            counts[family] = len(planner.cases(families.chain(family) if family else ()))
+        except UsageError as error:
+            for problem in error.problems:
+                problems.setdefault(problem, f"{problem} (under family {family})" if family else problem)
+    if problems:
+        raise UsageError(*problems.values())
+    return counts

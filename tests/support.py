@@ -1,0 +1,76 @@
+"""Drives the real command, as users do."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import pytest
+
+from runner.workflow.machine import Machine
+
+ROOT = Path(__file__).resolve().parent.parent
+RUNNER = [sys.executable, "-m", "runner"]
+
+without_gpu = pytest.mark.skipif(bool(Machine().survey.gpus), reason="needs a machine with no GPU")
+
+
+def runner(*arguments, status=0, env=None, timeout=300):
+    done = subprocess.run(
+        [*RUNNER, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=os.environ | (env or {}),
+        timeout=timeout,
+    )
+    assert done.returncode == status, done.stderr + done.stdout
+    assert "Traceback" not in done.stderr and "a bug in runner" not in done.stderr, done.stderr
+    return done
+
+
+def runner_json(*arguments, **options):
+    return json.loads(runner(*arguments, "--format", "json", **options).stdout)
+
+
+def start_runner(*arguments, env=None):
+    return subprocess.Popen(
+        [*RUNNER, *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | (env or {}),
+    )
+
+
+def write(name, text):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(text).lstrip("\n"))
+    return path
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return value
+
+
+def missing(reason):
+    """Skips for users; in CI nothing may be missing."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def program(name):
+    return shutil.which(name) or missing(f"needs the program {name}")
+
+
+def capture(name):
+    """A file of real output or config that belongs to others, and so is not in this repository."""
+    folder = os.environ.get("RUNNER_CAPTURES") or missing("needs RUNNER_CAPTURES, the folder of captures")
+    return ROOT / folder / name
