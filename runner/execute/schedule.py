@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
+from pathlib import Path
 from typing import Any, TypeVar
 
 from runner import catalog
@@ -51,7 +52,7 @@ class Station:
 
 
 class Scheduler:
-    def __init__(self, devices: Iterable[Device]) -> None:
+    def __init__(self, devices: Iterable[Device], bin_dir: str | None = None) -> None:
         self._stations = {device.id: Station(device) for device in devices}
         self._host_link = threading.Lock()
         self._emitting = threading.Lock()
@@ -89,7 +90,7 @@ class Scheduler:
         needed = {(job.device.id, job.backend) for job in jobs if "skip" not in job.case.settings}
         return self._each(lambda s: s.describe(sorted(name for key, name in needed if key == s.device.id)))
 
-    def run(self, jobs: Sequence[Job], emit: Callable[[Result], None]) -> None:
+    def run(self, jobs: Sequence[Job], emit: Callable[[Result], None], folder: Path | None = None) -> None:
         """`emit` gets each result, one call at a time, before that device starts its next case."""
         self._each(partial(self._work, [job for job in jobs if scope_of(job) != "node"], emit))
         if whole_node := [job for job in jobs if scope_of(job) == "node"]:
