@@ -2,10 +2,18 @@
 
 import os
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
 
+from runner.errors import UsageError, suggest
 from runner.model import Run
 from runner.publish import formats
+from runner.publish.files import append_file, check_writable, write_file
+
+# GitHub drops the whole summary of a step that writes more.
+_SUMMARY_BYTES = 2**20
 
 
 def write(text: str) -> None:
@@ -16,15 +24,86 @@ def write(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def _format(request: str) -> str:
+    name, equals, file = request.partition("=")
+    if name.lower() not in formats.names():
+        raise ArgumentTypeError(f"unknown format {name!r}; {suggest(name, formats.names())}")
+    if equals and not file:
+        raise ArgumentTypeError(f"{request!r} names no file")
+    return name.lower() + equals + file
+
+
 def add_format(parser: ArgumentParser) -> None:
-    parser.add_argument("--format", type=str.lower, choices=formats.names(), default="table")
+    parser.add_argument(
+        "--format",
+        type=_format,
+        action="append",
+        metavar="FORMAT[=FILE]",
+        help=f"{', '.join(formats.names())}; repeat it to write several files (default: table)",
+    )
+
+
+def _inputs(arguments: Namespace) -> Iterator[str | Path]:
+    """The files that the rest of the command line names."""
+    for value in vars(arguments).values():
+        for word in value if isinstance(value, list) else [value]:
+            if isinstance(word, str | Path) and os.path.isfile(word):  # noqa: PTH113
+                yield word
 
 
 class Outputs:
     """Where results go. Make it before measuring, so that a bad request costs nothing."""
 
     def __init__(self, arguments: Namespace) -> None:
-        self._format = arguments.format
+        requests = [request.partition("=")[::2] for request in dict.fromkeys(arguments.format or ())]
+        printed = [name for name, file in requests if not file]
+        if len(printed) > 1:
+            raise UsageError(
+                f"{' and '.join(printed)} cannot share standard output; write --format {printed[-1]}=FILE"
+            )
+        self._printed = printed[0] if printed else "table"
+        summary = os.environ.get("GITHUB_STEP_SUMMARY") if "markdown" in dict(requests) else None
+        self._summary = Path(summary) if summary else None
+        files = [(name, file) for name, file in requests if file and (name, file) != ("markdown", summary)]
+        self._files = [(name, Path(os.path.expanduser(file))) for name, file in files]  # noqa: PTH111
+        self._check(arguments)
+
+    def _check(self, arguments: Namespace) -> None:
+        taken = {os.path.realpath(file): "this command reads it" for file in _inputs(arguments)}
+        for name, path in [*self._files, *([("markdown", self._summary)] if self._summary else [])]:
+            if reason := taken.get(os.path.realpath(path)):
+                raise UsageError(f"cannot write {name} to {path}: {reason}")
+            taken[os.path.realpath(path)] = f"{name} goes there"
+            if path.parent == getattr(arguments, "results", None):  # a first run has yet to make it
+                path.parent.mkdir(parents=True, exist_ok=True)
+            check_writable(path)
 
     def publish(self, run: Run) -> None:
-        write(formats.render(self._format, run))
+        """An output that fails costs none of the others."""
+        steps: list[Callable[[], None]] = [partial(_save, run, name, path) for name, path in self._files]
+        if self._summary:
+            steps.append(partial(_summarise, run, self._summary))
+        steps.append(lambda: write(formats.render(self._printed, run)))
+        failure = None
+        for step in steps:
+            try:
+                step()
+            except OSError as error:
+                failure = failure or error
+        if failure:
+            raise failure
+
+
+def _save(run: Run, name: str, path: Path) -> None:
+    write_file(path, formats.render(name, run))
+
+
+def _summarise(run: Run, path: Path) -> None:
+    from runner.publish.formats import markdown
+
+    used = path.stat().st_size if path.exists() else 0
+    gap = "\n\n" if used else ""
+    if text := markdown.render(run, _SUMMARY_BYTES - used - len(gap)):
+        append_file(path, gap + text)
+    else:
+        print("GITHUB_STEP_SUMMARY is full, so these results are not in it", file=sys.stderr)

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 
-from runner.model import Metric, Run
+from runner.model import Metric, Run, Verdict
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+# Controls, line separators, marks that reorder text, and what neither UTF-8 nor XML can hold.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(value: object) -> str:
@@ -13,14 +15,45 @@ def printable(value: object) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(value))
 
 
+def printable_lines(text: str) -> str:
+    """The same for a log, which keeps its lines."""
+    return "\n".join(printable(line.removesuffix("\r").expandtabs()) for line in text.split("\n"))
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
 def figure(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.4g}".rstrip(".")
+    return f"{value:,.0f}" if abs(value) >= 999.95 else f"{value:#.4g}".rstrip(".")
 
 
 def margin(metric: Metric) -> str:
     if not metric.interval or not metric.value:
         return ""
-    return f"±{(metric.interval[1] - metric.interval[0]) / 2 / abs(metric.value):.1%}"
+    return f"±{(metric.interval[1] - metric.interval[0]) / 2 / abs(metric.value):.2%}"
+
+
+def pairs(values: Mapping[str, object], separator: str = " ") -> str:
+    return separator.join(f"{key}={value}" for key, value in values.items())
+
+
+def metric_title(metric: Metric) -> str:
+    return f"{metric.name} {pairs(metric.labels)}" if metric.labels else metric.name
+
+
+def change(percent: float | None) -> str:
+    """In words, as a bare sign would mislead where lower is better."""
+    if percent is None:
+        return ""
+    return f"{abs(percent):.1f}% {'better' if percent > 0 else 'worse'}" if round(percent, 1) else "0.0%"
+
+
+def verdict_text(verdict: Verdict | None) -> str:
+    if verdict is None:
+        return ""
+    word = {"same": "", "regressed": "REGRESSED"}.get(verdict.outcome, verdict.outcome)
+    return f"{word} {change(verdict.change_percent)}".strip() or "same"
 
 
 def tally(run: Run) -> str:

@@ -1,4 +1,4 @@
-"""Output formats. Each module here has `render(run) -> str`, and is found by its name."""
+"""Output formats. Each public module here has `render(run) -> str`, and is found by its name."""
 
 import pkgutil
 from importlib import import_module
@@ -7,7 +7,8 @@ from runner.model import Run
 
 
 def names() -> list[str]:
-    return [found.name.replace("_", "-") for found in pkgutil.iter_modules(__path__)]
+    modules = pkgutil.iter_modules(__path__)
+    return [found.name.replace("_", "-") for found in modules if not found.name.startswith("_")]
 
 
 def render(name: str, run: Run) -> str:

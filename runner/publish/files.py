@@ -1,0 +1,62 @@
+"""Output files, which a reader sees whole or not at all."""
+
+import os
+import secrets
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from runner.errors import UsageError
+from runner.store.journal import JOURNAL
+
+_DESCRIPTORS = (Path("/dev"), Path("/dev/fd"))  # /dev/stdout may lead to a file that holds a log
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device, which cannot be replaced."""
+    return path.exists() and not path.is_dir() and (not path.is_file() or path.parent in _DESCRIPTORS)
+
+
+def _draft(target: Path) -> Path:
+    return target.with_name(f".runner-{secrets.token_hex(4)}.tmp")
+
+
+def check_writable(path: Path) -> None:
+    """Refuses a path that `write_file` would fail on or do harm with, and changes nothing."""
+    try:
+        target = path.resolve()
+        if target.is_dir():
+            raise UsageError(f"cannot write {path}: it is a folder; name a file")
+        if target.name in (JOURNAL, "config.json") and target.with_name(JOURNAL).exists():
+            raise UsageError(f"cannot write {path}: it is part of a stored run")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise UsageError(f"cannot write {path}: permission denied")
+        if not _is_stream(path):
+            draft = _draft(target)
+            draft.touch(exist_ok=False)
+            draft.unlink()
+    except FileNotFoundError:
+        raise UsageError(f"cannot write {path}: there is no folder {path.parent}") from None
+    except (OSError, RuntimeError) as error:  # the second is a loop of links
+        raise UsageError(f"cannot write {path}: {getattr(error, 'strerror', error)}") from None
+
+
+def append_file(path: Path, text: str) -> None:
+    with path.open("a", encoding="utf-8", newline="") as file:
+        file.write(text)
+
+
+def write_file(path: Path, text: str) -> None:
+    if _is_stream(path):
+        return append_file(path, text)
+    target = path.resolve()
+    draft = _draft(target)
+    try:
+        append_file(draft, text)
+        with suppress(FileNotFoundError):
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)

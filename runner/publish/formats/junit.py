@@ -1,0 +1,64 @@
+"""JUnit XML, as Jenkins, GitLab and the GitHub reporters read it."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from runner.model import Result, Run
+from runner.publish.digest import alarms, failures, regression_text
+from runner.publish.series import device_labels
+from runner.publish.suites import remarks
+from runner.publish.text import figure, metric_title, printable, printable_lines
+
+
+def _add(parent: Element, tag: str, text: str | None = None, **attributes: str) -> Element:
+    element = SubElement(parent, tag, {key: printable(value) for key, value in attributes.items()})
+    element.text = text and printable_lines(text)
+    return element
+
+
+def _add_case(suite: Element, result: Result, name: str) -> None:
+    classname = f"{result.config}.{result.suite}"
+    case = _add(suite, "testcase", classname=classname, name=name, time=f"{result.seconds:.3f}")
+    reason = result.reason or ""
+    regressed = [regression_text(m) for m in result.metrics if m.verdict and m.verdict.outcome == "regressed"]
+    if result.status == "skipped":
+        _add(case, "skipped", message=reason)
+    elif result.status != "passed":
+        # An error is a case that broke down; a failure is one that ran to a wrong or poor result.
+        tag = "error" if result.status == "timeout" or result.log_tail else "failure"
+        _add(case, tag, f"{reason}\n{result.log_tail or ''}".strip(), message=reason, type=result.status)
+    elif regressed:
+        _add(case, "failure", "\n".join(regressed), message=regressed[0], type="regressed")
+    figures = [f"{metric_title(metric)}: {figure(metric.value)} {metric.unit}" for metric in result.metrics]
+    if lines := [*figures, *remarks(result)]:
+        _add(case, "system-out", "\n".join(map(printable, lines)))
+
+
+def _count(element: Element) -> None:
+    tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    for name, tag in tags.items():
+        element.set(name, str(sum(1 for _ in element.iter(tag))))
+    element.set("time", f"{sum(float(case.attrib['time']) for case in element.iter('testcase')):.3f}")
+
+
+def render(run: Run) -> str:
+    root = Element("testsuites", name=printable(run.id))
+    suites: dict[str, Element] = {}
+
+    def suite(name: str) -> Element:
+        if name not in suites:
+            suites[name] = _add(root, "testsuite", name=name, hostname=run.host, timestamp=run.started[:19])
+        return suites[name]
+
+    devices = device_labels(run)
+    for result in run.results:
+        where = f" on {devices[result.device]}" if len(devices) > 1 else ""  # GitLab drops a repeated name
+        _add_case(suite(f"{result.config}/{result.suite}"), result, result.id + where)
+    # A run that is bad as a whole must not show as all green.
+    if run.finished is None or not (run.passed or failures(run)):
+        case = _add(suite("runner"), "testcase", classname="runner", name="the run as a whole", time="0")
+        _add(case, "error", message=", ".join(alarms(run)))
+    for element in (*suites.values(), root):
+        _count(element)
+    indent(root)
+    document: bytes = tostring(root, "us-ascii")  # right whatever the encoding of standard output
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{document.decode()}\n'

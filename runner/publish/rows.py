@@ -1,0 +1,47 @@
+"""A run as flat rows, one for each metric: the CSV export, and what pandas takes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from runner.model import Metric, Run
+
+_RUN = ("run", "started", "host")
+_RESULT = ("id", "config", "suite", "workload", "device", "device_name", "backend", "status", "reason")
+_METRIC = ("metric", "value", "unit", "better", "lower", "upper", "verdict", "baseline", "change_percent")
+_SENSORS = ("clock_mhz", "power_w", "temperature_c")
+COLUMNS = (*_RUN, *_RESULT, *_METRIC, *_SENSORS, "notes")
+
+
+def _param_column(name: str) -> str:
+    return f"param_{name}" if name in COLUMNS or name.startswith(("param_", "label_")) else name
+
+
+def _metric_cells(metric: Metric) -> dict[str, Any]:
+    verdict = metric.verdict
+    judged = (verdict.outcome, verdict.baseline, verdict.change_percent) if verdict else (None,) * 3
+    cells = (
+        metric.name,
+        metric.value,
+        metric.unit,
+        metric.better,
+        *(metric.interval or (None,) * 2),
+        *judged,
+    )
+    labels = {f"label_{key}": value for key, value in metric.labels.items()}
+    return dict(zip(_METRIC, cells, strict=True)) | labels
+
+
+def rows(run: Run) -> Iterator[dict[str, Any]]:
+    """A case with no metric still has a row, so that no failure is lost."""
+    blank = dict.fromkeys(COLUMNS) | {"run": run.id, "started": run.started, "host": run.host}
+    for result in run.results:
+        telemetry = result.details.get("telemetry", {})
+        row = {
+            **blank,
+            **{name: getattr(result, name) for name in _RESULT if name != "device_name"},
+            "device_name": run.device_name(result.device),
+            **{name: telemetry.get(name) for name in _SENSORS},
+            "notes": "; ".join((*result.notes, *telemetry.get("throttle_reasons", ()))) or None,
+            **{_param_column(name): value for name, value in result.params.items()},
+        }
+        yield from [row | _metric_cells(metric) for metric in result.metrics] or [row]

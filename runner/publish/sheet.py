@@ -1,0 +1,23 @@
+"""A table of text that any format can draw."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Its text is raw: each format makes it harmless in its own way."""
+
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    words: frozenset[int] = frozenset()  # the columns that hold no figures, and so align left
+    caption: str = ""
+    footnotes: Sequence[str] = ()
+
+
+def sheet_of(title: str, rows: Sequence[Mapping[str, str]], words: Sequence[str], caption: str = "") -> Sheet:
+    """From rows keyed by heading. A column that is empty throughout is left out."""
+    headings = [key for key in {key: None for row in rows for key in row} if any(r.get(key) for r in rows)]
+    cells = [[row.get(heading, "") for heading in headings] for row in rows]
+    return Sheet(title, headings, cells, frozenset(i for i, h in enumerate(headings) if h in words), caption)

@@ -1,0 +1,157 @@
+"""Each suite's results on each device, laid out compactly."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+
+from runner.model import Metric, Result, Run
+from runner.plan.ids import format_value
+from runner.publish.series import device_labels
+from runner.publish.sheet import Sheet
+from runner.publish.text import figure, margin, metric_title, pairs, verdict_text
+
+# A suite with more kinds of metric than this gets a row for each metric instead of a column.
+_MAX_METRIC_COLUMNS = 5
+# A longer note, or one that repeats, goes below the table.
+_MAX_NOTE_LENGTH = 30
+_SENSORS = {"clock_mhz": "MHz", "power_w": "W", "temperature_c": "°C"}
+
+_Kind = IntEnum("_Kind", "PARAMETER NAME VALUE UNIT MARGIN VERDICT SENSOR STATUS NOTES")
+_WORDS = (_Kind.NAME, _Kind.UNIT, _Kind.VERDICT, _Kind.STATUS, _Kind.NOTES)
+# Columns are keyed by kind and heading, since a parameter may share its name with any other column.
+_Row = dict[tuple[_Kind, str], str]
+
+
+def suite_sheets(run: Run) -> Iterator[Sheet]:
+    suites: dict[tuple[str, str, str, str], list[Result]] = {}
+    for result in run.results:
+        suites.setdefault((result.config, result.suite, result.device, result.backend), []).append(result)
+    devices = device_labels(run)
+    for (config, suite, device, backend), results in suites.items():
+        yield _sheet(f"{config}/{suite} on {devices[device]} ({backend} back end)", results)
+        for result in results:
+            yield from _grids(result)
+
+
+def matrices(result: Result) -> dict[str, list[Metric]]:
+    """The cells of each matrix in a result, by its title. One row or one column alone is no matrix."""
+    found: dict[str, list[Metric]] = {}
+    for metric in result.metrics:
+        if "row" in metric.labels and "column" in metric.labels:
+            others = {key: value for key, value in metric.labels.items() if key not in ("row", "column")}
+            found.setdefault(f"{metric.name} {pairs(others)}".strip(), []).append(metric)
+    return {title: cells for title, cells in found.items() if len(cells) > 1}
+
+
+def matrix_axis(cells: Sequence[Metric], label: str) -> list[str]:
+    return sorted({cell.labels[label] for cell in cells}, key=lambda name: (len(name), name))
+
+
+def _grids(result: Result) -> Iterator[Sheet]:
+    for title, cells in matrices(result).items():
+        rows, columns = matrix_axis(cells, "row"), matrix_axis(cells, "column")
+        marked = {id(cell) for cell in cells if cell.verdict and cell.verdict.outcome == "regressed"}
+        text = {
+            (cell.labels["row"], cell.labels["column"]): "! " * (id(cell) in marked) + figure(cell.value)
+            for cell in cells
+        }
+        body = [[row, *(text.get((row, column), "") for column in columns)] for row in rows]
+        footnotes = ["! regressed"] if marked else []
+        yield Sheet(f"{result.id}: {title} ({cells[0].unit})", ["", *columns], body, footnotes=footnotes)
+
+
+def _parameters(results: Sequence[Result]) -> tuple[str, dict[str, list[str]]]:
+    """What all cases share, and a column for each of the rest. Sizes that move together share one."""
+    shared, columns = {}, dict[tuple[object, ...], tuple[list[str], list[str]]]()
+    for key in {key: None for result in results for key in result.params}:
+        cells = [format_value(r.params[key]) if key in r.params else "" for r in results]
+        if len(set(cells)) == 1:
+            shared[key] = cells[0]
+        else:
+            identity = tuple(cells) if all(map(str.isdigit, cells)) else (key,)
+            columns.setdefault(identity, ([], cells))[0].append(key)
+    return pairs(shared), {"=".join(keys): cells for keys, cells in columns.values()}
+
+
+def remarks(result: Result) -> list[str]:
+    throttling = result.details.get("telemetry", {}).get("throttle_reasons", ())
+    return [*result.notes, *(f"throttled: {reason}" for reason in throttling)]
+
+
+def _notes(results: Sequence[Result]) -> tuple[list[str], list[str]]:
+    """A cell for each result, and the footnotes that the cells point to."""
+    notes = [[*filter(None, [result.reason]), *remarks(result)] for result in results]
+    counts = Counter(note for own in notes for note in own)
+    below = [note for note, count in counts.items() if count > 1 or len(note) > _MAX_NOTE_LENGTH]
+    marks = {note: f"[{number}]" for number, note in enumerate(below, start=1)}
+    cells = [
+        "".join(marks.get(note, "") for note in own) + " " + "; ".join(n for n in own if n not in marks)
+        for own in notes
+    ]
+    return [cell.strip() for cell in cells], [f"{mark} {note}" for note, mark in marks.items()]
+
+
+def _judged(metric: Metric) -> _Row:
+    return {
+        (_Kind.MARGIN, "95%"): margin(metric),
+        (_Kind.VERDICT, "vs baseline"): verdict_text(metric.verdict),
+    }
+
+
+def _across(metrics: Sequence[Metric]) -> list[_Row]:
+    row = {(_Kind.VALUE, f"{metric_title(m)} ({m.unit})"): figure(m.value) for m in metrics}
+    row |= _judged(metrics[0])
+    regressed = [metric for metric in metrics if metric.verdict and metric.verdict.outcome == "regressed"]
+    if regressed and regressed[0] is not metrics[0]:
+        row[_Kind.VERDICT, "vs baseline"] = (
+            f"{metric_title(regressed[0])} {verdict_text(regressed[0].verdict)}"
+        )
+    return [row]
+
+
+def _down(metrics: Sequence[Metric]) -> list[_Row]:
+    return [
+        {
+            (_Kind.NAME, "metric"): metric_title(metric),
+            (_Kind.VALUE, "value"): figure(metric.value),
+            (_Kind.UNIT, "unit"): metric.unit,
+            **_judged(metric),
+        }
+        for metric in metrics
+    ]
+
+
+def _outside_matrices(result: Result) -> list[Metric]:
+    cells = {id(cell) for cells in matrices(result).values() for cell in cells}
+    return [metric for metric in result.metrics if id(metric) not in cells]
+
+
+def _sheet(title: str, results: Sequence[Result]) -> Sheet:
+    shared, parameters = _parameters(results)
+    notes, footnotes = _notes(results)
+    listed = [_outside_matrices(result) for result in results]
+    kinds = {(metric_title(metric), metric.unit) for metrics in listed for metric in metrics}
+    layout = _across if len(kinds) <= _MAX_METRIC_COLUMNS else _down
+    show_status = not kinds or any(result.status != "passed" for result in results)
+    rows: list[_Row] = []
+    for index, (result, metrics) in enumerate(zip(results, listed, strict=True)):
+        first, *others = layout(metrics) if metrics else [{}]
+        telemetry = result.details.get("telemetry", {})
+        first |= {(_Kind.PARAMETER, heading): cells[index] for heading, cells in parameters.items()}
+        first |= {
+            (_Kind.SENSOR, unit): f"{telemetry[k]:.0f}" for k, unit in _SENSORS.items() if k in telemetry
+        }
+        if show_status:
+            quiet = result.status in ("passed", "skipped")
+            first[_Kind.STATUS, "status"] = result.status if quiet else result.status.upper()
+        rows += [first | {(_Kind.NOTES, "notes"): notes[index]}, *others]
+    filled = {key for row in rows for key, cell in row.items() if cell}
+    columns = sorted({key: None for row in rows for key in row if key in filled}, key=lambda key: key[0])
+    return Sheet(
+        title,
+        [heading for _, heading in columns],
+        [[row.get(column, "") for column in columns] for row in rows],
+        frozenset(index for index, (kind, _) in enumerate(columns) if kind in _WORDS),
+        shared,
+        footnotes,
+    )
