@@ -1,6 +1,7 @@
 """The results folder: one folder for each run, named by its id."""
 
 import json
+import os
 import secrets
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -12,6 +13,7 @@ from runner.model import Job, Run
 from runner.store.journal import JOURNAL, Journal
 
 _RESOLVED = "config.json"
+_NESTING = 3
 
 
 def new_run_id() -> str:
@@ -21,8 +23,15 @@ def new_run_id() -> str:
 
 
 def run_folders(results: Path) -> list[Path]:
-    """Oldest first."""
-    return sorted(path.parent for path in results.glob(f"[!.]*/{JOURNAL}"))
+    """Oldest first, with those of any results folder that was copied in whole."""
+    found: list[Path] = []
+    level = [results]
+    for _ in range(_NESTING):
+        inside = [path for folder in level for path in folder.glob("[!.]*/")]
+        runs = {path for path in inside if os.access(path / JOURNAL, os.F_OK)}
+        found += runs
+        level = [path for path in inside if path not in runs]
+    return sorted(found, key=lambda path: (path.name, str(path)))
 
 
 def find_run(name: str, results: Path) -> Path:
@@ -30,7 +39,7 @@ def find_run(name: str, results: Path) -> Path:
     folders = run_folders(results)
     if name == "latest" and folders:
         return folders[-1]
-    for folder in (results / name, Path(name)):
+    for folder in (results / name, Path(name), *(folder for folder in folders if folder.name == name)):
         if (folder / JOURNAL).is_file():
             return folder
     hint = suggest(name, (folder.name for folder in reversed(folders))) if folders else "it holds no runs"

@@ -4,8 +4,8 @@ import fcntl
 import json
 import os
 import time
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +57,15 @@ class Journal:
     def add(self, result: Result) -> None:
         self.append("result", result=result)
 
+    def add_check(self, judged: Run, amended: Container[tuple[str, str]]) -> None:
+        """One record, so that a run is judged whole or not at all. `amended` results changed in the check."""
+        self.append(
+            "check",
+            check=judged.check,
+            verdicts=[[metric.verdict for metric in result.metrics] for result in judged.results],
+            amended=[result for result in judged.results if (result.id, result.device) in amended],
+        )
+
 
 def records(folder: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """The journal's records with their line numbers. A last line with no end was never finished."""
@@ -80,20 +89,67 @@ def _damaged(folder: Path, number: int) -> UsageError:
     return UsageError(f"{folder / JOURNAL}:{number}: damaged record; delete the line to read the rest")
 
 
-def read_run(folder: Path) -> Run:
-    run: Run | None = None
-    results = []
+@dataclass
+class Contents:
+    """What a journal comes to, as JSON data: making records of it all would slow the history threefold."""
+
+    run: dict[str, Any]
+    results: list[dict[str, Any]] = field(default_factory=list)
+    marks: list[dict[str, Any]] = field(default_factory=list)  # what `runner baseline` decided, in order
+
+
+def read_contents(folder: Path, judged: bool = True) -> Contents:
+    contents: Contents | None = None
+    check = None
+    number = 0
+    try:
+        for number, record in records(folder):
+            if contents is None:
+                contents = Contents(dict(record["run"]))
+            elif record["type"] == "result":
+                contents.results.append(record["result"])
+                check = None  # the run was resumed, so those verdicts are of a part
+            elif record["type"] == "end":
+                contents.run["finished"] = record["time"]
+                contents.run["environment"]["final_state"] = record["state"]
+            elif record["type"] == "check":
+                check = number, record
+            elif record["type"] == "baseline":
+                contents.marks = [] if record["action"] == "clear" else [*contents.marks, record]
+        if contents and check and judged:
+            number = check[0]
+            _apply_check(contents, check[1])
+    except (TypeError, KeyError, ValueError) as error:
+        raise _damaged(folder, number) from error
+    if contents is None:
+        raise UsageError(f"{folder / JOURNAL}: empty; the run ended before it began")
+    return contents
+
+
+def _apply_check(contents: Contents, record: dict[str, Any]) -> None:
+    contents.run["check"] = record["check"]
+    amended = {(result["id"], result["device"]): result for result in record["amended"]}
+    for result, verdicts in zip(contents.results, record["verdicts"], strict=True):
+        result |= amended.get((result["id"], result["device"]), ())
+        for metric, verdict in zip(result["metrics"], verdicts, strict=True):
+            metric["verdict"] = verdict
+
+
+def read_run(folder: Path, judged: bool = True) -> Run:
+    """Unless `judged`, the run as it was first measured."""
+    contents = read_contents(folder, judged)
+    try:
+        run = run_from(contents.run)
+        return replace(run, results=tuple(map(result_from, contents.results)), folder=folder)
+    except (TypeError, KeyError, AttributeError) as error:
+        raise _damaged(folder, _first_unreadable(folder)) from error
+
+
+def _first_unreadable(folder: Path) -> int:
     for number, record in records(folder):
         try:
-            if run is None:
-                run = run_from(record["run"])
-            elif record["type"] == "result":
-                results.append(result_from(record["result"]))
-            elif record["type"] == "end":
-                environment = {**run.environment, "final_state": record["state"]}
-                run = replace(run, finished=record["time"], environment=environment)
-        except (TypeError, KeyError) as error:
-            raise _damaged(folder, number) from error
-    if run is None:
-        raise UsageError(f"{folder / JOURNAL}: empty; the run ended before it began")
-    return replace(run, results=tuple(results), folder=folder)
+            if record["type"] == "result":
+                result_from(record["result"])
+        except (TypeError, KeyError, AttributeError):
+            return number
+    return 1

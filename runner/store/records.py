@@ -4,7 +4,7 @@ from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import Any
 
-from runner.model import Metric, Result, Run, Verdict
+from runner.model import Check, Difference, Metric, Missing, Result, Run, SuiteChange, Verdict
 
 FORMAT_VERSION = 1
 _ALWAYS = ("reason", "metrics", "labels", "params")
@@ -25,17 +25,17 @@ def to_data(record: Any) -> dict[str, Any]:
     return {name: value for name, value in items if value not in (None, (), {}) or name in _ALWAYS}
 
 
-def _known(kind: type, data: dict[str, Any]) -> dict[str, Any]:
+def _known(kind: type, data: dict[str, Any], **read: Any) -> dict[str, Any]:
     """A later release may add keys without changing the format's version."""
-    return {name: data[name] for name in _names(kind) if name in data}
+    return {name: data[name] for name in _names(kind) if name in data} | read
 
 
 def _metric(data: dict[str, Any]) -> Metric:
     given = _known(Metric, data)
     if given.get("interval"):
         given["interval"] = tuple(given["interval"])
-    if given.get("verdict"):
-        given["verdict"] = Verdict(**_known(Verdict, given["verdict"]))
+    if verdict := given.get("verdict"):
+        given["verdict"] = Verdict(**_known(Verdict, verdict, figures=tuple(verdict.get("figures", ()))))
     return Metric(**given)
 
 
@@ -47,8 +47,15 @@ def result_from(data: dict[str, Any]) -> Result:
     return Result(**_known(Result, data) | nested)
 
 
+def _check(data: dict[str, Any]) -> Check:
+    given = _known(Check, data, **{key: tuple(data.get(key, ())) for key in ("problems", "notes")})
+    for key, kind in (("suites", SuiteChange), ("missing", Missing), ("differences", Difference)):
+        given[key] = tuple(kind(**_known(kind, item)) for item in data.get(key, ()))
+    return Check(**given)
+
+
 def run_from(data: dict[str, Any]) -> Run:
-    return Run(**_known(Run, data))
+    return Run(**_known(Run, data, check=_check(data["check"]) if data.get("check") else None))
 
 
 def run_header(run: Run) -> dict[str, Any]:

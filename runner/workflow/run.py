@@ -1,9 +1,9 @@
 """A run from start to end, or from where it was cut off."""
 
 import socket
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -39,18 +39,33 @@ def selection_of(folder: Path) -> Selection:
     )
 
 
-def run(selection: Selection, results: Path, observer: Observer, resume: Path | None = None) -> Run:
+@dataclass(frozen=True)
+class Conduct:
+    """How a run is filed and judged. Nothing here changes what it measures."""
+
+    machine: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+
+def run(
+    selection: Selection,
+    results: Path,
+    observer: Observer,
+    resume: Path | None = None,
+    conduct: Conduct | None = None,
+) -> Run:
+    conduct = conduct or Conduct()
     machine = Machine()
     jobs = place(selection, machine)
     devices = list(dict.fromkeys(job.device for job in jobs))
     if resume:
         _check_same_jobs(resume, jobs)
     others = machine.survey.gpus if any(scope_of(job) == "node" for job in jobs) else ()
-    with holding([*devices, *others], observer.say), Scheduler(devices) as scheduler:
+    with holding([*devices, *others], observer.say), Scheduler(devices, selection.bin_dir) as scheduler:
         environment = _environment(devices, jobs, scheduler.describe(jobs))
         if resume:
             _check_same_environment(read_run(resume), environment)
-        folder = resume or create_run(results, _new_run(selection, environment, len(jobs)), jobs)
+        folder = resume or create_run(results, _new_run(selection, conduct, environment, len(jobs)), jobs)
         with Journal(folder) as journal:
             _complete(read_run(folder), jobs, scheduler, journal, observer)
     return read_run(folder)
@@ -67,7 +82,7 @@ def _complete(
         journal.add(result)
         observer.finished(result)
 
-    scheduler.run(left, keep)
+    scheduler.run(left, keep, so_far.folder)
     if left or not so_far.finished:
         state = {}
         with suppress(UsageError):  # a device that is gone has already failed its cases
@@ -75,9 +90,18 @@ def _complete(
         journal.append("end", time=timestamp(), state=state)
 
 
-def _new_run(selection: Selection, environment: dict[str, Any], planned: int) -> Run:
+def _new_run(selection: Selection, conduct: Conduct, environment: dict[str, Any], planned: int) -> Run:
     request = asdict(selection.anchored())
-    return Run(new_run_id(), timestamp(), socket.gethostname(), environment, planned=planned, request=request)
+    return Run(
+        new_run_id(),
+        timestamp(),
+        socket.gethostname(),
+        environment,
+        planned=planned,
+        request=request,
+        machine=conduct.machine,
+        labels=conduct.labels,
+    )
 
 
 def _environment(
