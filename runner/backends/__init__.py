@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 # The vendors whose devices each back end drives.
 VENDORS = {
     "cupy": ("nvidia", "amd"),
+    "opencl": ("nvidia", "amd", "intel", "cpu"),
     "cpu": ("cpu",),
 }
 

@@ -1,10 +1,12 @@
 """What a benchmark may ask of a back end."""
 
+import mmap
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, Literal, Self
 
 import jinja2
 import numpy as np
@@ -12,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from runner.catalog.blas import Call
 from runner.errors import CaseSkipped
-from runner.measure.sampling import Launch
+from runner.measure.sampling import Launch, Queue
 from runner.model import Device
 from runner.resources import TEMPLATES
 
@@ -24,9 +26,26 @@ def aligned(size_bytes: int) -> int:
     return -(-size_bytes // ALIGNMENT) * ALIGNMENT
 
 
+# Shared memory is CUDA's managed memory, or OpenCL's shared virtual memory.
+HostKind = Literal["pinned", "pageable", "shared"]
+
+
+@dataclass(frozen=True, eq=False)
+class HostMemory:
+    """Memory that the host can address."""
+
+    kind: HostKind
+    array: NDArray[np.uint8]
+    handle: Any = None  # the back end's own object
+
+    @property
+    def ptr(self) -> int:
+        return int(self.array.ctypes.data)
+
+
 @dataclass(frozen=True)
 class Buffer:
-    """A stretch of device memory, which is freed when the last buffer on it goes."""
+    """A stretch of memory, which is freed when the last buffer on it goes."""
 
     memory: Any  # the back end's own object
     size_bytes: int
@@ -34,6 +53,10 @@ class Buffer:
 
     def slice(self, offset: int, size_bytes: int) -> "Buffer":
         return replace(self, offset=self.offset + offset, size_bytes=size_bytes)
+
+    @property
+    def on_host(self) -> bool:
+        return isinstance(self.memory, HostMemory)
 
 
 class Backend(ABC):
@@ -82,24 +105,128 @@ Kernel = Callable[[int, int, Sequence[Buffer | np.generic]], Launch]
 
 
 class KernelBackend(Backend):
-    """A back end that compiles the templates in templates/kernels."""
+    """A back end that copies, and that compiles the templates in templates/kernels.
+
+    A launch goes to whichever stream is current when it is called or recorded.
+    """
 
     language: str  # cuda or opencl
     compute_units: int
+    max_threads: int  # in a block
+    max_allocation_bytes: int
+    kernels_reach_host: bool  # whether a kernel can work on pinned memory where it lies
+    stream: Any  # the current one: a CuPy stream or an OpenCL queue
 
     def __init__(self, device: Device) -> None:
         super().__init__(device)
         self._programs: dict[str, Callable[[str], Kernel]] = {}
+        self._side_streams: dict[int, Any] = {}
 
     @abstractmethod
     def compile(self, source: str) -> Callable[[str], Kernel]:
         """Builds a program; the result finds its kernels by name."""
+
+    @abstractmethod
+    def synchronize(self) -> None:
+        """Waits for the current stream."""
+
+    @abstractmethod
+    def copy(self, target: Buffer, source: Buffer) -> Launch:
+        """The driver's copy of all of `source`. Either may be on the host, or on a device of the group."""
+
+    @abstractmethod
+    def group(self, devices: Sequence[Device]) -> list[Self]:
+        """A back end on each device. They take each other's buffers, but not this one's."""
+
+    @abstractmethod
+    def reach(self, peer: Self) -> bool:
+        """Lets kernels and copies here go straight to the memory of a group's member, if they can."""
+
+    def partitions(self) -> list[Self]:
+        """A back end on each sub-device; none if the device cannot be split."""
+        return []
+
+    @abstractmethod
+    def _lend_to_host(self, size_bytes: int, kind: HostKind) -> HostMemory: ...
+
+    @abstractmethod
+    def _new_stream(self) -> Any: ...
+
+    @abstractmethod
+    def _mark(self) -> Any:
+        """An event behind the current stream's work."""
+
+    @abstractmethod
+    def _follow(self, event: Any) -> None:
+        """Holds the current stream's later work until the event."""
+
+    def allocate_host(self, size_bytes: int, kind: HostKind = "pinned") -> Buffer:
+        """Page-aligned. Copies of pageable memory block the host, so they cannot be recorded."""
+        if kind == "pageable":
+            pages = mmap.mmap(-1, size_bytes, flags=mmap.MAP_PRIVATE)
+            return Buffer(HostMemory(kind, np.frombuffer(pages, np.uint8)), size_bytes)
+        return Buffer(self._lend_to_host(size_bytes, kind), size_bytes)
+
+    @contextmanager
+    def mapped(self, buffer: Buffer) -> Iterator[NDArray[np.uint8]]:
+        """A host buffer's own bytes, once the current stream is done."""
+        self.synchronize()
+        yield buffer.memory.array[buffer.offset : buffer.offset + buffer.size_bytes]
+
+    @contextmanager
+    def side_stream(self, index: int) -> Iterator[None]:
+        """Makes another stream current. A vendor's BLAS stays on the main one."""
+        if index not in self._side_streams:
+            self._side_streams[index] = self._new_stream()
+        before, self.stream = self.stream, self._side_streams[index]
+        try:
+            yield
+        finally:
+            self.stream = before
+
+    def side_queue(self, index: int = 0) -> Queue:
+        """A queue that runs and times launches beside the main one."""
+        return _SideQueue(self, index)
+
+    def concurrently(self, lanes: Sequence[tuple[Self, Sequence[Launch]]]) -> Launch:
+        """One launch that runs each lane on a stream of its own back end, and ends with the last."""
+        for index, (backend, _) in enumerate(lanes):
+            with backend.side_stream(index):  # created now, not inside a recording
+                pass
+
+        def launch() -> None:
+            fork, ends = self._mark(), []
+            for index, (backend, launches) in enumerate(lanes):
+                with backend.side_stream(index):
+                    backend._follow(fork)
+                    for each in launches:
+                        each()
+                    ends.append(backend._mark())
+            for end in ends:
+                self._follow(end)
+
+        return launch
 
     def program(self, template: str, **context: Any) -> Callable[[str], Kernel]:
         source = _templates().get_template(template).render(language=self.language, **context)
         if source not in self._programs:
             self._programs[source] = cache(self.compile(source))
         return self._programs[source]
+
+
+@dataclass
+class _SideQueue:
+    backend: KernelBackend
+    index: int
+    asynchronous: bool = True
+
+    def record(self, launches: Sequence[Launch]) -> Any:
+        with self.backend.side_stream(self.index):
+            return self.backend.record(launches)
+
+    def submit(self, recordings: Sequence[Any]) -> Callable[[], float]:
+        with self.backend.side_stream(self.index):
+            return self.backend.submit(recordings)
 
 
 @cache

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from runner.backends.base import Backend
+from runner.backends.base import Backend, KernelBackend
 from runner.hardware.sensors import Sensors, Watch
-from runner.measure.sampling import Launch, Sampler
+from runner.measure.sampling import Launch, Queue, Sampler
 from runner.measure.stopping import Estimate, Limits
 from runner.model import Case, Metric
 
@@ -43,9 +43,16 @@ class Bench:
     backend: Backend
     sensors: Sensors
 
-    def time(self, case: Case, launches: Sequence[Launch]) -> Timing:
+    @property
+    def kernels(self) -> KernelBackend:
+        """The back end, for a benchmark that declares only those with kernels."""
+        assert isinstance(self.backend, KernelBackend)
+        return self.backend
+
+    def time(self, case: Case, launches: Sequence[Launch], queue: Queue | None = None) -> Timing:
+        """On the back end's main queue, unless another is given."""
         mode = case.option("timing", "adaptive")
-        sampler = Sampler(self.backend, launches)
+        sampler = Sampler(queue or self.backend, launches)
         with Watch(self.sensors) as watch:
             if mode == "fixed":
                 counts = (case.option(key, _DEFAULT_COUNT) for key in ("cold_iterations", "iterations"))

@@ -85,5 +85,9 @@ class _AmdSensors(Sensors):
         }
         return {key: value for key, value in state.items() if isinstance(value, int)}
 
+    def free_bytes(self) -> int | None:
+        usage = self._ask("gpu_vram_usage")  # in MiB
+        return (usage["vram_total"] - usage["vram_used"]) * 2**20 if usage else None
+
     def process_count(self) -> int:
         return len(self._ask("gpu_process_list"))

@@ -1,6 +1,8 @@
 """NVIDIA GPUs through NVML."""
 
+import ctypes
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import pynvml
@@ -10,6 +12,7 @@ from runner.families import nvidia_chain
 from runner.hardware.sensors import Reading, Sensors
 from runner.model import Device
 
+_L2_CACHE_SIZE = 38  # CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE
 # NVML's clock event reasons, less "idle" and the display's.
 _THROTTLE_BITS = {
     0x02: "application clocks",
@@ -57,12 +60,12 @@ def _device(index: int) -> Device:
 
 def open_sensors(device: Device) -> Sensors:
     pynvml.nvmlInit()
-    return _NvidiaSensors(pynvml.nvmlDeviceGetHandleByUUID(device.id))
+    return _NvidiaSensors(pynvml.nvmlDeviceGetHandleByUUID(device.id), device)
 
 
 class _NvidiaSensors(Sensors):
-    def __init__(self, handle: Any) -> None:
-        self._handle = handle
+    def __init__(self, handle: Any, device: Device) -> None:
+        self._handle, self._bus_id = handle, str(device.bus_id).encode()
 
     def _ask(self, name: str, *arguments: Any) -> Any:
         return _optional(getattr(pynvml, f"nvmlDeviceGet{name}"), self._handle, *arguments)
@@ -102,6 +105,18 @@ class _NvidiaSensors(Sensors):
             "vbios": self._ask("VbiosVersion"),
         }
         return {key: value for key, value in state.items() if value is not None}
+
+    def free_bytes(self) -> int | None:
+        return getattr(self._ask("MemoryInfo"), "free", None)
+
+    def cache_bytes(self) -> int | None:
+        # NVML does not know it, but the CUDA driver, which is installed with it, does.
+        ordinal, size = ctypes.c_int(), ctypes.c_int()
+        with suppress(OSError):
+            cuda = ctypes.CDLL("libcuda.so.1")
+            if not cuda.cuInit(0) and not cuda.cuDeviceGetByPCIBusId(ctypes.byref(ordinal), self._bus_id):
+                cuda.cuDeviceGetAttribute(ctypes.byref(size), _L2_CACHE_SIZE, ordinal)
+        return size.value or None
 
     def process_count(self) -> int:
         return len(self._ask("ComputeRunningProcesses") or ())

@@ -32,6 +32,13 @@ class Sensors:
         """The PCIe link, ECC counts and limits, as far as they are known."""
         return {}
 
+    def free_bytes(self) -> int | None:
+        return None
+
+    def cache_bytes(self) -> int | None:
+        """The last level's."""
+        return None
+
     def process_count(self) -> int:
         """Processes that compute on the device. A container hides their ids, but not their number."""
         return 0

@@ -1,12 +1,14 @@
 """Lists the GPUs that this process may use."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 
 from runner.errors import UsageError
 from runner.hardware import amd
-from runner.hardware.sysfs import pci_gpus
+from runner.hardware.sysfs import cpu_devices, pci_gpus
 from runner.model import Device
 
 _NVIDIA_NODES = ("dev/nvidiactl", "usr/lib/wsl/lib/libnvidia-ml.so.1")
@@ -52,6 +54,13 @@ def survey(
             if not found:
                 return Survey((), f"{name}={environ[name]} names none of this machine's whole GPUs")
     return Survey(tuple(replace(device, index=index) for index, device in enumerate(found)))
+
+
+def neighbours(device: Device) -> list[Device]:
+    """Every visible device of this one's kind, itself among them. For workers: it asks the driver."""
+    if device.vendor == "cpu":
+        return cpu_devices()
+    return list(survey(lambda: import_module("runner.hardware.nvidia").devices(), os.environ).gpus)
 
 
 def _visible(devices: list[Device], setting: str) -> list[Device]:

@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from runner.model import Device
 _VENDORS = {"0x10de": "nvidia", "0x1002": "amd", "0x8086": "intel"}
 # Display controllers, and the accelerator class that AMD's Instinct cards use.
 _GPU_CLASSES = ("0x03", "0x12")
+_POCL_CPU_DRIVERS = ("pthread", "basic", "cpu", "cpu-minimal", "cpu-tbb")
 
 
 def read_line(path: Path) -> str:
@@ -35,6 +37,13 @@ def cpu_device() -> Device:
         model = re.search(r"^model name\s*: (.*)", file.read(4096), re.MULTILINE)
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     return Device("cpu", 0, "cpu", model[1] if model else f"{platform.machine()} CPU", ("cpu",), None, memory)
+
+
+def cpu_devices() -> list[Device]:
+    """The CPU, once for each device that POCL_DEVICES makes of it."""
+    cpu = cpu_device()
+    count = sum(word in _POCL_CPU_DRIVERS for word in os.environ.get("POCL_DEVICES", "").split())
+    return [cpu, *(replace(cpu, id=f"cpu:{index}", index=index) for index in range(1, count))]
 
 
 def cpu_cache_bytes() -> int:

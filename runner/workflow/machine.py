@@ -9,7 +9,7 @@ from runner import backends
 from runner.errors import UsageError
 from runner.execute.supervisor import Worker, WorkerLost
 from runner.hardware.survey import Survey, survey
-from runner.hardware.sysfs import cpu_device
+from runner.hardware.sysfs import cpu_devices
 from runner.model import Device
 
 
@@ -28,7 +28,7 @@ class Machine:
         return survey(_list_nvidia, os.environ)
 
     def cpus(self) -> list[Device]:
-        return [cpu_device()]
+        return cpu_devices()
 
     def choose(self, wanted: str | None, on_cpu: bool) -> list[Device]:
         """The devices that `--device` names: by default the first."""

@@ -1,16 +1,17 @@
 """Memory, kernels and timing on a CUDA or HIP device."""
 
+import ctypes
 import gc
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import cupy
 import numpy as np
 from cupy.cuda import runtime
 from numpy.typing import DTypeLike, NDArray
 
-from runner.backends.base import Buffer, Kernel, KernelBackend
+from runner.backends.base import Buffer, HostKind, HostMemory, Kernel, KernelBackend
 from runner.backends.cupy.blas import Cublas, Rocblas, VendorBlas
 from runner.catalog.blas import Call
 from runner.errors import CaseSkipped
@@ -26,6 +27,8 @@ _DELAY = """extern "C" __global__ void delay(long long cycles) {
     while (clock64() - start < cycles) {}
 }"""
 
+_PORTABLE = 1  # cudaHostAllocPortable: pinned for every device
+
 
 def address(buffer: Buffer) -> int:
     return int(buffer.memory.ptr + buffer.offset)
@@ -34,19 +37,26 @@ def address(buffer: Buffer) -> int:
 class CupyBackend(KernelBackend):
     asynchronous = True
     language = "cuda"
+    kernels_reach_host = True
 
     def __init__(self, device: Device) -> None:
         super().__init__(device)
         self.ordinal = runtime.deviceGetByPCIBusId(device.bus_id)
-        cupy.cuda.Device(self.ordinal).use()
+        self._use()
         self.properties = runtime.getDeviceProperties(self.ordinal)
         if b" MIG " in self.properties["name"]:
             raise RuntimeError("it is split into MIG instances, whose figures are not the GPU's")
         self.cache_bytes = self.properties["l2CacheSize"]
         self.compute_units = self.properties["multiProcessorCount"]
-        self.stream = cupy.cuda.Stream(non_blocking=True)
+        self.max_threads = self.properties["maxThreadsPerBlock"]
+        self.max_allocation_bytes = self.properties["totalGlobalMem"]
+        self.stream = self._new_stream()
         self.stream.use()
         self._head_start = self.compile(_DELAY)("delay")(1, 1, [np.int64(_HEAD_START_CYCLES)])
+
+    def _use(self) -> None:
+        """The runtime has one current device, and a worker may hold back ends on several."""
+        runtime.setDevice(self.ordinal)
 
     @cached_property
     def _blas(self) -> VendorBlas:
@@ -64,52 +74,102 @@ class CupyBackend(KernelBackend):
         }
 
     def free_bytes(self) -> int:
+        self._use()
         return int(runtime.memGetInfo()[0])
 
     def allocate(self, size_bytes: int) -> Buffer:
         # Past CuPy's pool, so that free memory is what the driver says it is.
+        self._use()
         try:
             return Buffer(cupy.cuda.Memory(size_bytes), size_bytes)
         except runtime.CUDARuntimeError:
             self.require_memory(size_bytes + 2**22)  # allocations round up to 2 MiB pages
             raise
 
-    def _copy(self, target: int, source: int, size_bytes: int) -> None:
+    def _lend_to_host(self, size_bytes: int, kind: HostKind) -> HostMemory:
+        self._use()
+        if kind == "pinned":
+            memory = cupy.cuda.PinnedMemory(size_bytes, _PORTABLE)
+        elif self.properties["managedMemory"]:
+            memory = cupy.cuda.ManagedMemory(size_bytes)
+        else:
+            raise CaseSkipped("this device has no managed memory")
+        view = (ctypes.c_uint8 * size_bytes).from_address(memory.ptr)
+        return HostMemory(kind, np.asarray(view), memory)
+
+    def _copy(self, target: int, source: int, size_bytes: int, _alive: object = None) -> None:
+        self._use()
         runtime.memcpyAsync(target, source, size_bytes, runtime.memcpyDefault, self.stream.ptr)
+
+    def copy(self, target: Buffer, source: Buffer) -> Launch:
+        return partial(self._copy, address(target), address(source), source.size_bytes, (target, source))
+
+    def synchronize(self) -> None:
         self.stream.synchronize()
+
+    def _new_stream(self) -> Any:
+        self._use()
+        return cupy.cuda.Stream(non_blocking=True)
+
+    def _mark(self) -> Any:
+        self._use()
+        return self.stream.record(cupy.cuda.Event(disable_timing=True))
+
+    def _follow(self, event: Any) -> None:
+        self._use()
+        self.stream.wait_event(event)
+
+    def group(self, devices: Sequence[Device]) -> list[Self]:
+        return [self if device == self.device else type(self)(device) for device in devices]
+
+    def reach(self, peer: Self) -> bool:
+        if not runtime.deviceCanAccessPeer(self.ordinal, peer.ordinal):
+            return False
+        self._use()
+        runtime._deviceEnsurePeerAccess(peer.ordinal)  # the public call fails when repeated
+        return True
 
     def upload(self, array: NDArray[Any]) -> Buffer:
         array, buffer = np.ascontiguousarray(array), self.allocate(array.nbytes)
         self._copy(address(buffer), array.ctypes.data, array.nbytes)
+        self.synchronize()
         return buffer
 
     def download(self, buffer: Buffer, dtype: DTypeLike) -> NDArray[Any]:
         array = np.empty(buffer.size_bytes, np.uint8)
         self._copy(array.ctypes.data, address(buffer), array.nbytes)
+        self.synchronize()
         return array.view(dtype)
 
     def compile(self, source: str) -> Callable[[str], Kernel]:
         module = cupy.RawModule(code=source)
 
         def find(name: str) -> Kernel:
+            self._use()
             function = module.get_function(name)
 
             def bind(blocks: int, threads: int, arguments: Sequence[Buffer | np.generic]) -> Launch:
                 values = tuple(np.uint64(address(a)) if isinstance(a, Buffer) else a for a in arguments)
-                return partial(_launch, function, blocks, threads, values, arguments)
+                return partial(self._launch, function, blocks, threads, values, arguments)
 
             return bind
 
         return find
 
+    def _launch(self, function: Any, blocks: int, threads: int, values: Any, _alive: object) -> None:
+        self._use()
+        function((blocks,), (threads,), values, stream=self.stream)
+
     def record(self, launches: Sequence[Launch]) -> Any:
         """A graph: a launch from Python costs some 10 us, several times a small kernel."""
+        self._use()
         gc.disable()  # freeing device memory would break the capture
         self.stream.begin_capture()
         try:
             for launch in launches:
                 launch()
         finally:
+            self._use()
             graph = self.stream.end_capture()
             gc.enable()
         if not runtime.is_hip:  # CuPy lacks this call on HIP
@@ -117,6 +177,7 @@ class CupyBackend(KernelBackend):
         return graph
 
     def submit(self, recordings: Sequence[Any]) -> Callable[[], float]:
+        self._use()
         start, end = cupy.cuda.Event(), cupy.cuda.Event()
         if self.stream.done:
             self._head_start()
@@ -136,7 +197,3 @@ class CupyBackend(KernelBackend):
             types = call.precision.name + ("" if call.compute == call.precision else f"/{call.compute.name}")
             raise CaseSkipped(f"{self._blas.name} has no {types} {call.function}")
         return lambda buffers: self._blas.bind(call, {name: address(b) for name, b in buffers.items()})
-
-
-def _launch(function: Any, blocks: int, threads: int, values: tuple[Any, ...], _alive: object) -> None:
-    function((blocks,), (threads,), values)
