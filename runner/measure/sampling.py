@@ -16,7 +16,7 @@ SAMPLE_SECONDS = 0.004
 # Launches in one recording: enough that the gap between recordings is under 1% of the shortest kernels.
 MAX_RECORDED = 256
 # Work kept queued behind the running sample, so that a late host never idles the device.
-QUEUED_SECONDS = 0.012
+QUEUED_SECONDS = 0.007
 
 
 class Queue(Protocol):

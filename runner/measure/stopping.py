@@ -13,11 +13,13 @@ from statistics import fmean, stdev
 from typing import Literal
 
 # A series that stays within FLAT_SPREAD for this long has met no power cap.
-FLAT_SECONDS = 0.12
+FLAT_SECONDS = 0.1
 FLAT_SPREAD = 0.004
-# Otherwise at least this much is warm-up, and at least WINDOW_SECONDS are timed.
+# Otherwise at least this much is warm-up.
 SETTLE_SECONDS = 0.2
+# The least that is then timed: less if it is flat.
 WINDOW_SECONDS = 0.12
+FLAT_WINDOW_SECONDS = 0.05
 MIN_SAMPLES = 4
 # Neighbouring samples are correlated, so the interval comes from the means of this many stretches.
 GROUPS = 8
@@ -66,18 +68,27 @@ class StoppingRule:
         if elapsed < limits.min_seconds or end <= MIN_SAMPLES:
             return None
 
-        if elapsed >= FLAT_SECONDS and not limits.min_seconds:
-            means = self._means(1, end, GROUPS)
-            if max(means) <= min(means) * (1 + FLAT_SPREAD) and self._margin(1, end) <= limits.confidence:
-                return self._estimate(1, "converged")
+        if elapsed >= FLAT_SECONDS and not limits.min_seconds and self._is_flat(1, end):
+            return self._estimate(1, "converged")
 
         warmup = max(min(SETTLE_SECONDS, limits.max_seconds / 2), elapsed / 2)
         start = max(1, min(bisect_left(self._seconds, warmup), end - MIN_SAMPLES))
-        if self._seconds[start] >= SETTLE_SECONDS and elapsed - self._seconds[start] >= WINDOW_SECONDS:
-            early, late = self._means(start, end, 2)
-            if max(abs(late / early - 1), self._margin(start, end)) <= limits.confidence:
-                return self._estimate(start, "converged")
+        timed = elapsed - self._seconds[start]
+        if self._seconds[start] >= SETTLE_SECONDS and (
+            (timed >= FLAT_WINDOW_SECONDS and self._is_flat(start, end))
+            or (timed >= WINDOW_SECONDS and self._is_level(start, end))
+        ):
+            return self._estimate(start, "converged")
         return self._estimate(start, "time limit") if elapsed >= limits.max_seconds else None
+
+    def _is_flat(self, start: int, end: int) -> bool:
+        means = self._means(start, end, GROUPS)
+        return max(means) <= min(means) * (1 + FLAT_SPREAD) and self._is_level(start, end)
+
+    def _is_level(self, start: int, end: int) -> bool:
+        """Noisy perhaps, but with no trend, and known well enough."""
+        early, late = self._means(start, end, 2)
+        return max(abs(late / early - 1), self._margin(start, end)) <= self._limits.confidence
 
     def _mean(self, start: int, end: int) -> float:
         return (self._seconds[end] - self._seconds[start]) / (self._launches[end] - self._launches[start])
