@@ -22,6 +22,9 @@ def run(case: Case, bench: Bench) -> Findings:
     initialization, cache = case.option("initialization", "rand_int"), case.option("cache", "warm")
     if "flags" in case.params or initialization == "trig_float":
         raise CaseSkipped(f"only the native back end knows {case.params.get('flags', initialization)}")
+    old = call.function in ("gemm", "gemm_ex", "gemv", "ger", "dot") and call.precision == call.result
+    if not old or call.precision.name not in ("f16", "f32", "f64") or case.params.get("impl") == "tuned":
+        raise CaseSkipped("only the native back end runs this case")
     bind = backend.blas(call)
     size_bytes = sum(aligned(shape.elements * call.precision.size_bytes) for shape in call.operands.values())
     copies = _copies(backend, call) if cache == "cold" else 1

@@ -25,7 +25,7 @@ class Operands:
     def product(self) -> list[Matrix]:
         """The first copy's left, right and output operands, as they take part in the product."""
         return [
-            self._stored(name).transposed() if transposed else self._stored(name)
+            self._stored(name).transposed() if transposed != "N" else self._stored(name)
             for name, transposed in self.call.product
         ]
 
