@@ -80,7 +80,7 @@ class Verifier:
         shares = np.abs(found - expected) / tolerance
         if not shares[row := int(np.argmax(shares))] <= 1:
             raise CaseFailed(
-                f"wrong result in {np.count_nonzero(shares > 1)} of {output.rows} rows: row {row} projects to "
-                f"{found[row]:.9g}, expected {expected[row]:.9g} within {tolerance[row]:.3g}"
+                f"wrong result in {np.count_nonzero(shares > 1)} of {output.rows} rows: row {row} projects "
+                f"to {found[row]:.9g}, expected {expected[row]:.9g} within {tolerance[row]:.3g}"
             )
         return {"method": "random projection", "share_of_tolerance": round(float(shares[row]), 4)}
