@@ -57,6 +57,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
             signal.signal(number, _terminate)
     try:
+        if "_ARGCOMPLETE" in os.environ:  # a shell asks what Tab should offer
+            from runner.cli.completion import complete
+
+            complete(build_parser)
         arguments = build_parser(argv[0] if argv else None).parse_args(argv)
         status: int = arguments.execute(arguments)
         return status

@@ -3,7 +3,7 @@
 import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -24,23 +24,26 @@ def write(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _format(request: str) -> str:
+def _format(names: Sequence[str], request: str) -> str:
     name, equals, file = request.partition("=")
-    if name.lower() not in formats.names():
-        raise ArgumentTypeError(f"unknown format {name!r}; {suggest(name, formats.names())}")
+    if name.lower() not in names:
+        raise ArgumentTypeError(f"unknown format {name!r}; {suggest(name, names)}")
     if equals and not file:
         raise ArgumentTypeError(f"{request!r} names no file")
     return name.lower() + equals + file
 
 
-def add_format(parser: ArgumentParser) -> None:
-    parser.add_argument(
+def add_format(parser: ArgumentParser, names: Sequence[str] = ()) -> None:
+    """By default, with the formats of a run."""
+    names = names or formats.names()
+    action = parser.add_argument(
         "--format",
-        type=_format,
+        type=partial(_format, names),
         action="append",
         metavar="FORMAT[=FILE]",
-        help=f"{', '.join(formats.names())}; repeat it to write several files (default: table)",
+        help=f"{', '.join(names)}; repeat it to write several files (default: table)",
     )
+    vars(action)["completer"] = lambda **_: names
 
 
 def _inputs(arguments: Namespace) -> Iterator[str | Path]:
@@ -79,11 +82,18 @@ class Outputs:
             check_writable(path)
 
     def publish(self, run: Run) -> None:
-        """An output that fails costs none of the others."""
-        steps: list[Callable[[], None]] = [partial(_save, run, name, path) for name, path in self._files]
-        if self._summary:
-            steps.append(partial(_summarise, run, self._summary))
-        steps.append(lambda: write(formats.render(self._printed, run)))
+        self.emit(lambda name: formats.render(name, run), partial(_markdown_within, run))
+
+    def emit(self, render: Callable[[str], str], markdown_within: Callable[[int], str] | None = None) -> None:
+        """Writes what `render` makes of each format's name. An output that fails costs none of the others."""
+
+        def save(name: str, path: Path) -> None:
+            write_file(path, render(name))
+
+        steps: list[Callable[[], None]] = [partial(save, name, path) for name, path in self._files]
+        if self._summary and markdown_within:
+            steps.append(partial(_summarise, markdown_within, self._summary))
+        steps.append(lambda: write(render(self._printed)))
         failure = None
         for step in steps:
             try:
@@ -94,16 +104,16 @@ class Outputs:
             raise failure
 
 
-def _save(run: Run, name: str, path: Path) -> None:
-    write_file(path, formats.render(name, run))
-
-
-def _summarise(run: Run, path: Path) -> None:
+def _markdown_within(run: Run, limit_bytes: int) -> str:
     from runner.publish.formats import markdown
 
+    return markdown.render(run, limit_bytes)
+
+
+def _summarise(markdown_within: Callable[[int], str], path: Path) -> None:
     used = path.stat().st_size if path.exists() else 0
     gap = "\n\n" if used else ""
-    if text := markdown.render(run, _SUMMARY_BYTES - used - len(gap)):
+    if text := markdown_within(_SUMMARY_BYTES - used - len(gap)):
         append_file(path, gap + text)
     else:
         print("GITHUB_STEP_SUMMARY is full, so these results are not in it", file=sys.stderr)

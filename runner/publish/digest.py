@@ -1,35 +1,26 @@
-"""What a reader wants first: did anything break, where, and by how much."""
+"""What a reader wants first: did anything break, where, and what changed."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from runner.model import Metric, Outcome, Result, Run
+from runner.model import WORST_FIRST, Change, Check, Difference, Metric, Result, Run, Verdict
 from runner.publish.series import device_labels
 from runner.publish.sheet import Sheet, sheet_of
-from runner.publish.text import change, figure, metric_title, tally
+from runner.publish.text import change, figure, tally
 
-_WORST_FIRST: tuple[Outcome, ...] = ("regressed", "inconclusive", "improved", "same", "new")
+_WORDS = ("case", "suite", "device", "metric", "verdict", "status", "reason", "what", "before", "after")
 
 
 def failures(run: Run) -> list[Result]:
     return [result for result in run.results if result.status in ("failed", "timeout")]
 
 
-def telling_metric(result: Result) -> Metric | None:
-    """The first metric with the result's worst verdict: a rate and its time are one finding, not two."""
-    judged = [(_WORST_FIRST.index(m.verdict.outcome), i) for i, m in enumerate(result.metrics) if m.verdict]
-    return result.metrics[min(judged)[1]] if judged else None
+def is_comparison(run: Run) -> bool:
+    return bool(run.check and run.check.against)
 
 
-def outcome_of(result: Result) -> Outcome | None:
-    metric = telling_metric(result)
-    return metric.verdict.outcome if metric and metric.verdict else None
-
-
-def regression_text(metric: Metric) -> str:
-    verdict = metric.verdict
-    assert verdict
-    text = f"{metric_title(metric)}: {figure(metric.value)} {metric.unit}"
+def regression_text(metric: Metric, verdict: Verdict) -> str:
+    text = f"{metric.title}: {figure(metric.value)} {metric.unit}"
     if verdict.baseline is not None:
         text += f", {change(verdict.change_percent) or 'worse'} than {figure(verdict.baseline)}"
     return f"{text} ({verdict.reason})" if verdict.reason else text
@@ -37,58 +28,108 @@ def regression_text(metric: Metric) -> str:
 
 def counts(run: Run) -> str:
     """Cases by status and, in a judged run, by verdict."""
-    outcomes = Counter(map(outcome_of, run.results))
-    judged = ", ".join(f"{outcomes[outcome]} {outcome}" for outcome in _WORST_FIRST if outcomes[outcome])
+    outcomes = Counter(result.outcome for result in run.results)
+    judged = ", ".join(f"{outcomes[outcome]} {outcome}" for outcome in WORST_FIRST if outcomes[outcome])
+    if run.check:
+        judged = f"compared with {run.check.baseline}: {judged or 'no verdicts'}"
     return "; ".join(filter(None, [tally(run), judged]))
 
 
 def alarms(run: Run) -> list[str]:
     """Why the run is not good, in a few words each; empty when it is."""
-    statuses = Counter(result.status for result in run.results)
-    regressed = sum(outcome_of(result) == "regressed" for result in run.results)
-    numbers = {"failed": statuses["failed"], "timed out": statuses["timeout"], "regressed": regressed}
-    found = [f"{number} {word}" for word, number in numbers.items() if number]
+    statuses = Counter(str(result.status) for result in run.results)
+    return alarms_from(run, statuses, Counter(str(result.outcome) for result in run.results))
+
+
+def alarms_from(run: Run, statuses: Mapping[str, int], outcomes: Mapping[str, int]) -> list[str]:
+    """The same for a run whose results are only counted."""
+    numbers = {"failed": statuses.get("failed"), "timed out": statuses.get("timeout")}
+    found = [f"{n} {word}" for word, n in (numbers | {"regressed": outcomes.get("regressed")}).items() if n]
     if run.finished is None:
-        found.append(f"unfinished ({len(run.results)} of {run.planned} cases)")
-    return found or ([] if run.passed else ["no case passed"])
+        found.append(f"unfinished ({sum(statuses.values())} of {run.planned} cases)")
+    if not found and not statuses.get("passed"):
+        found.append("no case passed")
+    if run.check and run.check.problems:
+        found.append("the check failed")
+    return found
 
 
-def _changes(title: str, run: Run, results: Sequence[Result]) -> Sheet:
-    devices = device_labels(run)
-    rows = []
-    for result in results:
-        metric = telling_metric(result)
-        assert metric and metric.verdict
-        verdict = metric.verdict
-        row = {
-            "case": result.id,
-            "device": devices[result.device] if len(devices) > 1 else "",
-            "metric": f"{metric_title(metric)} ({metric.unit})",
-            "baseline": "" if verdict.baseline is None else figure(verdict.baseline),
-            "now": figure(metric.value),
-            "change": change(verdict.change_percent),
-            "why": verdict.reason or "",
+def check_lines(run: Run) -> list[str]:
+    check = run.check
+    return [*(f"The check failed: {problem}" for problem in check.problems), *check.notes] if check else []
+
+
+def difference_sheet(title: str, differences: Sequence[Difference]) -> Sheet:
+    rows = [
+        {"what": d.what, "before": d.before or "(none)", "after": d.after or "(none)"} for d in differences
+    ]
+    return sheet_of(title, rows, _WORDS)
+
+
+def _change_sheet(title: str, changes: Sequence[Change], devices: Mapping[str, str], verdicts: bool) -> Sheet:
+    rows = [
+        {
+            "case": item.result.id,
+            "device": devices.get(item.result.device, ""),
+            "metric": f"{item.metric.title} ({item.metric.unit})",
+            "baseline": "" if item.verdict.baseline is None else figure(item.verdict.baseline),
+            "now": figure(item.metric.value),
+            "change": change(item.verdict.change_percent),
+            "verdict": item.verdict.outcome.replace("regressed", "REGRESSED") if verdicts else "",
+            "reason": item.verdict.reason or "",
         }
-        rows.append((-abs(verdict.change_percent or 0), row))
-    rows.sort(key=lambda pair: pair[0])
-    return sheet_of(title, [row for _, row in rows], ("case", "device", "metric", "why"))
+        for item in changes
+    ]
+    return sheet_of(title, rows, _WORDS)
+
+
+def _changes(run: Run) -> list[Change]:
+    """With the verdicts that have no percentage, as against a baseline of zero."""
+    unsized = [
+        Change(result, metric, metric.verdict)
+        for result in run.results
+        for metric in result.metrics
+        if metric.verdict and metric.verdict.change_percent is None and metric.verdict.outcome != "new"
+    ]
+    return [*run.changes(), *unsized]
+
+
+def _check_sheets(check: Check, devices: Mapping[str, str]) -> Iterator[Sheet]:
+    if check.missing:
+        rows = [{"case": gone.id, "device": gone.device, "reason": gone.reason} for gone in check.missing]
+        yield sheet_of("No longer measured", rows, _WORDS)
+    if check.differences:
+        yield difference_sheet("What changed", check.differences)
+    if check.suites:
+        rows = [
+            {
+                "suite": f"{suite.config}/{suite.suite}",
+                "device": devices.get(suite.device, ""),
+                "cases": str(suite.cases),
+                "change": change(suite.change_percent),
+            }
+            for suite in check.suites
+        ]
+        yield sheet_of("Geometric mean of each suite", rows, _WORDS)
 
 
 def finding_sheets(run: Run) -> Iterator[Sheet]:
     """All that calls for a look, the gravest first."""
     devices = device_labels(run)
+    devices = devices if len(devices) > 1 else {}
     if failed := failures(run):
         rows = [
-            {
-                "case": result.id,
-                "device": devices[result.device] if len(devices) > 1 else "",
-                "status": result.status,
-                "reason": result.reason or "",
-            }
-            for result in failed
+            {"case": r.id, "device": devices.get(r.device, ""), "status": r.status, "reason": r.reason or ""}
+            for r in failed
         ]
-        yield sheet_of("Failed", rows, list(rows[0]))
-    outcomes = [(outcome_of(result), result) for result in run.results]
-    for wanted in ("regressed", "inconclusive", "improved"):
-        if results := [result for outcome, result in outcomes if outcome == wanted]:
-            yield _changes(wanted.capitalize(), run, results)
+        yield sheet_of("Failed", rows, _WORDS)
+    changes = _changes(run)
+    if is_comparison(run):
+        groups = {"Changes, largest first": changes}
+    else:
+        groups = {o.capitalize(): [c for c in changes if c.verdict.outcome == o] for o in WORST_FIRST[:3]}
+    for title, group in groups.items():
+        if group:
+            yield _change_sheet(title, group, devices, is_comparison(run))
+    if run.check:
+        yield from _check_sheets(run.check, devices)

@@ -8,7 +8,7 @@ from runner.model import Metric, Result, Run
 from runner.plan.ids import format_value
 from runner.publish.series import device_labels
 from runner.publish.sheet import Sheet
-from runner.publish.text import figure, margin, metric_title, pairs, verdict_text
+from runner.publish.text import figure, margin, pairs, verdict_text
 
 # A suite with more kinds of metric than this gets a row for each metric instead of a column.
 _MAX_METRIC_COLUMNS = 5
@@ -99,20 +99,18 @@ def _judged(metric: Metric) -> _Row:
 
 
 def _across(metrics: Sequence[Metric]) -> list[_Row]:
-    row = {(_Kind.VALUE, f"{metric_title(m)} ({m.unit})"): figure(m.value) for m in metrics}
+    row = {(_Kind.VALUE, f"{m.title} ({m.unit})"): figure(m.value) for m in metrics}
     row |= _judged(metrics[0])
     regressed = [metric for metric in metrics if metric.verdict and metric.verdict.outcome == "regressed"]
     if regressed and regressed[0] is not metrics[0]:
-        row[_Kind.VERDICT, "vs baseline"] = (
-            f"{metric_title(regressed[0])} {verdict_text(regressed[0].verdict)}"
-        )
+        row[_Kind.VERDICT, "vs baseline"] = f"{regressed[0].title} {verdict_text(regressed[0].verdict)}"
     return [row]
 
 
 def _down(metrics: Sequence[Metric]) -> list[_Row]:
     return [
         {
-            (_Kind.NAME, "metric"): metric_title(metric),
+            (_Kind.NAME, "metric"): metric.title,
             (_Kind.VALUE, "value"): figure(metric.value),
             (_Kind.UNIT, "unit"): metric.unit,
             **_judged(metric),
@@ -130,7 +128,7 @@ def _sheet(title: str, results: Sequence[Result]) -> Sheet:
     shared, parameters = _parameters(results)
     notes, footnotes = _notes(results)
     listed = [_outside_matrices(result) for result in results]
-    kinds = {(metric_title(metric), metric.unit) for metrics in listed for metric in metrics}
+    kinds = {(metric.title, metric.unit) for metrics in listed for metric in metrics}
     layout = _across if len(kinds) <= _MAX_METRIC_COLUMNS else _down
     show_status = not kinds or any(result.status != "passed" for result in results)
     rows: list[_Row] = []

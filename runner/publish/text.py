@@ -38,10 +38,6 @@ def pairs(values: Mapping[str, object], separator: str = " ") -> str:
     return separator.join(f"{key}={value}" for key, value in values.items())
 
 
-def metric_title(metric: Metric) -> str:
-    return f"{metric.name} {pairs(metric.labels)}" if metric.labels else metric.name
-
-
 def change(percent: float | None) -> str:
     """In words, as a bare sign would mislead where lower is better."""
     if percent is None:

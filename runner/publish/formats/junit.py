@@ -3,10 +3,10 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from runner.model import Result, Run
-from runner.publish.digest import alarms, failures, regression_text
+from runner.publish.digest import alarms, check_lines, failures, regression_text
 from runner.publish.series import device_labels
 from runner.publish.suites import remarks
-from runner.publish.text import figure, metric_title, printable, printable_lines
+from runner.publish.text import figure, printable, printable_lines
 
 
 def _add(parent: Element, tag: str, text: str | None = None, **attributes: str) -> Element:
@@ -19,7 +19,8 @@ def _add_case(suite: Element, result: Result, name: str) -> None:
     classname = f"{result.config}.{result.suite}"
     case = _add(suite, "testcase", classname=classname, name=name, time=f"{result.seconds:.3f}")
     reason = result.reason or ""
-    regressed = [regression_text(m) for m in result.metrics if m.verdict and m.verdict.outcome == "regressed"]
+    verdicts = [(metric, metric.verdict) for metric in result.metrics if metric.verdict]
+    regressed = [regression_text(*pair) for pair in verdicts if pair[1].outcome == "regressed"]
     if result.status == "skipped":
         _add(case, "skipped", message=reason)
     elif result.status != "passed":
@@ -28,7 +29,7 @@ def _add_case(suite: Element, result: Result, name: str) -> None:
         _add(case, tag, f"{reason}\n{result.log_tail or ''}".strip(), message=reason, type=result.status)
     elif regressed:
         _add(case, "failure", "\n".join(regressed), message=regressed[0], type="regressed")
-    figures = [f"{metric_title(metric)}: {figure(metric.value)} {metric.unit}" for metric in result.metrics]
+    figures = [f"{metric.title}: {figure(metric.value)} {metric.unit}" for metric in result.metrics]
     if lines := [*figures, *remarks(result)]:
         _add(case, "system-out", "\n".join(map(printable, lines)))
 
@@ -54,9 +55,9 @@ def render(run: Run) -> str:
         where = f" on {devices[result.device]}" if len(devices) > 1 else ""  # GitLab drops a repeated name
         _add_case(suite(f"{result.config}/{result.suite}"), result, result.id + where)
     # A run that is bad as a whole must not show as all green.
-    if run.finished is None or not (run.passed or failures(run)):
+    if run.finished is None or not (run.passed or failures(run)) or (run.check and run.check.problems):
         case = _add(suite("runner"), "testcase", classname="runner", name="the run as a whole", time="0")
-        _add(case, "error", message=", ".join(alarms(run)))
+        _add(case, "error", "\n".join(check_lines(run)), message=", ".join(alarms(run)))
     for element in (*suites.values(), root):
         _count(element)
     indent(root)

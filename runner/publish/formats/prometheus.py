@@ -22,7 +22,7 @@ _GAUGES = {
     "regressed": "1 if a judged metric regressed, else 0.",
     "case_passed": "1 if a case passed, 0 if it failed or timed out; absent if it was skipped.",
     "run_cases": "The cases of the run, by status.",
-    "run_passed": "1 if the run is whole, with a case passed and none failed.",
+    "run_exit_status": "0 if all is well, 1 if a case or the check failed, 3 if something regressed.",
     "run_start_timestamp_seconds": "When the run began.",
 }
 
@@ -73,10 +73,10 @@ def render(run: Run) -> str:
         if result.status != "skipped":
             _add_result(gauges, run, result)
     # These keep the files of two configs apart in one textfile folder.
-    whole = _labels({"configs": ",".join(sorted({result.config for result in run.results}))})
+    whole = _labels({"config": ",".join(sorted({result.config for result in run.results}))})
     counts = Counter(result.status for result in run.results)
     for status in get_args(Status):
         gauges.add("run_cases", whole | {"status": status}, counts[status])
-    gauges.add("run_passed", whole, run.passed)
+    gauges.add("run_exit_status", whole, run.exit_status)
     gauges.add("run_start_timestamp_seconds", whole, datetime.fromisoformat(run.started).timestamp())
     return generate_latest(gauges).decode()

@@ -3,7 +3,7 @@
 from prettytable import PrettyTable, TableStyle
 
 from runner.model import Run
-from runner.publish.digest import counts, finding_sheets
+from runner.publish.digest import check_lines, counts, finding_sheets, is_comparison
 from runner.publish.sheet import Sheet
 from runner.publish.suites import suite_sheets
 from runner.publish.text import printable
@@ -12,8 +12,10 @@ _MAX_WIDTH = 80  # of a column of words; longer text wraps
 
 
 def render(run: Run) -> str:
-    sheets = [*suite_sheets(run), *reversed(list(finding_sheets(run)))]
-    return "\n".join([*map(draw, sheets), f"Run {printable(run.id)}: {counts(run)}\n"])
+    findings = list(finding_sheets(run))
+    sheets = findings if is_comparison(run) else [*suite_sheets(run), *reversed(findings)]
+    lines = [*check_lines(run), f"Run {run.id}: {counts(run)}"]
+    return "\n".join([*map(draw, sheets), *map(printable, lines), ""])
 
 
 def draw(sheet: Sheet) -> str:
