@@ -1,6 +1,7 @@
-"""How a workload declares itself. Values are described in JSON Schema, with two keywords of our own:
+"""How a workload declares itself. Values are described in JSON Schema, with keywords of our own:
 
-`x-aliases` maps other spellings to an enum's values; `x-unit: seconds` lets a number be typed as `90s`.
+`x-aliases` maps other spellings to an enum's values; `x-unit: seconds` lets a number be typed as `90s`;
+`x-label` keeps a parameter out of the id.
 """
 
 from collections.abc import Callable, Mapping

@@ -67,8 +67,11 @@ def parse_yaml(text: str, place: Place) -> Any:
         return _Builder(iter(yaml.parse(text, Loader=yaml.CSafeLoader)), place).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        tabbed = re.match(r" *\t", "".join(text.split("\n")[line : line + 1]))
-        cause = "YAML is indented with spaces, and this line has a tab" if tabbed else error.problem
+        lines, cause = text.split("\n")[: line + 1], f"not valid YAML: {error.problem}"
+        if re.match(r" *\t", lines[-1]):
+            cause = "YAML is indented with spaces, and this line has a tab"
+        elif hard := [number for number, content in enumerate(lines) if re.search(r"(^ *|:)\xa0", content)]:
+            line, cause = hard[0], "a no-break space stands where YAML needs a plain one"
         raise UsageError(f"{place.source}:{line + 1}: {cause}") from error
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
@@ -91,7 +94,7 @@ def _json_events(text: str, place: Place) -> Iterator[Any]:
     except RecursionError:
         raise UsageError(f"{place.source}: nested deeper than the limit of {MAX_DEPTH}") from None
     except json.JSONDecodeError as error:
-        cause, rest = error.msg, text[error.pos :]
+        cause, rest = f"not valid JSON: {error.msg}", text[error.pos :]
         if rest.startswith(("//", "/*", "#")):
             cause = "JSON has no comments; remove this one, or use YAML"
         elif rest.startswith(("]", "}")) and (before := text[: error.pos].rstrip()).endswith(","):

@@ -111,6 +111,9 @@ def _explain(error: ValidationError) -> Iterator[tuple[tuple[str, ...], str]]:
             hint = f"; write {size}iB for powers of 1024 or {size}B for powers of 1000"
         yield (), f"expected {wanted}, found {shown}{hint}"
     elif error.validator == "not":
-        yield (), f"must not be {shown}"
+        if "pattern" not in rule:
+            yield (), f"must not be {shown}"
+        elif isinstance(value, str):
+            yield (), f"{shown} must not contain '{rule['pattern']}'"
     else:
         yield (), error.message if len(error.message) < 200 else f"{shown} breaks the rule {error.validator}"

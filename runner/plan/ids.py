@@ -20,6 +20,7 @@ def format_value(value: Any) -> str:
 class IdMaker:
     def __init__(self, config: str, suite: str, workload: Workload) -> None:
         self._prefix = f"{config}/{suite}"
+        self._labels = {key for key, schema in workload.params.items() if schema.get("x-label")}
         self._implied = {
             key: schema["default"]
             for key, schema in workload.params.items()
@@ -31,6 +32,6 @@ class IdMaker:
         pairs = ",".join(
             f"{key}={value if type(value) is int else format_value(value)}"
             for key, value in sorted(params.items())
-            if key not in implied or implied[key] != value
+            if key not in self._labels and (key not in implied or implied[key] != value)
         )
         return f"{self._prefix}/{pairs}" if pairs else self._prefix

@@ -1,0 +1,29 @@
+"""Runs the manual. A YAML block that opens with `# NAME` is a file; a console block is commands and output."""
+
+import re
+import shlex
+
+import pytest
+
+from support import ROOT, runner, write
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUNNABLE = ["configs.md", "overrides.md", "results.md"]
+
+
+@pytest.mark.parametrize("page", RUNNABLE)
+def test_examples(page):
+    commands = 0
+    for kind, block in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL):
+        if kind == "yaml" and (name := re.match(r"# (\S+)\n", block)):
+            write(name[1], block)
+        for command, shown in re.findall(r"^\$ runner (.*)\n((?:[^$].*\n)*)", block, re.MULTILINE):
+            assert shown in runner(*shlex.split(command)).stdout
+            commands += 1
+    assert commands
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
