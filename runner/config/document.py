@@ -107,7 +107,9 @@ def _json_events(text: str, place: Place) -> Iterator[Any]:
                 yield _JSON_BRACKETS[token](mark)
             else:
                 quoted = token[0] == '"'
-                value = json.loads(token).encode(errors="replace").decode() if quoted else token
+                value = token[1:-1] if quoted else token
+                if "\\" in value:
+                    value = json.loads(token).encode(errors="replace").decode()  # half a surrogate pair
                 yield yaml.ScalarEvent(None, None, (not quoted, quoted), value, mark, mark)
 
 

@@ -1,6 +1,7 @@
 """Case ids: `config/suite/key=value,key=value`, with the keys sorted."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from runner.catalog.declare import Workload
@@ -9,11 +10,16 @@ from runner.model import Params
 _RESERVED = re.compile(r"[%,=+\x00-\x1f\x7f]")
 
 
+@lru_cache(maxsize=4096)
+def _escaped(text: str) -> str:
+    return _RESERVED.sub(lambda match: f"%{ord(match[0]):02X}", text)
+
+
 def format_value(value: Any) -> str:
     if isinstance(value, list):
         return "+".join(map(format_value, value))
     if isinstance(value, str):
-        return _RESERVED.sub(lambda match: f"%{ord(match[0]):02X}", value)
+        return _escaped(value)
     return str(value).lower().replace("+", "")
 
 
