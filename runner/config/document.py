@@ -62,9 +62,9 @@ def read_document(path: Path, problems: list[str]) -> tuple[Any, Place]:
     return parse_yaml(text, place), place
 
 
-def parse_yaml(text: str, place: Place) -> Any:
+def parse_yaml(text: str, place: Place, path: KeyPath = ()) -> Any:
     try:
-        return _Builder(iter(yaml.parse(text, Loader=yaml.CSafeLoader)), place).document()
+        return _Builder(iter(yaml.parse(text, Loader=yaml.CSafeLoader)), place).document(path)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         lines, cause = text.split("\n")[: line + 1], f"not valid YAML: {error.problem}"
@@ -128,6 +128,16 @@ def _plain(text: str) -> Any:
     return _WORDS.get(text.lower(), text)
 
 
+def _is_word(path: KeyPath) -> bool:
+    """A program's arguments and environment are text as typed: 1.10 is not 1.1 there."""
+    match path:
+        case (*_, "matrix", _, _):
+            return False
+        case (*_, "command" | "launcher", int()) | (*_, "env", str()):
+            return True
+    return False
+
+
 class _Builder:
     """Builds data from events, within the limits. PyYAML's own loader hides duplicate keys."""
 
@@ -136,10 +146,10 @@ class _Builder:
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = self._aliased = 0
 
-    def document(self) -> Any:
+    def document(self, path: KeyPath = ()) -> Any:
         roots = (event for event in self._events if isinstance(event, yaml.NodeEvent))
         first = next(roots, None)
-        data = first and self._value(first, ())
+        data = first and self._value(first, path)
         for extra in roots:
             if self._value(extra, ()) is not None:
                 raise self._refuse(extra, "a second YAML document starts here; a file holds one")
@@ -162,6 +172,8 @@ class _Builder:
         value: Any
         if isinstance(event, yaml.ScalarEvent):
             value = _plain(event.value) if event.implicit[0] else event.value
+            if isinstance(value, int | float) and _is_word(path):
+                value = event.value
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(child, (*path, index)) for index, child in enumerate(self._children())]
         else:

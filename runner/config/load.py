@@ -112,8 +112,9 @@ def _apply_set(assignment: str, configs: list[Config], problems: list[str]) -> N
         raise UsageError(f"{source}: expected suites.SUITE.KEY=VALUE or defaults.KEY=VALUE")
     if not text.strip():
         raise UsageError(f"{source}: the value is missing; null removes a key")
-    value = parse_yaml(text, Place(source, problems))
-    for key in reversed(target.removeprefix(f"suites.{suite}.").split(".")):
+    keys = target.removeprefix(f"suites.{suite}.").split(".")
+    value = parse_yaml(text, Place(source, problems), tuple(keys))
+    for key in reversed(keys):
         value = {key: value}
     for matched, layer in _layers({suite: value}, Place(source, problems, pinned=True), configs):
         matched.final.append(layer)
