@@ -2,12 +2,17 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from runner.model import Job, Result, Run
 from runner.publish.text import figure, printable
 from runner.workflow.run import Observer
+
+
+def say(message: str) -> None:
+    with suppress(OSError):  # a lost log must not cost the run
+        print(printable(message), file=sys.stderr)
 
 
 class Progress(Observer):
@@ -25,8 +30,8 @@ class Progress(Observer):
             self._bar = None
 
     def say(self, message: str) -> None:
-        with suppress(OSError):  # a lost log must not cost the run
-            (print if self._bar is None else self._bar.write)(printable(message), file=sys.stderr)
+        with nullcontext() if self._bar is None else self._bar.external_write_mode(sys.stderr):
+            say(message)
 
     def begin(self, run: Run, jobs: Sequence[Job]) -> None:
         self.run, self._done = run, len(run.results)

@@ -3,13 +3,14 @@
 import json
 import os
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from runner.errors import UsageError, suggest
-from runner.model import Job, Run
+from runner.model import Job, Result, Run
 from runner.store.journal import JOURNAL, Journal
 
 _RESOLVED = "config.json"
@@ -63,6 +64,20 @@ def read_resolved_config(folder: Path) -> dict[str, Any]:
         return dict(json.loads((folder / _RESOLVED).read_bytes()))
     except ValueError as error:
         raise UsageError(f"{folder / _RESOLVED}: damaged ({error})") from error
+
+
+def tolerances_of(run: Run) -> Callable[[Result], float | None]:
+    """As the run's suites set them."""
+    resolved = {}
+    with suppress(OSError, UsageError):  # a journal alone is a whole run
+        resolved = read_resolved_config(run.folder) if run.folder else {}
+
+    def tolerance(result: Result) -> float | None:
+        suite = resolved.get(result.device, {}).get(f"{result.config}/{result.suite}", {})
+        value: float | None = suite.get("settings", {}).get("tolerance_percent")
+        return value
+
+    return tolerance
 
 
 def create_run(results: Path, run: Run, jobs: Sequence[Job]) -> Path:

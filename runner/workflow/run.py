@@ -1,9 +1,10 @@
 """A run from start to end, or from where it was cut off."""
 
+import os
 import socket
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,22 @@ from runner.errors import UsageError
 from runner.execute.locks import holding
 from runner.execute.schedule import Scheduler, scope_of
 from runner.hardware.sysfs import host_facts
+from runner.judge.limits import Limits
 from runner.model import Device, Job, Result, Run, timestamp
-from runner.store.folders import create_run, new_run_id, read_resolved_config, resolved_config
+from runner.store.folders import create_run, new_run_id
 from runner.store.journal import Journal, read_run
+from runner.workflow import resuming
+from runner.workflow.deadline import DeadlineReached, until
 from runner.workflow.machine import Machine
 from runner.workflow.placement import place
 from runner.workflow.selection import Selection
+
+# The labels that CI systems offer, by the variables that hold them.
+_CI_LABELS = {
+    "commit": ("GITHUB_SHA", "CI_COMMIT_SHA"),
+    "build": ("ARTIFACT_RUN_ID",),
+    "ci_run": ("GITHUB_RUN_ID", "CI_PIPELINE_ID"),
+}
 
 
 class Observer:
@@ -41,10 +52,19 @@ def selection_of(folder: Path) -> Selection:
 
 @dataclass(frozen=True)
 class Conduct:
-    """How a run is filed and judged. Nothing here changes what it measures."""
+    """How a run is filed, judged and bounded. Nothing here changes what it measures."""
 
     machine: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
+    check: bool = False
+    # Gives baselines for a check from outside the history, by case id, with notes on them.
+    scores: Callable[[Run], tuple[Mapping[str, float], Sequence[str]]] | None = None
+    # Gets the run before its journal says that it is over, so that no kill can fall between the two.
+    post: Callable[[Run], None] | None = None
+    backends: Collection[str] = ()  # if given, the only ones that may be used
+    # On the monotonic clock: when first measurements stop, and when those of suspects do.
+    measure_until: float | None = None
+    check_until: float | None = None
 
 
 def run(
@@ -55,43 +75,154 @@ def run(
     conduct: Conduct | None = None,
 ) -> Run:
     conduct = conduct or Conduct()
-    machine = Machine()
-    jobs = place(selection, machine)
-    devices = list(dict.fromkeys(job.device for job in jobs))
-    if resume:
-        _check_same_jobs(resume, jobs)
-    others = machine.survey.gpus if any(scope_of(job) == "node" for job in jobs) else ()
-    with holding([*devices, *others], observer.say), Scheduler(devices, selection.bin_dir) as scheduler:
-        environment = _environment(devices, jobs, scheduler.describe(jobs))
-        if resume:
-            _check_same_environment(read_run(resume), environment)
+    if stored := resume and read_run(resume, judged=False):
+        resuming.check_same_filing(stored, conduct.machine, conduct.labels)
+        conduct = replace(conduct, check=conduct.check or bool(stored.request.get("check")))
+    with ExitStack() as stack:
+        try:
+            with until(conduct.measure_until):
+                jobs = _take_devices(selection, conduct, observer, resume, stack)
+                workers = stack.enter_context(ExitStack())
+                scheduler = workers.enter_context(Scheduler(_devices(jobs), selection.bin_dir))
+                environment = _environment(_devices(jobs), jobs, scheduler.describe(jobs))
+        except DeadlineReached:
+            raise UsageError("the deadline came before the device was free and ready") from None
+        if stored:
+            resuming.check_same_environment(stored, environment)
         folder = resume or create_run(results, _new_run(selection, conduct, environment, len(jobs)), jobs)
-        with Journal(folder) as journal:
-            _complete(read_run(folder), jobs, scheduler, journal, observer)
+        journal = stack.enter_context(Journal(folder))
+        _Session(jobs, selection, conduct, observer, folder, journal).complete(scheduler, workers, results)
     return read_run(folder)
 
 
-def _complete(
-    so_far: Run, jobs: Sequence[Job], scheduler: Scheduler, journal: Journal, observer: Observer
-) -> None:
-    done = {(result.id, result.device) for result in so_far.results}
-    left = [job for job in jobs if job.key not in done]
-    observer.begin(so_far, left)
+def _devices(jobs: Sequence[Job]) -> list[Device]:
+    return list(dict.fromkeys(job.device for job in jobs))
 
-    def keep(result: Result) -> None:
-        journal.add(result)
-        observer.finished(result)
 
-    scheduler.run(left, keep, so_far.folder)
-    if left or not so_far.finished:
-        state = {}
-        with suppress(UsageError):  # a device that is gone has already failed its cases
-            state = {key: facts["state"] for key, facts in scheduler.describe().items()}
-        journal.append("end", time=timestamp(), state=state)
+def _take_devices(
+    selection: Selection, conduct: Conduct, observer: Observer, resume: Path | None, stack: ExitStack
+) -> list[Job]:
+    machine = Machine()
+    jobs = place(selection, machine)
+    if conduct.backends and (used := {job.backend for job in jobs}) != set(conduct.backends):
+        wanted, found = (", ".join(sorted(names)) for names in (conduct.backends, used))
+        raise UsageError(f"the back ends were pinned to {wanted}, but this run would use {found}")
+    if resume:
+        resuming.check_same_jobs(resume, jobs)
+    others = machine.survey.gpus if any(scope_of(job) == "node" for job in jobs) else ()
+    stack.enter_context(holding([*_devices(jobs), *others], observer.say))
+    return jobs
+
+
+@dataclass
+class _Session:
+    """A run that holds its devices and its journal."""
+
+    jobs: Sequence[Job]
+    selection: Selection
+    conduct: Conduct
+    observer: Observer
+    folder: Path
+    journal: Journal
+
+    def __post_init__(self) -> None:
+        self._by_key = {job.key: job for job in self.jobs}
+        self._limits = {
+            device.id: Limits([job.case for job in self.jobs if job.device.id == device.id])
+            for device in _devices(self.jobs)
+        }
+
+    def _enforce(self, result: Result) -> Result:
+        return self._limits[result.device].enforce(result)
+
+    def complete(self, scheduler: Scheduler, workers: ExitStack, results: Path) -> None:
+        stored = read_run(self.folder)
+        if stored.finished and (stored.check or not self.conduct.check):
+            self.observer.begin(stored, [])
+            if self.conduct.post:
+                self.conduct.post(stored)
+            return
+        # Workers go before suspects are measured in new ones, and must not be found on the GPU then.
+        with workers:
+            run = self._measure(read_run(self.folder, judged=False) if stored.check else stored, scheduler)
+            whole, state = len(run.results) == len(self.jobs), {}
+            # A device that is gone has already failed its cases.
+            with suppress(UsageError, DeadlineReached), until(self.conduct.check_until):
+                state = {key: facts["state"] for key, facts in scheduler.describe().items()} if whole else {}
+        amended: Collection[tuple[str, str]] = ()
+        if self.conduct.check:
+            run, amended = self._check(run, results)
+        if ending := whole and not run.finished:
+            run = replace(run, finished=timestamp(), environment={**run.environment, "final_state": state})
+        if self.conduct.post:
+            self.conduct.post(run)
+        if run.check:
+            self.journal.add_check(run, amended)
+        if ending:
+            self.journal.append("end", time=run.finished, state=state)
+
+    def _measure(self, so_far: Run, scheduler: Scheduler) -> Run:
+        results = list(so_far.results)
+        done = {(result.id, result.device) for result in results}
+        left = [job for job in self.jobs if job.key not in done]
+        self.observer.begin(so_far, left)
+
+        def keep(result: Result) -> None:
+            result = self._enforce(result)
+            self.journal.add(result)
+            results.append(result)
+            self.observer.finished(result)
+
+        self._schedule(scheduler, left, keep, self.conduct.measure_until)
+        return replace(so_far, results=tuple(results))
+
+    def _schedule(
+        self, scheduler: Scheduler, jobs: Sequence[Job], keep: Callable[[Result], None], stop: float | None
+    ) -> None:
+        try:
+            with until(stop):
+                scheduler.run(jobs, keep, self.folder)
+        except DeadlineReached:
+            scheduler.abort()
+            self.observer.say("Time is up, so measuring stops")
+
+    def _again(self, keys: Sequence[tuple[str, str]]) -> list[Result]:
+        """In new workers, as some noise lasts for as long as a process does."""
+        jobs, results = [self._by_key[key] for key in keys], []
+        self.observer.say(f"Measuring {len(jobs)} suspect case(s) again")
+
+        def keep(result: Result) -> None:
+            self.journal.append("repeat", result=result)
+            results.append(result)
+
+        with Scheduler(_devices(jobs), self.selection.bin_dir) as scheduler:
+            self._schedule(scheduler, jobs, keep, self.conduct.check_until)
+        return results
+
+    def _check(self, run: Run, results: Path) -> tuple[Run, Collection[tuple[str, str]]]:
+        from runner.store.history import History
+        from runner.workflow.check import Checker
+
+        def tolerance(result: Result) -> float | None:
+            value: float | None = self._by_key[result.id, result.device].case.settings.get(
+                "tolerance_percent"
+            )
+            return value
+
+        scores, notes = self.conduct.scores(run) if self.conduct.scores else ({}, ())
+        with History(results, self.observer.say) as history:
+            checker = Checker(run, history, tolerance, self._by_key, scores)
+        checker.remeasure(self._again)
+        left = len(self.jobs) - len(run.results)
+        problems = [f"the deadline came with {left} of {len(self.jobs)} cases still to do"] if left else []
+        return checker.judged(self._enforce, problems, notes), checker.remeasured
 
 
 def _new_run(selection: Selection, conduct: Conduct, environment: dict[str, Any], planned: int) -> Run:
-    request = asdict(selection.anchored())
+    request = asdict(selection.anchored()) | {"check": conduct.check, "upload": conduct.post is not None}
+    offered = {
+        key: os.environ[name] for key, names in _CI_LABELS.items() for name in names if os.environ.get(name)
+    }
     return Run(
         new_run_id(),
         timestamp(),
@@ -100,7 +231,7 @@ def _new_run(selection: Selection, conduct: Conduct, environment: dict[str, Any]
         planned=planned,
         request=request,
         machine=conduct.machine,
-        labels=conduct.labels,
+        labels={**offered, **conduct.labels},
     )
 
 
@@ -113,30 +244,3 @@ def _environment(
         "configs": list(dict.fromkeys(job.case.config for job in jobs)),
         "devices": {device.id: asdict(device) | found[device.id] for device in devices},
     }
-
-
-def _refuse_resume(folder: Path | None, change: str) -> UsageError:
-    return UsageError(f"{folder}: cannot resume, as {change}; its figures would not belong together")
-
-
-def _check_same_jobs(folder: Path, jobs: Sequence[Job]) -> None:
-    read_run(folder)  # refuses a newer format before its config is compared
-    before, now = read_resolved_config(folder), resolved_config(jobs)
-    if before.keys() != now.keys():
-        raise _refuse_resume(folder, f"it ran on {', '.join(before)}, not {', '.join(now)}")
-    for device in now:
-        for suite in {*before[device], *now[device]}:
-            # A longer time-out changes no figure, and is often why a run is resumed.
-            old, new = (
-                {**entry, "settings": {**entry.get("settings", {}), "timeout": None}}
-                for entry in (before[device].get(suite, {}), now[device].get(suite, {}))
-            )
-            if old != new:
-                raise _refuse_resume(folder, f"suite {suite} has changed (config, overrides or flags)")
-
-
-def _check_same_environment(stored: Run, environment: dict[str, Any]) -> None:
-    for key, device in environment["devices"].items():
-        for fact in ("name", "driver", "libraries"):
-            if (before := stored.environment["devices"][key][fact]) != device[fact]:
-                raise _refuse_resume(stored.folder, f"the {fact} changed from {before} to {device[fact]}")

@@ -14,6 +14,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_results(parser)
     parser.add_argument("--resume", metavar="RUN", help="finish a run that was cut off")
     filing.add_filing(parser)
+    parser.add_argument("--check", action="store_true", help="judge against the history; exit 3 if regressed")
     output.add_format(parser)
 
 
@@ -22,7 +23,7 @@ def execute(arguments: Namespace) -> int:
     if not resume and not arguments.configs:
         raise UsageError("name a config to run, or a run to --resume")
     selection = options.selection_from(arguments, selection_of(resume) if resume else None)
-    conduct = Conduct(filing.machine_from(arguments), filing.labels_from(arguments))
+    conduct = Conduct(filing.machine_from(arguments), filing.labels_from(arguments), arguments.check)
     outputs = output.Outputs(arguments)
     with Progress() as progress:
         try:

@@ -1,0 +1,95 @@
+"""What a run lacks that the history has: cases that vanished, and series that no longer match."""
+
+import json
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from runner.judge.baselines import counts
+from runner.judge.summary import absence, differing, in_words
+from runner.model import Missing, Run
+from runner.store.history import Entry, History
+from runner.store.series import STATES, Series, device_key
+
+# A case that has gone is reported for this many runs, so that one unread log does not lose it.
+_REMINDERS = 5
+_FAILED = STATES.index("failed")
+
+
+def missing(
+    history: History, entries: Sequence[Entry], run: Run, planned: Collection[tuple[str, str]]
+) -> tuple[Missing, ...]:
+    """`planned` holds the case and device ids of all that the run set out to do."""
+    devices = {device_key(run, key): key for key in run.environment["devices"]}
+    results = {(result.id, result.device): result for result in run.results}
+    found: dict[Missing, None] = {}
+    for config in run.environment["configs"]:
+        alike = [
+            entry
+            for entry in entries
+            if config in entry.configs
+            and entry.run.machine_name == run.machine_name
+            and entry.run.request.get("device") == run.request.get("device")
+        ][-_REMINDERS:]
+        accepted = [index for index, entry in enumerate(alike) if entry.marks]
+        before: dict[tuple[str, str], set[str]] = {}
+        for trend in history.trends(alike[max(accepted, default=0) :]):
+            if trend.series.measure.config == config and trend.states[-1] != _FAILED:
+                where = trend.series.measure.case, trend.series.setup.device
+                before.setdefault(where, set()).add(trend.series.measure.title)
+        for (case, device), titles in before.items():
+            key = case, devices.get(device, "")
+            result = results.get(key)
+            if result is None and (key in planned or run.request.get("filters")):
+                continue
+            reason = absence(result)
+            if result and result.status == "passed":
+                reason = lost_metrics(titles, (metric.title for metric in result.metrics))
+            if reason:
+                found[Missing(case, device, reason)] = None
+    return tuple(found)
+
+
+def lost_metrics(before: Iterable[str], now: Iterable[str]) -> str | None:
+    lost = set(before).difference(now)
+    return f"no longer reports {_some(lost)}" if lost else None
+
+
+def _some(names: Iterable[str]) -> str:
+    listed = sorted(names)
+    return ", ".join(listed[:3]) + (f" and {len(listed) - 3} more" if len(listed) > 3 else "")
+
+
+def _traits(series: Iterable[Series]) -> dict[str, Any]:
+    traits: dict[str, set[str]] = {}
+    for setup in {each.setup for each in series}:
+        named = {"machine": setup.machine, "device": setup.device, "back end": setup.backend}
+        for key, value in (named | json.loads(setup.method)).items():
+            traits.setdefault(key, set()).add(str(value))
+    return {key: _some(values) for key, values in traits.items()}
+
+
+def mismatch(history: History, entries: Sequence[Entry], series: Sequence[Series]) -> str | None:
+    """Why none of a config's series has a baseline, or None if the config has no history at all."""
+    config, machine = series[0].measure.config, series[0].setup.machine
+    usable = [entry for entry in entries if config in entry.configs and counts(entry)]
+    for entry in sorted(reversed(usable), key=lambda entry: entry.run.machine_name != machine):
+        trends = history.trends([entry]) if entry.statuses.get("passed") else []
+        before = [t.series for t in trends if t.series.measure.config == config and t.states[0] != _FAILED]
+        if before:
+            return f"against run {entry.run.id}, {_what_differs(before, series)}"
+    return None
+
+
+def _what_differs(before: Sequence[Series], now: Sequence[Series]) -> str:
+    old, new = _traits(before), _traits(now)
+    if {each.measure.case for each in before}.isdisjoint(each.measure.case for each in now):
+        old["a case"], new["a case"] = before[0].measure.case, now[0].measure.case
+    elif {each.measure for each in before}.isdisjoint(each.measure for each in now):
+        for traits, series in ((old, before), (new, now)):
+            measures = (each.measure for each in series)
+            traits["the metric"] = _some({f"{m.title} ({m.unit}, {m.better} is better)" for m in measures})
+    advice = (
+        ". Give hosts that stand in for each other one --machine" if old["machine"] != new["machine"] else ""
+    )
+    words = in_words(differing(old, new))
+    return words + advice if words else "no good figure of these series is left; see `runner baseline accept`"

@@ -1,0 +1,110 @@
+"""The absolute limits of a suite's `expect` key."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from runner import catalog
+from runner.config.document import Place
+from runner.config.values import Reader, quantity
+from runner.errors import UsageError, suggest
+from runner.model import Case, Params, Result
+from runner.plan.ids import format_value
+
+_SHOWN_BREACHES = 3
+_Limit = tuple[str, Mapping[str, Any], dict[str, set[str]]]  # metric, as written, spellings by parameter
+
+
+def _spelling(value: Any) -> str:
+    return format_value(quantity(value))
+
+
+class _SuiteLimits:
+    def __init__(self, cases: Sequence[Case], problems: list[str]) -> None:
+        first = cases[0]
+        self._schemas = catalog.workloads()[first.workload].params
+        self._known = set(self._schemas).union(*(case.params for case in cases))
+        self._implied = {
+            key: schema["default"] for key, schema in self._schemas.items() if "default" in schema
+        }
+        self._readers: dict[str, Reader] = {}
+        # A generated file has a limit for every case, so those are looked up and not searched.
+        self._exact: dict[tuple[str, ...], dict[tuple[str, ...], list[_Limit]]] = {}
+        self._others: list[_Limit] = []
+        for metric, limits in first.settings["expect"].items():
+            place = Place(f"suite {first.config}/{first.suite}: expect.{metric}", problems)
+            for limit in limits:
+                self._add(metric, limit, place)
+
+    def _add(self, metric: str, limit: Mapping[str, Any], place: Place) -> None:
+        if "min" not in limit and "max" not in limit:
+            place.report("a limit needs min or max")
+        elif limit.get("min", -float("inf")) > limit.get("max", float("inf")):
+            place.report(f"min {limit['min']} is above max {limit['max']}, so no case could pass")
+        when = {key: self._values(key, given, place) for key, given in sorted(limit.get("when", {}).items())}
+        if all(len(values) == 1 for values in when.values()):
+            table = self._exact.setdefault(tuple(when), {})
+            table.setdefault(tuple(map(min, when.values())), []).append((metric, limit, when))
+        else:
+            self._others.append((metric, limit, when))
+
+    def _values(self, key: str, given: Any, place: Place) -> set[str]:
+        values = given if isinstance(given, list) else [given]
+        if key not in self._known:
+            place.report(f"no case has the parameter '{key}'; {suggest(key, sorted(self._known))}")
+        elif key in self._schemas:
+            read = self._readers.get(key) or self._readers.setdefault(key, Reader(self._schemas[key]))
+            values = [read(value, place) for value in values]
+        return set(map(_spelling, values))
+
+    def of(self, params: Params) -> Iterator[tuple[str, Mapping[str, Any]]]:
+        spelt = {key: _spelling(value) for key, value in {**self._implied, **params}.items()}
+        for keys, table in self._exact.items():
+            yield from (limit[:2] for limit in table.get(tuple(spelt.get(key, "") for key in keys), ()))
+        for metric, limit, when in self._others:
+            if all(spelt.get(key) in values for key, values in when.items()):
+                yield metric, limit
+
+
+class Limits:
+    """The limits of some cases. Raises UsageError for one that is mistyped."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        problems: list[str] = []
+        limited = (case for case in cases if case.settings.get("expect"))
+        self._suites = {
+            suite: _SuiteLimits(list(group), problems)
+            for suite, group in groupby(limited, key=lambda case: (case.config, case.suite))
+        }
+        if problems:
+            raise UsageError(*problems)
+
+    def enforce(self, result: Result) -> Result:
+        """Fails a case that breaches a limit. It keeps its figures."""
+        suite = self._suites.get((result.config, result.suite))
+        if suite is None or result.status != "passed":
+            return result
+        breaches = [text for limit in suite.of(result.params) for text in _breaches(result, *limit)]
+        if not breaches:
+            return result
+        more = len(breaches) - _SHOWN_BREACHES
+        reason = "; ".join(breaches[:_SHOWN_BREACHES]) + (f"; and {more} more" if more > 0 else "")
+        return replace(result, status="failed", reason=reason)
+
+
+def _breaches(result: Result, name: str, limit: Mapping[str, Any]) -> Iterator[str]:
+    labels = limit.get("labels", {})
+    named = [metric for metric in result.metrics if metric.name.lower() == name.lower()]
+    metrics = [metric for metric in named if labels.items() <= metric.labels.items()]
+    if not named:  # a mistyped limit must not pass for ever
+        hint = suggest(name, (metric.name for metric in result.metrics))
+        yield f"expect names the metric '{name}', which the case does not report; {hint}"
+    elif not metrics:
+        yield f"expect names labels {labels} that no '{name}' has; there is {named[0].title}"
+    for metric in metrics:
+        found = f"{metric.title} is {metric.value:.7g} {metric.unit}".rstrip()
+        if metric.value < limit.get("min", metric.value):
+            yield f"{found}, below the expected minimum of {limit['min']:.7g}"
+        if metric.value > limit.get("max", metric.value):
+            yield f"{found}, above the expected maximum of {limit['max']:.7g}"

@@ -1,0 +1,29 @@
+"""Two stored runs, side by side."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from runner.judge import baselines
+from runner.judge.compare import compare as judge
+from runner.model import Run
+from runner.store.folders import tolerances_of
+from runner.store.history import History
+from runner.store.journal import read_run
+from runner.store.series import series_of
+
+
+def compare(
+    first: Path,
+    second: Path,
+    results: Path,
+    tolerance_percent: float | None = None,
+    say: Callable[[str], None] = lambda _: None,
+) -> Run:
+    """The second run, judged against the first. The runs up to the first tell each series' noise."""
+    before, after = read_run(first), read_run(second)
+    series = [each for result in before.results for each in series_of(before, result)]
+    with History(results, say) as history:
+        entries = [e for e in history.entries() if e.run.started <= before.started and e.run.id != after.id]
+        found = baselines.find(history, entries, series, [tolerance_percent] * len(series))
+    tolerance = tolerances_of(after) if tolerance_percent is None else lambda _: tolerance_percent
+    return judge(before, after, dict(zip(series, found, strict=True)), tolerance)

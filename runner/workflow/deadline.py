@@ -1,0 +1,31 @@
+"""A time by which work must stop, wherever it is waiting."""
+
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class DeadlineReached(BaseException):
+    """Unwinds as Ctrl-C does: no handler of errors may take it for one."""
+
+
+def _ring(*_: object) -> None:
+    raise DeadlineReached
+
+
+@contextmanager
+def until(moment: float | None) -> Iterator[None]:
+    """`moment` is on the monotonic clock. It takes a signal to end a wait for a lock: main thread only."""
+    if moment is None:
+        yield
+        return
+    if (seconds := moment - time.monotonic()) <= 0:
+        raise DeadlineReached
+    previous = signal.signal(signal.SIGALRM, _ring)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
