@@ -1,0 +1,168 @@
+"""Many nodes' results as columns of numbers: a fleet has millions, too many to keep as records."""
+
+import math
+import sys
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from runner import catalog
+from runner.model import Better, Params, Run
+from runner.store.series import as_text
+
+_STATE_CLUES = (
+    "pcie_width",
+    "pcie_max_generation",
+    "power_limit_w",
+    "max_clock_mhz",
+    "max_memory_clock_mhz",
+    "vbios",
+)
+
+
+@dataclass
+class Member:
+    """A device of the fleet."""
+
+    node: str
+    id: str
+    index: int
+    model: str
+    family: str
+    is_gpu: bool
+    driver: str | None
+    facts: dict[str, Any]  # those that may explain a slow figure
+    symptoms: set[str] = field(default_factory=set)  # throttle reasons, over all its cases
+
+
+class Measure(NamedTuple):
+    metric: str
+    unit: str
+    better: Better
+    labels: tuple[tuple[str, str], ...]
+
+
+@dataclass
+class Column:
+    members: "array[int]" = field(default_factory=lambda: array("I"))
+    values: "array[float]" = field(default_factory=lambda: array("d"))
+    widths: "array[float]" = field(default_factory=lambda: array("f"))  # of the 95% intervals that there are
+
+
+@dataclass
+class Group:
+    """One case on one model."""
+
+    config: str
+    suite: str
+    case: str
+    params: Params
+    whole_node: bool
+    built_in: bool
+    passed: "array[int]" = field(default_factory=lambda: array("I"))
+    failed: list[tuple[int, str]] = field(default_factory=list)  # members, each with its reason
+    skipped: list[tuple[int, str]] = field(default_factory=list)
+    columns: dict[tuple[str, str], dict[Measure, Column]] = field(default_factory=dict)  # by back end, method
+
+
+class Figures:
+    def __init__(self) -> None:
+        self.members: list[Member] = []
+        self.groups: dict[tuple[str, str, int], Group] = {}
+        self.statuses: dict[str, Counter[str]] = {}  # by node
+        self.sources: dict[str, list[str]] = {}  # by node
+        self._numbers: dict[tuple[str, str], int] = {}
+        self._method: tuple[Params, str] = {}, as_text({})  # the last seen: a suite's cases share one
+
+    def add(self, node: str, source: str, run: Run, results: Iterable[Mapping[str, Any]]) -> None:
+        """Takes a run's header, and its results as JSON data."""
+        devices = run.environment["devices"]
+        numbers = {key: self._number(node, key, facts) for key, facts in devices.items()}
+        statuses = self.statuses.setdefault(node, Counter())
+        self.sources.setdefault(node, []).append(source)
+        workloads = catalog.workloads()
+        whole_node = {name for name, workload in workloads.items() if workload.scope == "node"}
+        for result in results:
+            number, status, workload = numbers[result["device"]], result["status"], result["workload"]
+            member = self.members[number]
+            # Seven GPUs share a node's links otherwise than eight do.
+            key = member.model, result["id"], len(devices) if workload in whole_node else 0
+            if (group := self.groups.get(key)) is None:
+                built_in = workload in workloads and workloads[workload].kind == "benchmark"
+                about = result["config"], result["suite"], result["id"], result["params"]
+                group = self.groups[key] = Group(*about, workload in whole_node, built_in)
+            statuses[status] += 1
+            if status == "passed":
+                self._add_passed(group, number, result)
+            else:
+                unwell = group.skipped if status == "skipped" else group.failed
+                unwell.append((number, sys.intern(result["reason"] or status)))
+
+    def absorb(self, other: "Figures") -> None:
+        """Takes over the figures of other nodes, which were gathered apart."""
+        shift = len(self.members).__add__
+        self.members += other.members
+        self.statuses |= other.statuses
+        self.sources |= other.sources
+        for key, theirs in other.groups.items():
+            about = (
+                theirs.config,
+                theirs.suite,
+                theirs.case,
+                theirs.params,
+                theirs.whole_node,
+                theirs.built_in,
+            )
+            group = self.groups.setdefault(key, Group(*about))
+            group.passed.extend(map(shift, theirs.passed))
+            group.failed += ((shift(number), reason) for number, reason in theirs.failed)
+            group.skipped += ((shift(number), reason) for number, reason in theirs.skipped)
+            for way, columns in theirs.columns.items():
+                for measure, more in columns.items():
+                    column = group.columns.setdefault(way, {}).setdefault(measure, Column())
+                    column.members.extend(map(shift, more.members))
+                    column.values += more.values
+                    column.widths += more.widths
+
+    def _add_passed(self, group: Group, number: int, result: Mapping[str, Any]) -> None:
+        group.passed.append(number)
+        if (method := result.get("method", {})) != self._method[0]:
+            self._method = method, as_text(method)
+        columns: dict[Any, Column] = group.columns.setdefault((result["backend"], self._method[1]), {})
+        for metric in result["metrics"]:
+            labels = metric["labels"]
+            key = (
+                metric["name"],
+                metric["unit"],
+                metric["better"],
+                tuple(sorted(labels.items())) if labels else (),
+            )
+            if (column := columns.get(key)) is None:
+                column = columns[Measure(*key)] = Column()
+            if not math.isfinite(value := metric["value"]):
+                raise ValueError(f"{metric['name']} of {group.case} is not a number")
+            column.values.append(value)
+            column.members.append(number)
+            if interval := metric.get("interval"):
+                column.widths.append(interval[1] - interval[0])
+        telemetry = result.get("details", {}).get("telemetry", {})
+        self.members[number].symptoms.update(telemetry.get("throttle_reasons", ()))
+
+    def _number(self, node: str, device_id: str, facts: Mapping[str, Any]) -> int:
+        if (node, device_id) not in self._numbers:
+            state = facts.get("state", {})
+            member = Member(
+                node=node,
+                id=device_id,
+                index=facts["index"],
+                model=facts["name"],
+                family=facts["families"][-1],
+                is_gpu=facts["vendor"] != "cpu",
+                driver=facts.get("driver"),
+                facts={key: state[key] for key in _STATE_CLUES if key in state} | facts.get("libraries", {}),
+            )
+            self._numbers[node, device_id] = len(self.members)
+            self.members.append(member)
+        return self._numbers[node, device_id]

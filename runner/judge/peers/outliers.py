@@ -1,0 +1,151 @@
+"""Finds the figures that lie too far behind their peers'."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+
+import numpy as np
+
+from runner.judge.peers.figures import Column, Figures, Group, Measure, Member
+from runner.judge.peers.records import Outlier, Rule, Spread
+from runner.judge.peers.statistics import Scatter, scatter_of
+
+_SIGMAS_PER_INTERVAL = 2 * 1.96
+# A rate and its time, each rounded by the program that printed them, agree to within this.
+_ALIKE_PERCENT = 0.05
+
+
+@dataclass(frozen=True)
+class Comparison:
+    series: list[Spread]
+    outliers: list[Outlier]
+    compared: set[int]  # the members that had peers for some figure
+
+
+@dataclass(frozen=True)
+class _Series:
+    model: str
+    group: Group
+    measure: Measure
+    column: Column
+    scatter: Scatter
+
+    @property
+    def suite(self) -> tuple[str, ...]:
+        return self.model, self.group.config, self.group.suite, self.measure.metric
+
+
+def compare(figures: Figures, rule: Rule) -> Comparison:
+    comparable = list(_comparable(figures, rule))
+    sigmas = defaultdict(list)
+    for series in comparable:
+        sigmas[series.suite].append(series.scatter.own_sigma)
+    usual = {suite: median(values) for suite, values in sigmas.items()}
+    clues = _Clues(figures.members)
+    spreads, compared = [], np.zeros(len(figures.members), bool)
+    found: dict[tuple[int, int], list[tuple[_Series, Outlier]]] = defaultdict(list)
+    for series in comparable:
+        numbers, behind = np.asarray(series.column.members), series.scatter.behind
+        compared[numbers] = True
+        spreads.append(spread := _spread(series, figures.members[numbers[0]], usual[series.suite], rule))
+        for place in np.flatnonzero(behind * 100 > spread.limit_percent):
+            outlier = _outlier(
+                spread, figures.members[numbers[place]], series.column.values[place], behind[place]
+            )
+            earlier = found[numbers[place], id(series.group)]
+            if not any(_restates(outlier, other) for _, other in earlier[-3:]):
+                earlier.append((series, outlier))
+    outliers: list[Outlier] = []
+    for (number, _), pairs in found.items():
+        group, own = pairs[0][0].group, [outlier for _, outlier in pairs]
+        culprit = clues.culprit(own, group) if group.whole_node else figures.members[number]
+        device, gpu, said = (culprit.id, culprit.index, clues.of(culprit)) if culprit else (None, None, ())
+        outliers += (replace(outlier, device=device, gpu=gpu, clues=said) for outlier in own)
+    outliers.sort(key=lambda outlier: outlier.change_percent)
+    return Comparison(spreads, outliers, set(np.flatnonzero(compared).tolist()))
+
+
+def _comparable(figures: Figures, rule: Rule) -> Iterator[_Series]:
+    for (model, *_), group in figures.groups.items():
+        for measure, column in (pair for columns in group.columns.values() for pair in columns.items()):
+            if scatter := scatter_of(np.asarray(column.values), measure.better, rule.tolerance_percent / 100):
+                yield _Series(model, group, measure, column, scatter)
+
+
+def _spread(series: _Series, first: Member, usual_sigma: float, rule: Rule) -> Spread:
+    group, measure, column, scatter = series.group, series.measure, series.column, series.scatter
+    width = float(np.median(column.widths)) if column.widths else 0.0
+    sigma_percent = 100 * scatter.sigma(usual_sigma, width / _SIGMAS_PER_INTERVAL / scatter.median)
+    ranks = np.linspace(0, len(column.values) - 1, 11).round().astype(int)
+    return Spread(
+        model=series.model,
+        family=first.family,
+        config=group.config,
+        suite=group.suite,
+        case=group.case,
+        params=group.params,
+        metric=measure.metric,
+        labels=dict(measure.labels),
+        unit=measure.unit,
+        better=measure.better,
+        peers=len(column.values),
+        median=scatter.median,
+        sigma_percent=round(sigma_percent, 4),
+        limit_percent=round(max(rule.tolerance_percent, rule.sigmas * sigma_percent), 4),
+        deciles=tuple(np.sort(column.values)[ranks].tolist()),
+    )
+
+
+def _outlier(spread: Spread, member: Member, value: float, behind: float) -> Outlier:
+    return Outlier(
+        node=member.node,
+        device=None,
+        gpu=None,
+        model=spread.model,
+        case=spread.case,
+        metric=spread.metric,
+        labels=spread.labels,
+        unit=spread.unit,
+        value=value,
+        median=spread.median,
+        peers=spread.peers,
+        change_percent=round(-100 * float(behind), 2),
+        sigmas=round(100 * float(behind) / spread.sigma_percent, 1),
+    )
+
+
+def _restates(one: Outlier, other: Outlier) -> bool:
+    return one.labels == other.labels and abs(one.change_percent - other.change_percent) <= _ALIKE_PERCENT
+
+
+class _Clues:
+    """What sets a device apart from most of its model."""
+
+    def __init__(self, members: Sequence[Member]) -> None:
+        self._slots = {(member.node, str(member.index)): member for member in members}
+        self._sizes = Counter(member.model for member in members)
+        self._symptoms = Counter((member.model, symptom) for member in members for symptom in member.symptoms)
+        facts = Counter((member.model, *fact) for member in members for fact in member.facts.items())
+        self._usual = {
+            (model, key): value for (model, key, value), n in facts.items() if self._most(model, n)
+        }
+
+    def _most(self, model: str, count: int) -> bool:
+        return 2 * count > self._sizes[model]
+
+    def of(self, member: Member) -> tuple[str, ...]:
+        model = member.model
+        rare = (
+            name for name in sorted(member.symptoms) if not self._most(model, self._symptoms[model, name])
+        )
+        facts = ((key, value, self._usual.get((model, key), value)) for key, value in member.facts.items())
+        return (*rare, *(f"{key} {value}, not {usual}" for key, value, usual in facts if value != usual))
+
+    def culprit(self, cells: Sequence[Outlier], group: Group) -> Member | None:
+        """The one GPU that every slow cell of a matrix has for its row or column."""
+        if not group.built_in:  # a program's row 0 may be the host
+            return None
+        ends = [{(cell.node, cell.labels.get(key, "")) for key in ("row", "column")} for cell in cells]
+        common = set.intersection(*ends) & self._slots.keys()
+        return self._slots[common.pop()] if len(common) == 1 else None

@@ -1,0 +1,76 @@
+"""What is wrong with a node other than its speed."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from runner.judge.peers.figures import Figures, Member
+from runner.judge.peers.records import Kind, Problem
+
+
+def befalls_most(stricken: int, of: int) -> bool:
+    """Then the config or the set-up is likelier at fault than the nodes, and nobody should drain them all."""
+    return stricken > 1 and 2 * stricken > of
+
+
+def of_cases(figures: Figures) -> Iterator[Problem]:
+    """For each device, the cases that it failed, and those that it skipped though its peers passed."""
+    members = figures.members
+    first: dict[tuple[int, Kind, bool], str] = {}
+    counts: Counter[tuple[int, Kind, bool]] = Counter()
+    for group in figures.groups.values():
+        found: list[tuple[Kind, bool, list[tuple[int, str]]]] = []
+        if group.failed:
+            stricken = {members[number].node for number, _ in group.failed}
+            tried = stricken | {members[number].node for number in group.passed}
+            found.append(("failed", not befalls_most(len(stricken), len(tried)), group.failed))
+        if len(group.passed) > len(group.skipped):
+            found.append(("skipped", True, group.skipped))
+        for kind, accuses, entries in found:
+            for number, reason in entries:
+                if (key := (number, kind, accuses)) not in first:
+                    first[key] = f"{group.case}: {reason}"
+                counts[key] += 1
+    for (number, kind, accuses), reason in first.items():
+        member, more = members[number], counts[number, kind, accuses] - 1
+        reason += f" (and {more} more)" if more else ""
+        yield Problem(member.node, kind, reason, member.id, member.index, accuses)
+
+
+def of_equipment(members: Sequence[Member], allotted: Mapping[str, int]) -> Iterator[Problem]:
+    """`allotted` is the number of GPUs that the scheduler gave each node's job, where that is known."""
+    gpus: dict[str, list[Member]] = {member.node: [] for member in members}
+    for member in (member for member in members if member.is_gpu):
+        gpus[member.node].append(member)
+    # Nodes are alike when most of their GPUs are of one model.
+    alike: dict[str, list[str]] = defaultdict(list)
+    for node, own in gpus.items():
+        if own:
+            alike[Counter(gpu.model for gpu in own).most_common(1)[0][0]].append(node)
+    short = {node for node, own in gpus.items() if len(own) < allotted.get(node, 0)}
+    for node in sorted(short):
+        yield Problem(
+            node, "gpus", f"measured {len(gpus[node])} of the {allotted[node]} GPUs that Slurm lists"
+        )
+    bare = [node for node, own in gpus.items() if not own]
+    if 2 * len(bare) <= len(gpus):
+        yield from (
+            Problem(node, "gpus", "found no GPU, and measured its CPU") for node in bare if node not in short
+        )
+    for model, nodes in alike.items():
+        counts = Counter(len(gpus[node]) for node in nodes)
+        usual = max(counts, key=lambda count: (counts[count], count))
+        for node in nodes:
+            if (count := len(gpus[node])) < usual and node not in short:
+                has = "1 GPU" if count == 1 else f"{count} GPUs"
+                yield Problem(node, "gpus", f"has {has}; most {model} nodes have {usual}")
+        yield from _other_drivers(model, {node: gpus[node][0].driver for node in nodes})
+
+
+def _other_drivers(model: str, drivers: Mapping[str, str | None]) -> Iterator[Problem]:
+    counts = Counter(filter(None, drivers.values()))
+    # In an even split, the older is the odd one.
+    usual = max(counts, key=lambda name: (counts[name], [*map(int, re.findall(r"\d+", name))]), default=None)
+    for node, driver in drivers.items():
+        if driver and driver != usual:
+            yield Problem(node, "driver", f"has driver {driver}; most {model} nodes have {usual}")

@@ -1,0 +1,107 @@
+"""A fleet's assessment as sentences, tables and data."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict
+from statistics import median
+from typing import Any
+
+from runner.judge.peers.records import Assessment, Outlier, Problem
+from runner.publish.hostlist import fold
+from runner.publish.sheet import Sheet, sheet_of
+from runner.publish.text import change, figure, pairs
+from runner.store.records import FORMAT_VERSION
+
+# Past this, a comparison would miss the faults that people look for.
+_BLUNT_PERCENT = 25
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _device(found: Outlier | Problem) -> str:
+    return f"{found.gpu} ({found.device})" if found.device else ""
+
+
+def _outlier_sheet(assessment: Assessment) -> Sheet:
+    by_device: dict[tuple[str, str | None], list[Outlier]] = defaultdict(list)
+    for outlier in assessment.outliers:
+        by_device[outlier.node, outlier.device].append(outlier)
+    rows = [
+        {
+            "node": worst.node,
+            "GPU": _device(worst),
+            "cases": str(len({outlier.case for outlier in (worst, *rest)})),
+            "case": worst.case,
+            "metric": " ".join(filter(None, [worst.metric, pairs(worst.labels), f"({worst.unit})"])),
+            "value": figure(worst.value),
+            "peers' median": figure(worst.median),
+            "distance": change(worst.change_percent),
+            "sigmas": f"{worst.sigmas:.1f}",
+            "peers": f"{worst.peers:,}",
+            "also differs in": "; ".join(worst.clues),
+        }
+        for worst, *rest in by_device.values()
+    ]
+    words = ("node", "GPU", "case", "metric", "also differs in")
+    return sheet_of(
+        "Outliers", rows, words, "Each device's worst figure, and the number of cases it is slow in"
+    )
+
+
+def _problem_sheet(assessment: Assessment) -> Sheet:
+    alike: dict[tuple[str, str], list[Problem]] = defaultdict(list)
+    for problem in sorted(assessment.problems, key=lambda problem: not problem.accuses):
+        alike[problem.kind, problem.reason].append(problem)
+    rows = []
+    for (kind, reason), found in alike.items():
+        several = _count(len(found), "device") if found[0].device else ""
+        device = several if len(found) > 1 else _device(found[0])
+        rows.append({"nodes": fold(p.node for p in found), "GPU": device, "problem": kind, "reason": reason})
+    return sheet_of("Nodes with problems", rows, list(rows[0]))
+
+
+def peer_sheets(assessment: Assessment) -> Iterator[Sheet]:
+    if assessment.outliers:
+        yield _outlier_sheet(assessment)
+    if assessment.problems:
+        yield _problem_sheet(assessment)
+
+
+def summary(assessment: Assessment) -> Iterator[str]:
+    """What was compared, and how keenly; the verdict comes last."""
+    models = Counter(model for node in assessment.nodes for model in node.devices.values())
+    devices = ", ".join(f"{count:,} x {model}" for model, count in models.most_common())
+    title = f"Fleet {assessment.id}: results" if assessment.id else "Results"
+    yield f"{title} from {_count(len(assessment.nodes), 'node')}" + (f" ({devices})" if devices else "")
+    yield from assessment.notes
+    if limits := [series.limit_percent for series in assessment.series]:
+        yield (
+            f"Compared {_count(len(limits), 'metric')} among like devices. "
+            f"In a typical one, an outlier is over {median(limits):.1f}% behind the median."
+        )
+    if blunt := [series for series in assessment.series if series.limit_percent > _BLUNT_PERCENT]:
+        yield (
+            f"{_count(len(blunt), 'metric')} scattered too widely to show a device {_BLUNT_PERCENT}% behind, "
+            f"such as {blunt[0].metric} of {blunt[0].case}."
+        )
+    if assessment.missing_nodes:
+        yield f"Missing nodes: {fold(assessment.missing_nodes)}"
+    if assessment.bad_nodes:
+        yield f"Bad nodes: {fold(assessment.bad_nodes)}"
+    elif assessment.exit_status:
+        yield "Not every node passed, but no node stands out from the rest."
+    else:
+        yield "No outliers." if assessment.series else "Nothing was compared: no two devices are alike."
+
+
+def document(assessment: Assessment) -> dict[str, Any]:
+    """The JSON form. Figures are in `series` and `outliers`; each node's whole results stay in its runs."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "exit_status": assessment.exit_status,
+        "bad_nodes": sorted(assessment.bad_nodes),
+        "missing_nodes": sorted(assessment.missing_nodes),
+        **asdict(assessment),
+    }
