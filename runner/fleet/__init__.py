@@ -1,0 +1,1 @@
+"""Many nodes: a Slurm job on each, and their results merged."""

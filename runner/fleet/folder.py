@@ -1,0 +1,156 @@
+"""A fleet run on disk, in RESULTS/fleets/ID:
+
+fleet.json            what was asked for
+.slurm/journal.jsonl  each change of a node's state; its writer is the fleet's only watcher
+nodes/NODE/           the node's runs and job logs, and `done` once a run is whole
+assessment.json       the last verdict
+"""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from runner.errors import UsageError, suggest
+from runner.fleet.booking import Booking
+from runner.judge.peers.records import Kind
+from runner.store.folders import new_run_id
+from runner.store.journal import Journal, records
+from runner.store.records import FORMAT_VERSION
+
+_REQUEST = "fleet.json"
+_LEDGER = ".slurm"  # hidden, or a search for runs would take its journal for one
+_FLEETS = "fleets"
+_TAIL_BYTES = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """Where a node stands."""
+
+    node: str
+    state: Literal["waiting", "queued", "ended"] = "waiting"
+    job: str | None = None
+    submitted: float = 0  # seconds since the epoch
+    gpus: int = 0  # that the job asked for
+    kind: Kind | None = None  # of what went wrong
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Ledger:
+    booking: Booking
+    attempts: dict[str, Attempt]
+    jobs: set[str]  # every id so far
+
+
+class Fleet:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self.assessment = self.folder / "assessment.json"
+        self.cancelled = self.folder / "cancelled"  # there to tell the watcher, which may be another process
+
+    @cached_property
+    def request(self) -> dict[str, Any]:
+        return read_json(self.folder / _REQUEST)
+
+    @property
+    def id(self) -> str:
+        return str(self.request["id"])
+
+    @property
+    def job_name(self) -> str:
+        return f"runner-{self.id}"
+
+    def node_folder(self, node: str) -> Path:
+        return self.folder / "nodes" / node
+
+    def done(self, node: str) -> Path:
+        return self.node_folder(node) / "done"
+
+    def is_done(self, node: str) -> bool:
+        # Listing the folder refreshes a network file system's memory that the file was not there.
+        return self.node_folder(node).is_dir() and "done" in os.listdir(self.node_folder(node))  # noqa: PTH208
+
+    def last_words(self, attempt: Attempt) -> str | None:
+        """The last line of the job's log. None if the job wrote no log here."""
+        try:
+            with (self.node_folder(attempt.node) / f"slurm-{attempt.job}.log").open("rb") as log:
+                log.seek(max(0, log.seek(0, os.SEEK_END) - _TAIL_BYTES))
+                return log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        except FileNotFoundError:
+            return None
+
+    def journal(self) -> Journal:
+        """Raises UsageError while another process is watching this fleet."""
+        return Journal(self.folder / _LEDGER)
+
+    def ledger(self) -> Ledger:
+        booking, attempts, jobs = Booking(), {}, set()
+        for _, record in records(self.folder / _LEDGER):
+            if record["type"] == "booking":
+                booking = Booking(**known_fields(Booking, record["booking"]))
+            elif record["type"] == "node":
+                attempt = Attempt(**known_fields(Attempt, record["attempt"]))
+                attempts[attempt.node] = attempt
+                jobs.add(attempt.job or "")
+        return Ledger(booking, attempts, jobs)
+
+
+def known_fields(kind: Any, data: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in data.items() if key in kind.__dataclass_fields__}
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        data = dict(json.loads(path.read_bytes()))
+        newer = data["format_version"] > FORMAT_VERSION
+    except (ValueError, TypeError, KeyError) as error:
+        raise UsageError(f"{path}: damaged ({error})") from error
+    if newer:
+        raise UsageError(
+            f"{path}: format {data['format_version']} is newer than {FORMAT_VERSION}; upgrade runner"
+        )
+    return data
+
+
+def create_fleet(results: Path, request: Mapping[str, Any], booking: Booking, nodes: Sequence[str]) -> Fleet:
+    """The folder appears whole or not at all."""
+    if "\\" in str(results.resolve()):
+        raise UsageError(f"{results}: Slurm cannot log to a path with a backslash in it")
+    fleet_id = new_run_id()
+    draft = Fleet(results / _FLEETS / f".{fleet_id}")
+    try:
+        (draft.folder / _LEDGER).mkdir(parents=True)
+        (draft.folder / _REQUEST).write_text(
+            json.dumps({"format_version": FORMAT_VERSION, "id": fleet_id, **request})
+        )
+        with draft.journal() as journal:
+            journal.append("booking", booking=asdict(booking))
+            for node in nodes:
+                journal.append("node", attempt=Attempt(node))
+        return Fleet(draft.folder.rename(draft.folder.with_name(fleet_id)))
+    except OSError as error:
+        raise UsageError(f"cannot write results to {results}: {error.strerror}") from error
+
+
+def fleet_folders(results: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted(path.parent for path in results.glob(f"{_FLEETS}/[!.]*/{_REQUEST}"))
+
+
+def fleet_named(name: str, results: Path) -> Fleet | None:
+    """A fleet run that is given by its id, its folder, or as `latest`."""
+    newest = fleet_folders(results)[-1:] if name == "latest" else []
+    folders = (*newest, results / _FLEETS / name, Path(name))
+    return next((Fleet(folder) for folder in folders if (folder / _REQUEST).is_file()), None)
+
+
+def find_fleet(name: str, results: Path) -> Fleet:
+    if fleet := fleet_named(name, results):
+        return fleet
+    ids = [folder.name for folder in reversed(fleet_folders(results))]
+    raise UsageError(f"no fleet run '{name}' in {results}; {suggest(name, ids) if ids else 'it holds none'}")

@@ -1,0 +1,153 @@
+"""Slurm's commands, and what they print. None needs accounting, a REST daemon or JSON support."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from runner.errors import UsageError
+from runner.execute.environment import child_environment
+
+_ANSWER_SECONDS = 60
+# Variables that would filter or reshape what we ask for, and those that describe this machine's GPUs
+# rather than a node's: sbatch hands its environment on to the job.
+_UNWANTED = re.compile(
+    r"(SQUEUE|SINFO|SCANCEL)_.*|SBATCH_(WAIT|ARRAY_INX|CLUSTERS|ERROR|EXCLUSIVE|REQUEUE)"
+    r"|(CUDA|HIP|ROCR)_VISIBLE_DEVICES|ZE_AFFINITY_MASK"
+)
+_OUT_OF_SERVICE = ("down", "drain", "fail", "future", "inval", "unknown")
+_UNANSWERED = re.compile(r"unable to contact|timed out|zero bytes|standby mode|no answer", re.IGNORECASE)
+_QUEUE_FULL = re.compile(
+    r"MaxSubmit|GrpSubmit|job submit limit|temporarily (unable|unavailable)", re.IGNORECASE
+)
+_ENDED = re.compile(
+    r"BOOT_FAIL|CANCELLED|COMPLETED|DEADLINE|FAILED|NODE_FAIL|OUT_OF_MEMORY|PREEMPTED|TIMEOUT"
+)
+
+
+class SlurmError(UsageError):
+    @property
+    def unanswered(self) -> bool:
+        """The controller is away or overloaded, and may yet have done what it was asked."""
+        return bool(_UNANSWERED.search(str(self)))
+
+    @property
+    def queue_full(self) -> bool:
+        return bool(_QUEUE_FULL.search(str(self)))
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A node, as a member of one partition."""
+
+    node: str
+    partition: str
+    is_default: bool
+    state: str
+    gpus: int
+    time_limit_seconds: int | None
+    reason: str
+
+    @property
+    def trouble(self) -> str | None:
+        """Why no job can start here. A node that is only powered down starts when a job asks for it."""
+        word = re.sub(r"\W+$", "", self.state)
+        if not word.startswith(_OUT_OF_SERVICE):
+            return "not responding" if "*" in self.state else None
+        return word if self.reason == "none" else f"{word} ({self.reason})"
+
+
+@dataclass(frozen=True)
+class QueuedJob:
+    id: str
+    state: str
+    elapsed_seconds: int
+    node: str
+    reason: str
+
+    @property
+    def ended(self) -> bool:
+        return bool(_ENDED.fullmatch(self.state))
+
+
+def _call(*command: str) -> str:
+    environment = {
+        name: value for name, value in child_environment().items() if not _UNWANTED.fullmatch(name)
+    }
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            env=environment,
+            timeout=_ANSWER_SECONDS,
+            start_new_session=True,  # Ctrl-C is for us, and must not stop the scancel that it leads to
+        )
+    except FileNotFoundError:
+        raise UsageError(
+            f"{command[0]} is not on PATH. Run this on a Slurm login node, "
+            "or merge runs that were made some other way with `runner fleet judge`"
+        ) from None
+    except subprocess.TimeoutExpired:
+        raise SlurmError(f"{command[0]}: no answer within {_ANSWER_SECONDS} s") from None
+    if done.returncode:
+        said = "; ".join(done.stderr.strip().splitlines())
+        raise SlurmError(said or f"{command[0]} exited with status {done.returncode}")
+    return done.stdout
+
+
+def _rows(command: Sequence[str], fields: str) -> list[list[str]]:
+    """Only the last field may hold free text."""
+    letters = fields.split()
+    lines = _call(*command, "--all", "--noheader", "--format=" + "|".join(letters)).splitlines()
+    return [row for line in lines if len(row := line.split("|", len(letters) - 1)) == len(letters)]
+
+
+def seconds_in(duration: str) -> int | None:
+    """`[days-][hours:]minutes:seconds`; None for words such as `infinite`."""
+    if match := re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)", duration):
+        return sum(
+            int(part or 0) * size for part, size in zip(match.groups(), (86400, 3600, 60, 1), strict=True)
+        )
+    return None
+
+
+def gpus_in(gres: str) -> int:
+    """As in `gpu:a100:4(S:0-1),gpu:v100:2,shard:32`."""
+    entries = (entry.split(":") for entry in re.sub(r"\(.*?\)", "", gres).split(","))
+    return sum(int(parts[-1]) if parts[-1].isdigit() else 1 for parts in entries if parts[0] == "gpu")
+
+
+def slots() -> list[Slot]:
+    rows = _rows(["sinfo", "--Node"], "%N %P %T %G %l %E")
+    return [
+        Slot(
+            node, partition.rstrip("*"), partition.endswith("*"), state, gpus_in(gres), seconds_in(limit), why
+        )
+        for node, partition, state, gres, limit, why in rows
+    ]
+
+
+def _ours(name: str) -> list[str]:
+    """Job ids are reused, and root may cancel anyone's, so jobs are always picked by name and owner."""
+    return [f"--name={name}", f"--user={os.getuid()}"]
+
+
+def jobs(name: str) -> list[QueuedJob]:
+    """Slurm forgets a job some minutes after its end."""
+    rows = _rows(["squeue", "--states=all", *_ours(name)], "%i %T %M %n %r")
+    return [QueuedJob(key, state, seconds_in(time) or 0, node, why) for key, state, time, node, why in rows]
+
+
+def submit(name: str, options: Sequence[str]) -> str:
+    printed = _call("sbatch", *options, f"--job-name={name}", "--parsable")
+    if not (ids := re.findall(r"^(\d+)(?:;\S+)?$", printed, re.MULTILINE)):
+        raise SlurmError(f"sbatch printed no job id: {printed.strip()!r:.200}")
+    return str(ids[-1])
+
+
+def cancel(name: str, only: Iterable[str] = ()) -> None:
+    """Cancels the jobs of that name: those with the ids given, or else all."""
+    _call("scancel", *_ours(name), *only)

@@ -1,0 +1,42 @@
+"""The formats of `runner fleet`."""
+
+import json
+import sys
+
+from runner.judge.peers.records import Assessment
+from runner.publish import peers
+from runner.publish.hostlist import fold
+from runner.publish.text import printable
+
+NAMES = ("table", "json", "markdown", "hosts")
+
+
+def table(assessment: Assessment) -> str:
+    from runner.publish.formats.table import draw
+
+    sentences = "".join(f"{printable(sentence)}\n" for sentence in peers.summary(assessment))
+    return "\n".join([*map(draw, peers.peer_sheets(assessment)), sentences])
+
+
+def markdown(assessment: Assessment, limit_bytes: int = sys.maxsize) -> str:
+    from runner.publish.formats.markdown import fitted, lead
+
+    title = "❌ Fleet check failed" if assessment.exit_status else "✅ Fleet check passed"
+    return fitted(lead(title, list(peers.summary(assessment)), peers.peer_sheets(assessment)), limit_bytes)
+
+
+def hosts(assessment: Assessment) -> str:
+    """Nothing at all when no node is bad, so that a script can test for it."""
+    return f"{printable(fold(assessment.bad_nodes))}\n" if assessment.bad_nodes else ""
+
+
+def render(assessment: Assessment, name: str) -> str:
+    if name == "json":
+        return json.dumps(peers.document(assessment)) + "\n"
+    return (
+        hosts(assessment)
+        if name == "hosts"
+        else markdown(assessment)
+        if name == "markdown"
+        else table(assessment)
+    )

@@ -1,0 +1,180 @@
+"""A config on every node of a Slurm cluster, and the verdict on the nodes."""
+
+import hashlib
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from runner import families
+from runner.errors import UsageError
+from runner.fleet import slurm
+from runner.fleet.booking import Booking
+from runner.fleet.folder import Fleet, create_fleet, known_fields
+from runner.fleet.watch import Watcher
+from runner.model import timestamp
+from runner.publish.hostlist import fold, unfold
+from runner.store.folders import run_folders
+from runner.store.journal import read_contents
+from runner.workflow.run import Conduct, Observer, run
+from runner.workflow.selection import Planner, Selection, validate
+
+Say = Callable[[str], None]
+
+_NO_BEARING_ON_FIGURES = ("timeout", "description", "expect", "tolerance_percent")
+_LOCK_POLL_SECONDS = 0.25
+
+
+def prepare(
+    selection: Selection,
+    booking: Booking,
+    results: Path,
+    nodes: str | None = None,
+    exclude: str | None = None,
+    **request: Any,
+) -> Fleet:
+    """Checks all that can be checked from here, and makes the fleet's folder. `request` is kept in it."""
+    selection = replace(selection.anchored(), device=selection.device or "all")
+    validate(replace(selection, filters=()))
+    request |= {"started": timestamp(), "selection": asdict(selection), "plan": _fingerprint(selection)}
+    return create_fleet(results, request, booking, booking.choose(slurm.slots(), nodes, exclude))
+
+
+def _fingerprint(selection: Selection) -> str:
+    """Changes when the configs would have some family measure something else."""
+    planner = Planner(selection)
+    plans, refusals = set(), []
+    for chain in [(), *map(families.chain, planner.families())]:
+        try:
+            cases = planner.cases(chain)
+        except UsageError as error:  # a filter may match under some families only
+            refusals.append(error)
+            continue
+        facts = [
+            (
+                case.id,
+                case.params,
+                {k: v for k, v in case.settings.items() if k not in _NO_BEARING_ON_FIGURES},
+            )
+            for case in cases
+        ]
+        plans.add(hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()[:16])
+    if not plans:
+        raise refusals[0]
+    return ",".join(sorted(plans))
+
+
+def _unchanged_selection(fleet: Fleet) -> Selection:
+    selection = Selection(**known_fields(Selection, fleet.request["selection"]))
+    if _fingerprint(selection) != fleet.request["plan"]:
+        raise UsageError(
+            f"{', '.join(selection.configs)} or an override has changed since fleet {fleet.id} began, "
+            "so the nodes' figures would not belong together; undo the change, or start another fleet run"
+        )
+    return selection
+
+
+def start(fleet: Fleet, say: Say, detach: bool = False) -> None:
+    with fleet.journal() as journal:
+        watcher = Watcher(fleet, journal, say)
+        say(f"Fleet {fleet.id}: {len(watcher.attempts)} nodes, in {fleet.folder}")
+        _drive(watcher, say, detach)
+    reasons = {attempt.reason or "" for attempt in watcher.attempts.values() if attempt.kind != "unavailable"}
+    if reasons and all(reason.startswith("refused") for reason in reasons):
+        raise UsageError(*(f"every job was {reason}" for reason in sorted(reasons)))
+    _hand_over(fleet, watcher)
+
+
+def resume(
+    fleet: Fleet, changes: Mapping[str, Any], again: str | None, say: Say, detach: bool = False
+) -> None:
+    """Runs the nodes that have no whole run, each from where it stopped. `changes` are to the booking."""
+    _unchanged_selection(fleet)
+    ledger = fleet.ledger()
+    booking, repeated = replace(ledger.booking, **changes), unfold(again) if again else []
+    if strangers := set(repeated) - ledger.attempts.keys():
+        raise UsageError(f"--again: fleet {fleet.id} has no {fold(strangers)}")
+    with fleet.journal() as journal:
+        watcher = Watcher(fleet, journal, say)
+        watcher.reopen(booking, repeated)
+        nodes = fold(attempt.node for attempt in watcher.having("waiting"))
+        say(f"Fleet {fleet.id}: " + (f"resuming on {nodes}" if nodes else "no node needs another job"))
+        _drive(watcher, say, detach)
+    _hand_over(fleet, watcher)
+
+
+def _drive(watcher: Watcher, say: Say, detach: bool) -> None:
+    try:
+        watcher.step() if detach else watcher.wait()
+    except KeyboardInterrupt:
+        try:
+            watcher.cancel()
+            say("Cancelled our jobs. Finished cases are kept; go on with `runner fleet resume`")
+        except slurm.SlurmError as error:
+            say(f"Our jobs are still queued ({error}); try `runner fleet cancel`")
+        raise
+
+
+def _hand_over(fleet: Fleet, watcher: Watcher) -> None:
+    """Nodes past the cap need someone to submit them. If that process dies, any `collect` takes over."""
+    if watcher.having("waiting"):
+        with (fleet.folder / "watcher.log").open("ab") as log:
+            command = [sys.executable, "-m", "runner", "fleet", "collect", str(fleet.folder)]
+            streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            subprocess.Popen(command, cwd=fleet.folder, start_new_session=True, **streams)
+
+
+@contextmanager
+def _watching(fleet: Fleet, say: Say, wait: bool) -> Iterator[Watcher | None]:
+    """None if no node is open, or if another process is watching and we are not to wait for it."""
+    told = False
+    with ExitStack() as stack:
+        watcher = None
+        while not watcher and any(attempt.state != "ended" for attempt in fleet.ledger().attempts.values()):
+            try:
+                journal = stack.enter_context(fleet.journal())
+            except UsageError:
+                if not wait:
+                    break
+                if not told:
+                    say(f"Waiting for the process that is watching fleet {fleet.id}")
+                told = True
+                time.sleep(_LOCK_POLL_SECONDS)
+            else:
+                watcher = Watcher(fleet, journal, say)
+        yield watcher
+
+
+def collect(fleet: Fleet, say: Say, wait: bool = True) -> None:
+    """An interrupt leaves the jobs running: they were not started by this command."""
+    with _watching(fleet, say, wait) as watcher:
+        if watcher:
+            watcher.wait() if wait else watcher.step()
+
+
+def cancel(fleet: Fleet, say: Say) -> None:
+    fleet.cancelled.touch()
+    slurm.cancel(fleet.job_name)
+    with _watching(fleet, say, wait=True) as watcher:
+        if watcher:
+            watcher.cancel()
+
+
+def run_node(fleet: Fleet, node: str, observer: Observer) -> None:
+    """What each job does. Failed cases are results like any other, and leave the node done."""
+    selection, folder = _unchanged_selection(fleet), fleet.node_folder(node)
+    conduct = Conduct(machine=node, labels={**fleet.request.get("labels", {}), "fleet": fleet.id})
+    for last in run_folders(folder)[-1:]:
+        try:
+            if not read_contents(last).run.get("finished"):
+                run(selection, folder, observer, last, conduct)
+                return fleet.done(node).touch()
+        except UsageError as error:  # as when the node was repaired in between
+            observer.say(f"Starting afresh: {error}")
+    run(selection, folder, observer, None, conduct)
+    fleet.done(node).touch()
