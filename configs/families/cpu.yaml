@@ -14,3 +14,47 @@ rocblas:
     matrix: {n: [1000, 100001, 2000002]}
   gemm_ex:
     matrix: {size: [256]}
+memory:
+  "*": &brief {max_time: 0.1}
+  bandwidth: &chunk
+    matrix: {chunk_bytes: 128MiB}
+  strided:
+    matrix: {chunk_bytes: 4MiB, element_bytes: 16}
+  pools:
+    # Chunks of a shared CPU differ by chance, and its threads are loop iterations.
+    matrix: {chunk_bytes: 1MiB, slow_percent: 100}
+  scan: &few_chunks
+    matrix: {free_fraction: null, chunk_bytes: 32MiB, chunk_count: 4, slow_percent: 100}
+  stream:
+    matrix: {array_bytes: 64MiB}
+  cache_bandwidth: &sets
+    matrix: {size_bytes: {from: 16KiB, to: 256MiB, factor: 4}}
+  cache_latency: *sets
+transfer:
+  "*": *brief
+  pinned: &copy
+    matrix: {size_bytes: 64MiB}
+  pageable: *copy
+  on_device: *copy
+transfer-sizes:
+  "*":
+    max_time: 0.1
+    matrix: {size_bytes: {from: 4KiB, to: 16MiB, factor: 16}}
+shared-memory:
+  "*":
+    max_time: 0.1
+    matrix: {size_bytes: 64MiB}
+module-load:
+  generated:
+    matrix: {kernels: 8}
+health:
+  "*": *brief
+  compute: &gemm
+    matrix: {size: 512, precision: f32}
+  memory: *chunk
+  transfer: *copy
+soak:
+  "*": {min_time: 3}
+  compute: *gemm
+  memory: *few_chunks
+  transfer: *copy

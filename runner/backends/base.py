@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, Literal, Self
+from typing import Any, Literal, Protocol, Self
 
 import jinja2
 import numpy as np
+import psutil
 from numpy.typing import DTypeLike, NDArray
 
 from runner.catalog.blas import Call
@@ -20,6 +21,8 @@ from runner.resources import TEMPLATES
 
 # Slices of a buffer start at a multiple of this, which every device's widest access and OpenCL accept.
 ALIGNMENT = 512
+# Of free device memory. Managed memory that does not fit can hang a GPU, not only the process.
+_SHARED_SHARE = 0.25
 
 
 def aligned(size_bytes: int) -> int:
@@ -104,13 +107,30 @@ class Backend(ABC):
 Kernel = Callable[[int, int, Sequence[Buffer | np.generic]], Launch]
 
 
+class Loader(Protocol):
+    """The driver's steps from a binary to a launch, one by one, with nothing cached between."""
+
+    def mode(self) -> str | None:
+        """`lazy` or `eager`, where the driver has that choice."""
+
+    def build(self, source: str) -> bytes: ...
+
+    def load(self, image: bytes) -> Callable[[str], Any]:
+        """The result looks kernels up by name. Both raise CaseFailed."""
+
+    def bind(self, kernel: Any, data: Buffer) -> Launch:
+        """One thread of a kernel whose only argument is the buffer."""
+
+
 class KernelBackend(Backend):
     """A back end that copies, and that compiles the templates in templates/kernels.
 
     A launch goes to whichever stream is current when it is called or recorded.
     """
 
+    name: str
     language: str  # cuda or opencl
+    has_f64: bool
     compute_units: int
     max_threads: int  # in a block
     max_allocation_bytes: int
@@ -125,6 +145,13 @@ class KernelBackend(Backend):
     @abstractmethod
     def compile(self, source: str) -> Callable[[str], Kernel]:
         """Builds a program; the result finds its kernels by name."""
+
+    @abstractmethod
+    def loader(self) -> Loader: ...
+
+    @abstractmethod
+    def empty_kernel(self) -> Launch:
+        """A launch that does nothing, with as little Python as can be."""
 
     @abstractmethod
     def synchronize(self) -> None:
@@ -162,6 +189,14 @@ class KernelBackend(Backend):
 
     def allocate_host(self, size_bytes: int, kind: HostKind = "pinned") -> Buffer:
         """Page-aligned. Copies of pageable memory block the host, so they cannot be recorded."""
+        if size_bytes > (spare := psutil.virtual_memory().available // 2):
+            raise CaseSkipped(
+                f"needs {size_bytes / 1e9:,.2f} GB of the host's memory; {spare / 1e9:,.2f} GB is spare"
+            )
+        if kind == "shared" and size_bytes > (cap := int(self.free_bytes() * _SHARED_SHARE)):
+            raise CaseSkipped(
+                f"shared memory is capped at {_SHARED_SHARE:.0%} of free memory, {cap / 1e9:,.2f} GB"
+            )
         if kind == "pageable":
             pages = mmap.mmap(-1, size_bytes, flags=mmap.MAP_PRIVATE)
             return Buffer(HostMemory(kind, np.frombuffer(pages, np.uint8)), size_bytes)
@@ -207,8 +242,11 @@ class KernelBackend(Backend):
 
         return launch
 
+    def render(self, template: str, **context: Any) -> str:
+        return _templates().get_template(template).render(language=self.language, **context)
+
     def program(self, template: str, **context: Any) -> Callable[[str], Kernel]:
-        source = _templates().get_template(template).render(language=self.language, **context)
+        source = self.render(template, **context)
         if source not in self._programs:
             self._programs[source] = cache(self.compile(source))
         return self._programs[source]

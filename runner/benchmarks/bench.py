@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from runner.backends.base import Backend, KernelBackend
-from runner.hardware.sensors import Sensors, Watch
+from runner.hardware.sensors import History, Sensors, Watch, history_of
 from runner.measure.sampling import Launch, Queue, Sampler
 from runner.measure.stopping import Estimate, Limits
 from runner.model import Case, Metric
@@ -42,6 +42,13 @@ class Timing:
 class Bench:
     backend: Backend
     sensors: Sensors
+
+    def __post_init__(self) -> None:
+        history_of(self.sensors)  # it starts now, before any case
+
+    @property
+    def history(self) -> History:
+        return history_of(self.sensors)
 
     @property
     def kernels(self) -> KernelBackend:

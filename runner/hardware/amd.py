@@ -1,5 +1,7 @@
 """AMD GPUs: the list from the kernel driver's topology, sensors from amdsmi where it is installed."""
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,21 +10,34 @@ from runner.hardware.sensors import Reading, Sensors
 from runner.hardware.sysfs import read_line
 from runner.model import Device
 
+# From MI300 on, firmware counts the ticks spent slowed by heat, apart from those at the power cap.
+_SLOWDOWN_COUNTERS = [f"{cause}_residency_acc" for cause in ("prochot", "socket_thm", "vr_thm", "hbm_thm")]
+
+
+def _gpu_nodes(root: Path) -> Iterator[tuple[Path, dict[str, int]]]:
+    nodes = (root / "sys/class/kfd/kfd/topology/nodes").glob("*")
+    for node in sorted(nodes, key=lambda path: int(path.name)):
+        words = read_line(node / "properties").split()
+        facts = dict(zip(words[::2], map(int, words[1::2]), strict=True))
+        # The version is 90402 for gfx942, and 0 for a CPU.
+        if (
+            facts.get("gfx_target_version")
+            and (root / f"dev/dri/renderD{facts['drm_render_minor']}").exists()
+        ):
+            yield node, facts
+
+
+def _bus_id(facts: dict[str, int]) -> str:
+    location = facts["location_id"]
+    return f"{facts.get('domain', 0):04x}:{location >> 8:02x}:{location >> 3 & 31:02x}.{location & 7}"
+
 
 def devices(root: Path) -> list[Device]:
     """Every GPU that this process may open, in ROCm's order."""
     found: list[Device] = []
-    for node in sorted(
-        (root / "sys/class/kfd/kfd/topology/nodes").glob("*"), key=lambda path: int(path.name)
-    ):
-        words = read_line(node / "properties").split()
-        facts = dict(zip(words[::2], map(int, words[1::2]), strict=True))
-        version = facts.get("gfx_target_version")  # 90402 for gfx942; 0 for a CPU
-        if not version or not (root / f"dev/dri/renderD{facts['drm_render_minor']}").exists():
-            continue
+    for _, facts in _gpu_nodes(root):
+        version, bus_id = facts["gfx_target_version"], _bus_id(facts)
         target = f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
-        location = facts["location_id"]
-        bus_id = f"{facts.get('domain', 0):04x}:{location >> 8:02x}:{location >> 3 & 31:02x}.{location & 7}"
         pci = root / "sys/bus/pci/devices" / bus_id
         uuid = f"GPU-{facts['unique_id']:016x}" if facts.get("unique_id") else bus_id
         found.append(
@@ -45,13 +60,27 @@ def open_sensors(device: Device) -> Sensors:
         import amdsmi
 
         amdsmi.amdsmi_init()
-        return _AmdSensors(amdsmi, amdsmi.amdsmi_get_processor_handle_from_bdf(device.bus_id))
+        return _AmdSensors(device, amdsmi, amdsmi.amdsmi_get_processor_handle_from_bdf(device.bus_id))
     except Exception:  # it is optional, and fails in many ways beside a ROCm of another version
-        return Sensors()
+        return _Topology(device)
 
 
-class _AmdSensors(Sensors):
-    def __init__(self, amdsmi: Any, handle: Any) -> None:
+class _Topology(Sensors):
+    """What the kernel driver tells without amdsmi."""
+
+    def __init__(self, device: Device, root: Path = Path("/")) -> None:
+        self._device, self._root = device, root
+
+    def cache_bytes(self) -> int | None:
+        nodes = (node for node, facts in _gpu_nodes(self._root) if _bus_id(facts) == self._device.bus_id)
+        caches = (read_line(path) for node in nodes for path in node.glob("caches/*/properties"))
+        sizes = (int(match[1]) for text in caches if (match := re.search(r"^size (\d+)", text, re.MULTILINE)))
+        return 1024 * max(sizes, default=0) or None
+
+
+class _AmdSensors(_Topology):
+    def __init__(self, device: Device, amdsmi: Any, handle: Any) -> None:
+        super().__init__(device)
         self._amdsmi, self._handle = amdsmi, handle
 
     def _ask(self, name: str) -> Any:
@@ -76,7 +105,11 @@ class _AmdSensors(Sensors):
 
     def state(self) -> dict[str, Any]:
         pcie, ecc = self._ask("pcie_info"), self._ask("gpu_total_ecc_count")
+        metrics = self._ask("gpu_metrics_info")
+        ticks = [value for key in _SLOWDOWN_COUNTERS if isinstance(value := metrics.get(key), int)]
         state = {
+            "slowdown_ticks": sum(ticks) if ticks else None,
+            "memory_gb_per_s": self._ask("gpu_vram_info").get("vram_max_bandwidth"),
             "pcie_max_generation": pcie.get("pcie_static", {}).get("pcie_interface_version"),
             "pcie_width": pcie.get("pcie_metric", {}).get("pcie_width"),
             "pcie_max_width": pcie.get("pcie_static", {}).get("max_pcie_width"),

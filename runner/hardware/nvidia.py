@@ -1,6 +1,7 @@
 """NVIDIA GPUs through NVML."""
 
 import ctypes
+import platform
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -12,6 +13,7 @@ from runner.families import nvidia_chain
 from runner.hardware.sensors import Reading, Sensors
 from runner.model import Device
 
+_C2C_LINK_COUNT = 170  # NVML_FI_DEV_C2C_LINK_COUNT, which older bindings lack
 _L2_CACHE_SIZE = 38  # CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE
 # NVML's clock event reasons, less "idle" and the display's.
 _THROTTLE_BITS = {
@@ -87,13 +89,26 @@ class _NvidiaSensors(Sensors):
             throttle_reasons=tuple(name for bit, name in _THROTTLE_BITS.items() if reasons & bit),
         )
 
-    def state(self) -> dict[str, Any]:
-        limit, since_load = self._ask("EnforcedPowerLimit"), pynvml.NVML_VOLATILE_ECC
-        state = {
+    def tells_slowdown(self) -> bool:
+        return self._ask("CurrentClocksEventReasons") is not None
+
+    def _link(self) -> dict[str, Any]:
+        """Nothing where copies bypass PCIe: Grace's C2C, POWER's NVLink, or memory shared with the CPU."""
+        c2c = self._ask("FieldValues", [_C2C_LINK_COUNT])
+        has_c2c = c2c and c2c[0].nvmlReturn == pynvml.NVML_SUCCESS and c2c[0].value.uiVal
+        if has_c2c or platform.machine() == "ppc64le" or self.free_bytes() is None:
+            return {}
+        return {
+            "host_link": "pcie",
             "pcie_generation": self._ask("CurrPcieLinkGeneration"),
             "pcie_max_generation": self._ask("MaxPcieLinkGeneration"),
             "pcie_width": self._ask("CurrPcieLinkWidth"),
             "pcie_max_width": self._ask("MaxPcieLinkWidth"),
+        }
+
+    def state(self) -> dict[str, Any]:
+        limit, since_load = self._ask("EnforcedPowerLimit"), pynvml.NVML_VOLATILE_ECC
+        state = self._link() | {
             "ecc_corrected": self._ask("TotalEccErrors", pynvml.NVML_MEMORY_ERROR_TYPE_CORRECTED, since_load),
             "ecc_uncorrected": self._ask(
                 "TotalEccErrors", pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, since_load

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from importlib import import_module
 from statistics import median
 from typing import Any
@@ -32,6 +33,10 @@ class Sensors:
         """The PCIe link, ECC counts and limits, as far as they are known."""
         return {}
 
+    def tells_slowdown(self) -> bool:
+        """Whether readings name thermal and hardware slowdown."""
+        return False
+
     def free_bytes(self) -> int | None:
         return None
 
@@ -44,11 +49,26 @@ class Sensors:
         return 0
 
 
+@cache
 def sensors_of(device: Device) -> Sensors:
     if device.vendor not in ("nvidia", "amd"):
         return Sensors()
     sensors: Sensors = import_module(f"runner.hardware.{device.vendor}").open_sensors(device)
     return sensors
+
+
+@dataclass
+class History:
+    """What a device has said since this worker opened it. Only a failed case replaces a worker."""
+
+    first_state: dict[str, Any]
+    throttle_reasons: set[str] = field(default_factory=set)
+    watched: bool = False  # under load
+
+
+@cache
+def history_of(sensors: Sensors) -> History:
+    return History(sensors.state())
 
 
 def state_of(device: Device) -> dict[str, Any]:
@@ -59,7 +79,7 @@ class Watch:
     """Reads the sensors in the background for as long as it is entered."""
 
     def __init__(self, sensors: Sensors) -> None:
-        self._sensors = sensors
+        self._sensors, self._history = sensors, history_of(sensors)
         self._readings: list[tuple[float, Reading]] = []
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._poll, daemon=True)
@@ -77,7 +97,9 @@ class Watch:
 
     def _poll(self) -> None:
         while not self._done.wait(_PERIOD_SECONDS):
-            self._readings.append((time.monotonic(), self._sensors.read()))
+            self._readings.append((time.monotonic(), reading := self._sensors.read()))
+            self._history.throttle_reasons.update(reading.throttle_reasons)
+            self._history.watched = True
 
     def summary(self, last_seconds: float) -> dict[str, Any]:
         """Medians over the timed stretch, and every throttle reason seen under load."""

@@ -8,13 +8,15 @@ from typing import Any, Self
 
 import cupy
 import numpy as np
-from cupy.cuda import runtime
+from cupy.cuda import driver, runtime
 from numpy.typing import DTypeLike, NDArray
 
 from runner.backends.base import Buffer, HostKind, HostMemory, Kernel, KernelBackend
 from runner.backends.cupy.blas import Cublas, Rocblas, VendorBlas
+from runner.backends.cupy.loader import CupyLoader
 from runner.catalog.blas import Call
 from runner.errors import CaseSkipped
+from runner.hardware.sensors import sensors_of
 from runner.measure.sampling import Launch
 from runner.model import Device
 
@@ -36,7 +38,9 @@ def address(buffer: Buffer) -> int:
 
 class CupyBackend(KernelBackend):
     asynchronous = True
+    name = "cupy"
     language = "cuda"
+    has_f64 = True
     kernels_reach_host = True
 
     def __init__(self, device: Device) -> None:
@@ -47,6 +51,8 @@ class CupyBackend(KernelBackend):
         if b" MIG " in self.properties["name"]:
             raise RuntimeError("it is split into MIG instances, whose figures are not the GPU's")
         self.cache_bytes = self.properties["l2CacheSize"]
+        if runtime.is_hip:  # AMD's Infinity Cache lies behind the L2
+            self.cache_bytes = max(self.cache_bytes, sensors_of(device).cache_bytes() or 0)
         self.compute_units = self.properties["multiProcessorCount"]
         self.max_threads = self.properties["maxThreadsPerBlock"]
         self.max_allocation_bytes = self.properties["totalGlobalMem"]
@@ -155,6 +161,15 @@ class CupyBackend(KernelBackend):
             return bind
 
         return find
+
+    def loader(self) -> CupyLoader:
+        self._use()
+        return CupyLoader(self.stream.ptr)
+
+    def empty_kernel(self) -> Launch:
+        self._use()
+        kernel = cupy.RawKernel('extern "C" __global__ void empty() {}', "empty").kernel
+        return lambda: driver.launchKernel(kernel.ptr, 1, 1, 1, 1, 1, 1, 0, self.stream.ptr, 0, 0)
 
     def _launch(self, function: Any, blocks: int, threads: int, values: Any, _alive: object) -> None:
         self._use()

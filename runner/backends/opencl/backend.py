@@ -17,6 +17,7 @@ from numpy.typing import DTypeLike, NDArray
 from runner.backends.base import Buffer, HostKind, HostMemory, Kernel, KernelBackend
 from runner.backends.opencl import blas
 from runner.backends.opencl.discovery import find
+from runner.backends.opencl.loader import OpenclLoader
 from runner.catalog.blas import Call
 from runner.errors import CaseSkipped
 from runner.hardware.sensors import sensors_of
@@ -49,6 +50,7 @@ def _array(buffer: Buffer) -> Any:
 
 class OpenclBackend(KernelBackend):
     asynchronous = True
+    name = "opencl"
     language = "opencl"
 
     def __init__(self, device: Device, target: cl.Device, context: cl.Context | None = None) -> None:
@@ -60,6 +62,7 @@ class OpenclBackend(KernelBackend):
         self._copies: list[cl.Event] = []
         # NVIDIA's driver tells the sum of the first-level caches here, and AMD's one of them.
         self.cache_bytes = self._sensors.cache_bytes() or target.global_mem_cache_size
+        self.has_f64 = "cl_khr_fp64" in target.extensions
         self.compute_units = target.max_compute_units
         self.max_threads = min(target.max_work_group_size, 1024)
         self.max_allocation_bytes = target.max_mem_alloc_size
@@ -78,7 +81,9 @@ class OpenclBackend(KernelBackend):
             return free
         used = sum(memory.handle.size for memory in self._allocations)
         free = int(self.target.global_mem_size * (1 - _RESERVED_SHARE)) - used
-        return min(free, psutil.virtual_memory().available) if self.target.host_unified_memory else free
+        if self.target.host_unified_memory:  # it is the host's too, which keeps half
+            return min(free, psutil.virtual_memory().available // 2)
+        return free
 
     def _check_size(self, size_bytes: int) -> None:
         if size_bytes > self.max_allocation_bytes:
@@ -156,9 +161,12 @@ class OpenclBackend(KernelBackend):
         self.stream.finish()
         self._copies[:] = [event for event in self._copies if event.command_execution_status > 0]
 
-    def compile(self, source: str) -> Callable[[str], Kernel]:
+    def _build(self, source: str) -> Any:
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            program = cl.Program(self.context, source).build(devices=[self.target])
+            return cl.Program(self.context, source).build(devices=[self.target])
+
+    def compile(self, source: str) -> Callable[[str], Kernel]:
+        program = self._build(source)
         return lambda name: partial(self._bind, cl.Kernel(program, name), [None])
 
     def _bind(
@@ -187,19 +195,24 @@ class OpenclBackend(KernelBackend):
     def _follow(self, event: cl.Event) -> None:
         cl.enqueue_barrier(self.stream, wait_for=[event])
 
+    def loader(self) -> OpenclLoader:
+        return OpenclLoader(self.stream)
+
     @cached_property
-    def _stamp(self) -> Callable[[], Any]:
-        """An empty kernel. Drivers differ in what times they give a marker."""
-        launch = self.compile("__kernel void stamp() {}")("stamp")(1, 1, [])
-        launch()
-        return launch
+    def _empty(self) -> cl.Kernel:
+        return cl.Kernel(self._build("__kernel void empty() {}"), "empty")
+
+    def empty_kernel(self) -> Callable[[], cl.Event]:
+        kernel = self._empty
+        return lambda: cl.enqueue_nd_range_kernel(self.stream, kernel, (1,), (1,))
 
     def record(self, launches: Sequence[Launch]) -> Sequence[Launch]:
         return launches
 
     def submit(self, recordings: Sequence[Sequence[Launch]]) -> Callable[[], float]:
         """Launches queue up behind a gate, so that the device never waits for Python while it is timed."""
-        stamp, launches = self._stamp, chain.from_iterable(recordings)
+        # Drivers differ in what times they give a marker, so empty kernels tell the time.
+        stamp, launches = self.empty_kernel(), chain.from_iterable(recordings)
         stretches = []
         while batch := list(islice(launches, _GATED_LAUNCHES)):
             gate = cl.UserEvent(self.context)
@@ -231,11 +244,12 @@ class OpenclBackend(KernelBackend):
         return self.context == peer.context and self.kernels_reach_host and peer.kernels_reach_host
 
     def partitions(self) -> list[Self]:
-        kinds: Any = cl.device_partition_property
-        for request in (
+        kinds = cl.device_partition_property
+        requests: list[Any] = [
             [kinds.BY_AFFINITY_DOMAIN, cl.device_affinity_domain.NEXT_PARTITIONABLE],
             [kinds.EQUALLY, max(1, self.compute_units // 2)],
-        ):
+        ]
+        for request in requests:
             with suppress(cl.Error):
                 if len(parts := self.target.create_sub_devices(request)) > 1:
                     return [type(self)(self.device, part) for part in parts]

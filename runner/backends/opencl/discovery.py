@@ -69,7 +69,7 @@ def _cpus() -> list[cl.Device]:
 
 
 @cache
-def _loader() -> ctypes.CDLL:
+def library() -> ctypes.CDLL:
     """The ICD loader that PyOpenCL uses; its wheel carries one under a name of its own."""
     paths = (region.path for region in psutil.Process().memory_maps())
     return ctypes.CDLL(next((path for path in paths if "/libOpenCL" in path), "libOpenCL.so.1"))
@@ -79,7 +79,7 @@ def _query(gpu: cl.Device, name: int, layout: str) -> tuple[int, ...]:
     """PyOpenCL knows only some of these queries, depending on its build. Empty if the driver refuses."""
     value = ctypes.create_string_buffer(struct.calcsize(layout))
     size = ctypes.c_size_t(len(value))
-    status = _loader().clGetDeviceInfo(ctypes.c_void_p(gpu.int_ptr), name, size, value, None)
+    status = library().clGetDeviceInfo(ctypes.c_void_p(gpu.int_ptr), name, size, value, None)
     return () if status else struct.unpack(layout, value.raw)
 
 

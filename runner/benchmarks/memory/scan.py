@@ -1,0 +1,47 @@
+"""Times each chunk on its own, and names any that is slower than its like."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from runner.backends.base import KernelBackend
+from runner.benchmarks.memory.chunks import Chunk
+from runner.measure.sampling import Launch
+from runner.model import Findings, Metric
+
+# A chunk's figure is the best of its rounds: a disturbance passes, and a slow chunk stays slow.
+_ROUNDS = 4
+_ROUNDS_WITH_A_SUSPECT = 16
+_NAMED = 5
+
+
+def with_scan(
+    found: Findings,
+    backend: KernelBackend,
+    chunks: Sequence[Chunk],
+    launches: Sequence[Launch],
+    slow_percent: float,
+) -> Findings:
+    sizes = np.array([chunk.buffer.size_bytes for chunk in chunks])
+    recordings = [backend.record([launch]) for launch in launches]
+    rates = np.zeros(len(chunks))
+    for done in range(1, _ROUNDS_WITH_A_SUSPECT + 1):
+        # In turn, so that a chunk is no more in the cache than it was for the total.
+        pending = [backend.submit([recording]) for recording in recordings]
+        rates = np.maximum(rates, sizes / [wait() for wait in pending] / 1e9)
+        medians = {size: np.median(rates[sizes == size]) for size in set(sizes)}
+        shortfalls = 100 * (1 - rates / [medians[size] for size in sizes])
+        slow = [index for index in np.argsort(-shortfalls) if shortfalls[index] > slow_percent]
+        if done >= _ROUNDS and not slow:
+            break
+    each = [
+        Metric("chunk_bandwidth", float(rate), "GB/s", "higher", {"start_bytes": str(chunk.start)})
+        for chunk, rate in zip(chunks, rates, strict=True)
+    ]
+    found = replace(found, metrics=(*found.metrics, *each))
+    if not slow:
+        return found
+    named = [f"{chunks[i]} runs at {rates[i]:,.1f} GB/s, {shortfalls[i]:.0f}% below the median" for i in slow]
+    more = [f"and {len(slow) - _NAMED} more"] if len(slow) > _NAMED else []
+    return replace(found, status="failed", reason="; ".join(named[:_NAMED] + more))
