@@ -99,7 +99,7 @@ def _workload(name: str, builder: object, keys: str, transpose: str | None) -> W
         name,
         "benchmark",
         params,
-        backends=("cupy", "cpu"),
+        backends=("native", "cupy", "cpu"),
         defaults=defaults,
         check=call_of,
         implementation="runner.benchmarks.blas:run",

@@ -26,10 +26,15 @@ def add_selection(parser: ArgumentParser, required: bool = True) -> None:
     add_configs(parser, required)
     add = parser.add_argument
     add("--filter", dest="filters", metavar="GLOB", action="append", help="keep an id, suite or key=value")
-    add("--backend", type=str.lower, choices=["auto", *VENDORS], help="default: auto")
+    add("--backend", type=str.lower, choices=["auto", "native", *VENDORS], help="default: auto")
     add("--device", help="an index, UUID or bus id, several with commas, or all (default: 0)")
     add("--bin-dir", metavar="DIR", help="where native programs are")
-    add("--timing", type=str.lower, choices=["adaptive", "fixed"], help="default: adaptive")
+    add(
+        "--timing",
+        type=str.lower,
+        choices=["adaptive", "fixed"],
+        help="default: adaptive, but fixed for rocblas-bench",
+    )
 
 
 def selection_from(arguments: Namespace, base: "Selection | None" = None) -> "Selection":

@@ -1,16 +1,19 @@
 """A config as its file gives it, before any family is chosen."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from runner import catalog, families
 from runner.catalog.declare import Workload, text
-from runner.config.document import Place
+from runner.catalog.programs import COMMAND_SETTINGS
+from runner.config.document import Place, read_document
 from runner.config.suites import Layer, Suite, mapping_at, merge, read_layer
 from runner.config.values import Reader
 from runner.errors import UsageError, suggest
 from runner.families import Chain
+from runner.model import Params
 
 NAME = text("Part of every case's id.", minLength=1, maxLength=200, **{"not": {"pattern": "/"}})
 TOP_LEVEL = {
@@ -27,6 +30,9 @@ TOP_LEVEL = {
     "additionalProperties": False,
 }
 KINDS = ("benchmark", "tool", "command")
+_DEFINITION = re.compile(r"/|\.(ya?ml|json)$", re.IGNORECASE)
+
+Part = tuple[dict[str, Any], Place]
 
 
 @dataclass
@@ -102,12 +108,24 @@ def read_config(data: Any, place: Place, path: Path) -> Config:
     suites = {}
     for name, entry in entries.items():
         where = place.at("suites", name)
-        suites[name] = _read_suite([defaults, (mapping_at(entry, where), where)])
+        suites[name] = _read_suite([defaults, (mapping_at(entry, where), where)], path.absolute().parent)
     return Config(str(top.get("name", path.stem)), path, suites)
 
 
-def _read_suite(parts: list[tuple[dict[str, Any], Place]]) -> SuiteSource:
-    workload = _workload(parts)
+def _read_suite(parts: list[Part], folder: Path) -> SuiteSource:
+    own, where = parts[-1]
+    data, place = next((part for part in reversed(parts) if not part[0].keys().isdisjoint(KINDS)), parts[-1])
+    workload = None
+    if len(data.keys() & KINDS) != 1:
+        place.report("a suite needs exactly one of 'benchmark', 'tool' and 'command'")
+    elif not _DEFINITION.search(file := str(data.get("tool", "")).strip()):
+        workload = _workload(data, place)
+    elif definition := _definition(folder / file, place.at("tool")):
+        workload = catalog.workloads()["command"]
+        parts = [parts[0], definition, parts[1]] if data is own else [definition, *parts]
+    if workload and workload.kind != "command":
+        for key in own.keys() & COMMAND_SETTINGS:
+            where.at(key).report(f"only a command suite has this key; {workload.name} reads its own output")
     handled = ("benchmark", "tool", "overrides")
     suite = SuiteSource(workload, parts[-1][1], [read_layer(*part, workload, handled) for part in parts])
     for data, place in parts:
@@ -116,17 +134,40 @@ def _read_suite(parts: list[tuple[dict[str, Any], Place]]) -> SuiteSource:
     return suite
 
 
-def _workload(parts: list[tuple[dict[str, Any], Place]]) -> Workload | None:
-    """The workload that the suite or, failing that, the defaults name."""
-    data, place = next((part for part in reversed(parts) if any(key in part[0] for key in KINDS)), parts[-1])
-    kinds = [kind for kind in KINDS if kind in data]
-    if len(kinds) != 1:
-        place.report("a suite needs exactly one of 'benchmark', 'tool' and 'command'")
-        return None
-    (kind,) = kinds
+def _workload(data: dict[str, Any], place: Place) -> Workload | None:
+    (kind,) = data.keys() & KINDS
     choices = {key.lower(): found for key, found in catalog.workloads().items() if found.kind == kind}
-    name = kind if kind == "command" else str(data[kind])
+    name = kind if kind == "command" else str(data[kind]).strip()
     if name.lower() not in choices:
         names = (workload.name for workload in choices.values())
         place.at(kind).report(f"unknown {kind} '{name}'; {suggest(name, names)}")
     return choices.get(name.lower())
+
+
+def _definition(path: Path, named_at: Place) -> Part | None:
+    """A user's tool: a file that holds a command suite's keys. Its paths start from its own folder."""
+    try:
+        data, place = read_document(path, named_at.problems)
+    except UsageError as error:
+        named_at.report(str(error))
+        return None
+    data = {key: value for key, value in mapping_at(data, place).items() if not key.startswith(("$", "x-"))}
+    if data.keys() & KINDS != {"command"}:
+        place.report("a tool's definition needs 'command', and neither 'benchmark' nor 'tool'")
+        return None
+    for key in data.keys() & ("command", "launcher"):
+        words = data[key] if isinstance(data[key], list) else [data[key]]
+        if words and isinstance(words[0], str) and "/" in words[0] and not words[0].startswith("~"):
+            data[key] = [str(path.parent / words[0]), *words[1:]]
+    if isinstance(cwd := data.get("cwd", "."), str) and not cwd.startswith("~"):
+        data["cwd"] = str(path.parent / cwd)
+    return data, place
+
+
+def read_definition(path: Path) -> Params:
+    """The settings that a tool's definition gives, outside any config."""
+    place = Place(str(path), [])
+    suite = _read_suite([({}, place), ({"tool": str(path.absolute())}, place)], Path())
+    if place.problems:
+        raise UsageError(*place.problems)
+    return merge(suite.base).settings

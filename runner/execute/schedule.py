@@ -10,24 +10,30 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from runner import catalog
+from runner.catalog import programs
+from runner.catalog.programs import NATIVE
 from runner.errors import UsageError
 from runner.execute.supervisor import Worker, WorkerLost
 from runner.model import Device, Findings, Job, Result, timestamp
+
+if TYPE_CHECKING:
+    from runner.execute.native import Native
 
 T = TypeVar("T")
 
 
 def scope_of(job: Job) -> str:
-    return catalog.workloads()[job.case.workload].scope
+    return programs.scope_of(job.case)
 
 
 class Station:
-    """One device: its worker, and the one thread that talks to it."""
+    """One device: its worker, its native programs, and the one thread that talks to them."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, bin_dir: str | None) -> None:
+        self._bin_dir = bin_dir
+        self._native: Native | None = None
         self.device, self.worker = device, Worker()
         self.thread = ThreadPoolExecutor(1)
 
@@ -41,19 +47,37 @@ class Station:
             raise UsageError(f"{self.device.name} ({self.device.id}) cannot be opened: {lost}") from lost
         return {"libraries": libraries, "state": state}
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Findings]]:
-        """Runs consecutive jobs of one suite. A job starts only once the one before has been taken."""
+    def run(self, jobs: Sequence[Job], folder: Path | None) -> Iterator[tuple[Job, Findings]]:
+        """Runs consecutive jobs of one suite. A process starts only once earlier results have been taken."""
+        native = []
         for job in jobs:
-            reason = job.case.settings.get("skip")
-            yield job, Findings("skipped", reason) if reason else self.worker.run(job)
+            if reason := job.case.settings.get("skip"):
+                yield job, Findings("skipped", reason)
+            elif job.backend == NATIVE:
+                native.append(job)
+            else:
+                yield job, self.worker.run(job)
+        if native:
+            from runner.execute.launch import Finder
+            from runner.execute.native import Native
+
+            self._native = self._native or Native(self.device, Finder(self._bin_dir))
+            yield from self._native.run(native, folder)
 
     def kill(self) -> None:
         self.worker.kill()
+        if self._native:
+            self._native.abort()
+
+    def stop(self) -> None:
+        self.worker.stop()
+        if self._native:
+            self._native.close()
 
 
 class Scheduler:
     def __init__(self, devices: Iterable[Device], bin_dir: str | None = None) -> None:
-        self._stations = {device.id: Station(device) for device in devices}
+        self._stations = {device.id: Station(device, bin_dir) for device in devices}
         self._host_link = threading.Lock()
         self._emitting = threading.Lock()
         self._aborted = False
@@ -65,7 +89,7 @@ class Scheduler:
     def __exit__(self, *_: object) -> None:
         self.abort()
         for station in self._stations.values():
-            station.thread.submit(station.worker.stop)
+            station.thread.submit(station.stop)
         for station in self._stations.values():
             station.thread.shutdown()
 
@@ -87,16 +111,19 @@ class Scheduler:
 
     def describe(self, jobs: Sequence[Job] = ()) -> dict[str, dict[str, Any]]:
         """Readies each device for its jobs, and tells its libraries and state by device id."""
-        needed = {(job.device.id, job.backend) for job in jobs if "skip" not in job.case.settings}
+        opened = (job for job in jobs if "skip" not in job.case.settings and job.backend != NATIVE)
+        needed = {(job.device.id, job.backend) for job in opened}
         return self._each(lambda s: s.describe(sorted(name for key, name in needed if key == s.device.id)))
 
     def run(self, jobs: Sequence[Job], emit: Callable[[Result], None], folder: Path | None = None) -> None:
         """`emit` gets each result, one call at a time, before that device starts its next case."""
-        self._each(partial(self._work, [job for job in jobs if scope_of(job) != "node"], emit))
+        self._each(partial(self._work, [job for job in jobs if scope_of(job) != "node"], emit, folder))
         if whole_node := [job for job in jobs if scope_of(job) == "node"]:
-            self._each(partial(self._work, whole_node, emit))
+            self._each(partial(self._work, whole_node, emit, folder))
 
-    def _work(self, jobs: Sequence[Job], emit: Callable[[Result], None], station: Station) -> None:
+    def _work(
+        self, jobs: Sequence[Job], emit: Callable[[Result], None], folder: Path | None, station: Station
+    ) -> None:
         own = (job for job in jobs if job.device.id == station.device.id)
         for _, group in groupby(own, key=lambda job: (job.case.config, job.case.suite, job.backend)):
             suite = list(group)
@@ -104,7 +131,7 @@ class Scheduler:
                 if self._aborted:
                     return
                 started, clock = timestamp(), time.monotonic()
-                for job, findings in station.run(suite):
+                for job, findings in station.run(suite, folder):
                     with self._emitting:
                         if self._aborted:
                             return

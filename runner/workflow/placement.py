@@ -1,46 +1,150 @@
 """Decides on which device, and through which back end, each case runs."""
 
+from dataclasses import replace
+from functools import cache, cached_property
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from runner import backends, catalog
-from runner.errors import UsageError
+from runner.catalog.programs import NATIVE, adapt, scope_of
+from runner.errors import CaseSkipped, UsageError
 from runner.families import Chain
 from runner.model import Case, Device, Job
+from runner.plan.expand import select
 from runner.workflow.machine import Machine
 from runner.workflow.selection import Planner, Selection
 
+if TYPE_CHECKING:
+    from runner.execute.launch import Finder
 
-def _on_cpu(selection: Selection) -> bool:
-    return selection.backend == "cpu" or selection.asked_family() == ("cpu",)
+# Elsewhere rocBLAS takes a request for tf32, and runs f32.
+_TF32_FAMILIES = ("gfx94x", "gfx95x")
+
+
+def _is_benchmark(case: Case) -> bool:
+    return catalog.workloads()[case.workload].kind == "benchmark"
+
+
+class _Placer:
+    """Unless `strict`, it only plans, and does without whatever is not here."""
+
+    def __init__(self, selection: Selection, machine: Machine, strict: bool) -> None:
+        self.selection, self.machine, self._strict = selection, machine, strict
+        self.planner = Planner(replace(selection, filters=()))  # a filter may name a test yet to be listed
+        self.asked = selection.asked_family()
+        self.on_cpu = selection.backend == "cpu" or self.asked == ("cpu",)
+
+    @cached_property
+    def finder(self) -> "Finder":
+        from runner.execute.launch import Finder
+
+        return Finder(self.selection.bin_dir, self._strict)
+
+    def devices(self) -> list[Device]:
+        return self.machine.choose(self.selection.device, self.on_cpu)
+
+    def chain(self, needed: bool) -> Chain:
+        """The families that a plan is for. Finding them out takes a process, so only if `needed`."""
+        if self.asked or self.selection.backend == NATIVE or not needed:
+            return self.asked or ()
+        return self.devices()[0].families if self.on_cpu or not self.machine.survey.trouble else ()
+
+    def cases(self, chain: Chain) -> list[Case]:
+        cases = self.planner.cases(chain)
+        suites = [suite for config in self.planner.configs for suite in config.resolve(chain)]
+        if any(suite.workload.kind == "tool" for suite in suites):
+            from runner.workflow.programs import discover
+
+            cases = discover(cases, suites, self.finder, self._strict)
+        return select(cases, self.selection.filters)
+
+    def natively(self, case: Case, chain: Chain) -> Case | None:
+        """The case as the native back end takes it, which may be to skip it. None leaves it to another."""
+        if not _is_benchmark(case):
+            if scope_of(case) != "node":
+                return case
+            return replace(case, settings={**case.settings, "node_gpus": len(self.machine.survey.gpus) or 1})
+        backend = self.selection.backend
+        if backend not in ("auto", NATIVE) or NATIVE not in catalog.workloads()[case.workload].backends:
+            return None
+        programs = [case.settings.get("program", "rocblas-bench")]
+        if backend == "auto" and not ("amd" in chain and self.finder.find(programs, case.directory)):
+            return None
+        try:
+            adapt(case)
+            if (
+                case.params["precision"] == "tf32"
+                and chain[:1] == ("amd",)
+                and set(chain).isdisjoint(_TF32_FAMILIES)
+            ):
+                raise CaseSkipped("rocBLAS has tf32 only on gfx942 and gfx950")
+        except CaseSkipped as reason:
+            if backend == "auto" and _is_installed("cupy"):
+                return None
+            return replace(case, settings={"skip": str(reason), **case.settings})
+        return case
+
+    def job(self, case: Case, device: Device) -> Job:
+        # Without a GPU, only a program that was asked for by name can tell whether there is one after all.
+        stands_in = device.vendor != "amd" and self.selection.backend == NATIVE
+        native = self.natively(case, (self.asked or ()) if stands_in else device.families)
+        if not native:
+            _check_family(self.asked, device)
+            return Job(case, _backend(case.workload, self.selection.backend, device), device)
+        if "skip" not in native.settings and device.vendor != "cpu":
+            tool, adapted = adapt(native)
+            if not tool.runs_on(adapted, device.vendor):  # its figures are not this GPU's
+                device = self.machine.cpus()[0]
+        return Job(native, NATIVE, device)
 
 
 def plan(selection: Selection, machine: Machine | None = None) -> list[Case]:
     """What `run` would do on the first chosen device. It needs no device or program."""
-    planner = Planner(selection)
-    chain = selection.asked_family()
-    if chain is None and selection.backend != "native" and planner.families():
-        machine = machine or Machine()
-        if _on_cpu(selection) or not machine.survey.trouble:
-            chain = machine.choose(selection.device, _on_cpu(selection))[0].families
-    return planner.cases(chain or ())
+    placer = _Placer(selection, machine or Machine(), strict=False)
+    return placer.cases(placer.chain(needed=bool(placer.planner.families())))
+
+
+def plan_commands(selection: Selection) -> list[tuple[Case, str | None]]:
+    """The planned cases, each with its program's command line if one would run it."""
+    from runner.execute.launch import command_line
+
+    placer = _Placer(selection, Machine(), strict=False)
+    chain = placer.chain(needed=True)
+    planned: list[tuple[Case, str | None]] = []
+    for case in placer.cases(chain):
+        native = placer.natively(case, chain)
+        if not native and selection.backend == NATIVE:
+            raise _cannot_run(NATIVE, case.workload)
+        if native and "skip" not in native.settings:
+            tool, adapted = adapt(native)
+            launch = placer.finder.launch(tool, tool.command(adapted, (*chain, "cpu")[0]), adapted)
+            planned.append((native, command_line(launch, adapted)))
+        else:
+            planned.append((native or case, None))
+    return planned
 
 
 def place(selection: Selection, machine: Machine) -> list[Job]:
     """Raises UsageError rather than let one kind of device stand in for another."""
-    planner, asked = Planner(selection), selection.asked_family()
-    if not _on_cpu(selection) and machine.survey.trouble:
+    placer = _Placer(selection, machine, strict=True)
+    if not placer.on_cpu and selection.backend != NATIVE and machine.survey.trouble:
         raise UsageError(f"{machine.survey.trouble}. To measure the CPU instead, pass --family cpu")
-    devices = machine.choose(selection.device, _on_cpu(selection))
-    plans = {chain: planner.cases(chain) for chain in {asked or device.families for device in devices}}
-    jobs = []
-    for device in devices:
-        _check_family(asked, device)
-        cases = plans[asked or device.families]
-        chosen = {name: _backend(name, selection.backend, device) for name in {c.workload for c in cases}}
-        # A case that needs the whole node runs once.
-        once = {name for name in chosen if catalog.workloads()[name].scope == "node" and device != devices[0]}
-        jobs += [Job(case, chosen[case.workload], device) for case in cases if case.workload not in once]
-    return jobs
+    devices = placer.devices()
+    # rocblas-bench needs a GPU, so where none was detected the CPU's smaller sizes are not meant.
+    unknown = selection.backend == NATIVE and devices[0].vendor == "cpu"
+    chains = {device: placer.asked or (() if unknown else device.families) for device in devices}
+    plans = {chain: placer.cases(chain) for chain in set(chains.values())}
+    jobs: dict[tuple[str, str], Job] = {}
+    for device, chain in chains.items():
+        for case in plans[chain]:
+            if device == devices[0] or scope_of(case) != "node":  # a case that needs the whole node runs once
+                job = placer.job(case, device)
+                jobs.setdefault(job.key, job)
+    if native := [job for job in jobs.values() if job.backend == NATIVE and "skip" not in job.case.settings]:
+        from runner.workflow.programs import require_programs
+
+        require_programs(native, placer.finder, selection.bin_dir)
+    return list(jobs.values())
 
 
 def _check_family(asked: Chain | None, device: Device) -> None:
@@ -52,10 +156,22 @@ def _check_family(asked: Chain | None, device: Device) -> None:
         )
 
 
-def _backend(workload: str, asked: str, device: Device) -> str:
+@cache
+def _is_installed(backend: str) -> bool:
+    return backend != "cupy" or bool(find_spec("cupy"))
+
+
+def _cannot_run(backend: str, workload: str) -> UsageError:
     able = catalog.workloads()[workload].backends
+    return UsageError(f"the {backend} back end cannot run {workload}; choose from: {', '.join(able)}")
+
+
+@cache
+def _backend(workload: str, asked: str, device: Device) -> str:
+    """The back end, of those that run in a worker, for a built-in benchmark."""
+    able = [name for name in catalog.workloads()[workload].backends if name in backends.VENDORS]
     if asked != "auto" and asked not in able:
-        raise UsageError(f"the {asked} back end cannot run {workload}; choose from: {', '.join(able)}")
+        raise _cannot_run(asked, workload)
     fitting = [name for name in able if asked in ("auto", name) and device.vendor in backends.VENDORS[name]]
     if not fitting and asked != "auto":
         vendors = " or ".join(backends.VENDORS[asked])
@@ -68,4 +184,4 @@ def _backend(workload: str, asked: str, device: Device) -> str:
             f"no back end runs {workload} on {device.name}; to measure the CPU, pass --family cpu"
         )
     # When none is installed, opening the best one says what to install.
-    return next((name for name in fitting if name != "cupy" or find_spec("cupy")), fitting[0])
+    return next(filter(_is_installed, fitting), fitting[0])

@@ -1,6 +1,8 @@
 """List the cases that a run would measure."""
 
 import json
+import shlex
+import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 
@@ -9,12 +11,13 @@ from prettytable import PrettyTable, TableStyle
 from runner.cli import options, output
 from runner.model import Case
 from runner.publish.text import printable
-from runner.workflow.placement import plan
+from runner.workflow.placement import plan, plan_commands
+from runner.workflow.selection import Selection
 
 
 def configure(parser: ArgumentParser) -> None:
     options.add_selection(parser)
-    parser.add_argument("--format", type=str.lower, choices=["table", "json"], default="table")
+    parser.add_argument("--format", type=str.lower, choices=["table", "json", "commands"], default="table")
 
 
 def _table(cases: list[Case]) -> str:
@@ -25,8 +28,35 @@ def _table(cases: list[Case]) -> str:
     return "\n".join([*(printable(case.id) for case in cases), str(table), f"{len(cases)} cases"])
 
 
+def _rerun(selection: Selection) -> list[str]:
+    """The start of a command that runs one of the selection's cases."""
+    flags = [("--override", file) for file in selection.overrides] + [
+        ("--set", each) for each in selection.sets
+    ]
+    flags += [(f"--{key}", getattr(selection, key)) for key in ("family", "backend", "device", "timing")]
+    given = (word for flag in flags if flag[1] not in (None, "auto") for word in flag)
+    return ["runner", "run", *selection.configs, *given, "--filter"]
+
+
+def _commands(selection: Selection) -> str:
+    lines, adaptive, rerun = [], False, _rerun(selection)
+    for case, line in plan_commands(selection):
+        if reason := case.settings.get("skip"):
+            print(printable(f"{case.id} is skipped: {reason}"), file=sys.stderr)
+        else:
+            lines.append(line or shlex.join([*rerun, case.id]))
+            adaptive |= case.settings.get("timing") == "adaptive" and "rocblas-bench" in (line or "")
+    if adaptive:
+        print("Under adaptive timing, a short trial replaces these iteration counts", file=sys.stderr)
+    return "".join(f"{line}\n" for line in lines)
+
+
 def execute(arguments: Namespace) -> int:
-    cases = plan(options.selection_from(arguments))
+    selection = options.selection_from(arguments)
+    if arguments.format == "commands":
+        output.write(_commands(selection))
+        return 0
+    cases = plan(selection)
     if arguments.format == "json":
         text = json.dumps({"cases": [{"id": c.id, "suite": c.suite, "params": c.params} for c in cases]})
     else:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from runner import catalog
+from runner.catalog.blas import FUNCTIONS
 from runner.catalog.common import SETTINGS
 from runner.catalog.declare import Workload, choice, flag, text
 from runner.config.axes import Axis, AxisReader
@@ -61,15 +62,12 @@ def read(data: dict[str, Any], place: Place, path: Path) -> Config:
     names = [entry["name"] for entry in header["benchmarks"]]
     for index, entry in enumerate(header["benchmarks"]):
         name, where = entry["name"], place.at("benchmark_config", "benchmarks", index)
-        workload = catalog.workloads().get(entry["function"].lower())
+        function = entry["function"].lower()
+        workload = catalog.workloads()[function if function in FUNCTIONS else "rocblas-bench"]
         if name in names[:index]:
             where.at("name").report(f"a second benchmark is called '{name}'")
         elif name not in data:
             where.at("name").report(f"the file has no section '{name}'; {suggest(name, data)}")
-        elif workload is None:
-            where.at("function").report(
-                f"unknown function; {suggest(entry['function'], catalog.workloads())}"
-            )
         else:
             config.suites[name] = _Section(entry, where, workload).suite(data[name], place.at(name), counts)
     for name in data:
@@ -84,7 +82,7 @@ class _Section:
     def __init__(self, entry: dict[str, Any], place: Place, workload: Workload) -> None:
         self._entry, self._entry_place, self._workload = entry, place, workload
         self._dimensions = entry.get("dimensions", "sizes")
-        self._reader = AxisReader(workload)
+        self._reader, self._passes_through = AxisReader(workload), workload.kind == "tool"
         self._transposes = len(workload.defaults.get("transpose", ""))
 
     def suite(self, data: Any, place: Place, counts: Layer) -> SuiteSource:
@@ -97,6 +95,9 @@ class _Section:
             if key not in section:
                 place.report(f"'{key}' is missing; dimensions '{self._dimensions}' needs it")
         axes, adjust = self._axes(section, section, place), self._adjustments()
+        if self._passes_through:
+            where = self._entry_place.at("function")
+            axes["function"] = self._reader.axis("function", self._entry["function"].lower(), where)
         base = Layer(axes, adjust=adjust, sound=len(place.problems) == problems)
         suite = SuiteSource(self._workload, place, [counts, base])
         for family, override in overrides.items():
@@ -120,7 +121,10 @@ class _Section:
             elif key == "transpose" and self._transposes == 2:  # the letter is B's
                 letters = value if isinstance(value, list) else [value]
                 axes[key] = self._reader.axis(key, [f"N{letter}" for letter in letters], place.at(key))
-            elif key in others:
+            elif key == "transpose" and self._passes_through:
+                name = "transposeB" if self._dimensions == "sizes" else "transposeA"
+                axes[name] = self._reader.axis(name, value, place.at(key))
+            elif key in others or self._passes_through:
                 axes[key] = self._reader.axis(key, value, place.at(key))
             else:
                 place.at(key).report(f"unknown key; {suggest(key, [*lists, *others, 'gpu_overrides'])}")
@@ -137,7 +141,7 @@ class _Section:
                 key = _PARAMETER_OF.get(flag_name, flag_name)
                 if key in ("transposeA", "transposeB")[: self._transposes]:
                     adjustments += self._transposing(when, "AB".index(key[-1]), value, place.at(flag_name))
-                elif key in self._workload.params and key != "flags":
+                elif key != "flags" and (key in self._workload.params or (self._passes_through and value)):
                     params[key] = value
                 else:
                     flags += [("-" if len(flag_name) == 1 else "--") + flag_name, *([value] if value else [])]

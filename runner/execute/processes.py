@@ -1,0 +1,137 @@
+"""Runs one native program at a time, through a guardian."""
+
+import errno
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Pipe
+from pathlib import Path
+
+from runner.execute.environment import child_environment
+from runner.execute.launch import Launch
+from runner.execute.supervisor import describe_exit
+from runner.tools.log import MAX_LOG_BYTES, blocks_of
+
+_GUARDIAN = Path(__file__).with_name("guardian.py")
+# Longer than a guardian takes to give up on a program that will not die.
+_STOP_SECONDS = 6
+_FOLLOW_SECONDS = 0.05
+_TAIL_BYTES = 2000
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class Aborted(Exception):
+    """The run was interrupted, so nothing more may start."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    problem: str | None = None  # completes "the program ..."; None after an exit status of 0
+    timed_out: bool = False
+    seconds: float = 0
+
+
+class Processes:
+    def __init__(self) -> None:
+        self._guardian: subprocess.Popen[bytes] | None = None
+        self._aborted = False
+        self._environment = child_environment()
+        self.ending: Ending | None = Ending()  # of the latest program; None while it runs
+        self.deadline = 0.0  # by time.monotonic
+
+    def start(self, launch: Launch, log: Path, deadline: float) -> None:
+        if self._aborted:
+            raise Aborted
+        if not self._guardian:
+            self._connection, theirs = Pipe()
+            with theirs:
+                self._guardian = subprocess.Popen(
+                    [sys.executable, "-P", _GUARDIAN, str(theirs.fileno())],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    pass_fds=[theirs.fileno()],
+                    env=self._environment,
+                    start_new_session=True,
+                )
+        stdin = Path(os.devnull)
+        if launch.stdin is not None:
+            stdin = log.with_suffix(".in")
+            stdin.write_text(launch.stdin)
+        self._log, self.deadline, self.ending = log, deadline, None
+        request = {"argv": launch.argv, "cwd": str(launch.cwd), "env": {**self._environment, **launch.env}}
+        with suppress(ConnectionError):  # `wait` tells of it
+            self._connection.send(
+                request | {"stdin": str(stdin), "log": str(log), "limit_bytes": MAX_LOG_BYTES}
+            )
+
+    def wait(self, seconds: float = float("inf")) -> Ending | None:
+        """How the program ended, if it has within `seconds`. At the deadline it is killed."""
+        until = time.monotonic() + seconds
+        while not self.ending:
+            left = min(until, self.deadline) - time.monotonic()
+            if self._connection.poll(min(max(left, 0), 3600)):
+                self.ending = self._receive()
+            elif time.monotonic() >= self.deadline:
+                self.close()
+                self.ending = Ending("timed out", timed_out=True)
+            elif time.monotonic() >= until:
+                break
+        return self.ending
+
+    def _receive(self) -> Ending:
+        try:
+            outcome = self._connection.recv()
+        except (EOFError, OSError):
+            self.close()
+            if self._aborted:
+                raise Aborted from None
+            return Ending("was ended from outside")
+        if error := outcome.get("error"):
+            if getattr(error, "errno", None) in _NO_ROOM:  # ends the run, which can then be resumed
+                raise OSError(error.errno, error.strerror, str(self._log))
+            return Ending(f"could not start: {error}")
+        if "problem" in outcome:
+            return Ending(f"was killed, as {outcome['problem']}")
+        return Ending(
+            describe_exit(outcome["status"]) if outcome["status"] else None, seconds=outcome["seconds"]
+        )
+
+    def output(self) -> Iterator[str]:
+        """The latest program's log, in blocks of lines; while it runs, as they come."""
+
+        def more() -> bool:
+            running = self.ending is None
+            self.wait(_FOLLOW_SECONDS)
+            return running
+
+        if (
+            self._log.stat().st_size < MAX_LOG_BYTES - 2**21
+        ):  # one that reached the limit is not worth reading
+            with self._log.open(encoding="utf-8-sig", errors="replace") as file:
+                yield from blocks_of(file, more, whole=lambda: bool(self.ending and not self.ending.problem))
+
+    def abort(self) -> None:
+        """Ends the running program and all its descendants, and starts no more. Any thread may call this."""
+        self._aborted = True
+        if guardian := self._guardian:
+            guardian.terminate()
+
+    def close(self) -> None:
+        if guardian := self._guardian:
+            self._guardian = None
+            self._connection.close()
+            try:
+                guardian.wait(_STOP_SECONDS)
+            except subprocess.TimeoutExpired:
+                guardian.kill()
+        self.ending = self.ending or Ending("was stopped")
+
+
+def tail_of(log: Path) -> str | None:
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - _TAIL_BYTES))
+        return file.read().decode(errors="replace") or None

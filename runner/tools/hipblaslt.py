@@ -1,0 +1,58 @@
+"""hipblaslt-bench."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from runner.model import Case
+from runner.tools.log import Log
+from runner.tools.numbers import GB_PER_GIB
+from runner.tools.rocblas import PROTOCOL, section_of
+from runner.tools.section import BANDWIDTH, GFLOPS, TIME, Section
+from runner.tools.table import Table
+from runner.tools.tool import Command, Tool, extra_flags, options
+
+_SAME_NAME = (
+    "transA transB alpha beta lda stride_a ldb stride_b ldc stride_c ldd stride_d "
+    "precision compute_type activation_type batch_count"
+)
+_FLAGS = {
+    **{"verify": "-v", "m": "-m", "n": "-n", "k": "-k"},
+    **{name: f"--{name}" for name in _SAME_NAME.split()},
+    **{"iterations": "--iters", "cold_iterations": "--cold_iters"},
+}
+# Its GB/s column divides by 2**30.
+_FIGURES = {"hipblaslt-gflops": GFLOPS, "hipblaslt-gb/s": BANDWIDTH.times(GB_PER_GIB), "us": TIME}
+
+
+class HipblasltBench(Tool):
+    vendors = ("amd",)
+    failures = (r"^(?:(?:rocblaslt |hipBLASLt )?[Ee]rror\b|Memory access fault)", "NO solution found")
+
+    def command(self, case: Case, vendor: str) -> Command:
+        sized = {key: case.params["size"] for key in "mnk" if "size" in case.params}
+        params = {**PROTOCOL, **sized, **case.params}
+        if missing := [key for key in "mnk" if key not in params]:
+            raise ValueError(f"needs {' and '.join(missing)}, or size")
+        m, n, k = (params[key] for key in "mnk")
+        params["transA"], params["transB"] = params["transpose"]
+        shapes = {
+            "a": (m, k) if params["transA"] == "N" else (k, m),
+            "b": (k, n) if params["transB"] == "N" else (n, k),
+            **{"c": (m, n), "d": (m, n)},
+        }
+        for operand, (rows, columns) in shapes.items():
+            params |= {f"ld{operand}": rows, f"stride_{operand}": rows * columns}
+        return Command(("hipblaslt-bench",), [*options(params, _FLAGS), *extra_flags(params)])
+
+    def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
+        rows = Table(["hipblaslt-Gflops", "us"], repeated_names=True).rows(log)
+        # Asked for several solutions, it prints a row for each, and then the winner's again.
+        for _, group in groupby((section_of(row, _FIGURES) for row in rows), key=lambda found: found.params):
+            solutions = list(group)
+            failed = [section for section in solutions if section.problem]
+            best = failed[0] if failed else max(solutions, key=lambda section: section.metrics[0].value)
+            best.notes += [f"the fastest of {len(solutions)} rows"] if len(solutions) > 1 else []
+            yield best
+
+
+TOOL = HipblasltBench()

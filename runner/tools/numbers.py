@@ -1,0 +1,62 @@
+"""Numbers as programs print them, and the statistics of repeated ones."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from statistics import median, stdev
+
+GB_PER_GIB = 2**30 / 1e9
+# Anything that was meant as a number, for patterns that pick out rows. `value_of` is the judge of it.
+NUMBER = r"[-+]?(?:[.,]?\d[\d.,]*+(?:[eE][-+]?\d++)?|(?i:inf(?:inity)?|nan(?:\(\w*\))?))"
+
+_PLAIN = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?|nan)", re.IGNORECASE | re.ASCII)
+# 1,234 and 1.234: a thousand and more in one country, barely more than one in the next.
+_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = {
+    ".": re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"),
+    ",": re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?"),
+}
+# A median varies this much more than a mean.
+_MEDIAN_SPREAD = math.sqrt(math.pi / 2)
+
+
+def _with_mark(text: str, mark: str) -> float | None:
+    other = "," if mark == "." else "."
+    if other in text:
+        if not _GROUPED[mark].fullmatch(text):
+            return None
+        text = text.replace(other, "")
+    text = text.replace(",", ".")
+    return float(text) if _PLAIN.fullmatch(text) else None
+
+
+def value_of(printed: object, decimal: str | None = None) -> float:
+    """Raises ValueError, with the end of a sentence for users. `decimal` settles what 1,234 means."""
+    text = str(printed).strip()
+    if _EITHER.fullmatch(text) and "," in text and not decimal:
+        raise ValueError(f"'{text}', whose comma may mark decimals or thousands; set 'decimal' to ',' or '.'")
+    for mark in (",", ".") if decimal == "," else (".", ","):
+        if (value := _with_mark(text, mark)) is not None:
+            return value
+    raise ValueError(f"'{text:.60}', which is not a number" if text else "empty")
+
+
+def decimal_mark(cells: Iterable[object]) -> str | None:
+    """The mark that the numbers among `cells` show, if they agree on one."""
+    marks: set[str] = set()
+    for cell in cells:
+        if isinstance(cell, str) and not cell.isdigit() and not _EITHER.fullmatch(cell):
+            fitting = [mark for mark in ".," if _with_mark(cell, mark) is not None]
+            marks.update(fitting if len(fitting) == 1 else ())
+    return marks.pop() if len(marks) == 1 else None
+
+
+def typical(values: Sequence[float]) -> tuple[float, tuple[float, float] | None]:
+    """The median, and its 95% interval if there are several values."""
+    middle = median(values)
+    if len(values) < 2:
+        return middle, None
+    from scipy.special import stdtrit
+
+    margin = float(stdtrit(len(values) - 1, 0.975)) * _MEDIAN_SPREAD * stdev(values) / math.sqrt(len(values))
+    return middle, (middle - margin, middle + margin)

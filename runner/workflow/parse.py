@@ -1,0 +1,74 @@
+"""Reads a program's saved log as if a run had made it."""
+
+import io
+import json
+import socket
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from runner import __version__, catalog
+from runner.catalog.programs import NATIVE, tool_named
+from runner.config.source import read_definition
+from runner.errors import UsageError, suggest
+from runner.model import Case, Device, Job, Run, timestamp
+from runner.plan.ids import format_value
+from runner.store.folders import new_run_id
+from runner.tools.command import check_reading
+from runner.tools.log import MAX_LOG_BYTES, blocks_of
+from runner.tools.section import MAX_METRICS, TOO_MANY, Section, findings_of
+
+_UNKNOWN = Device("unknown", 0, "unknown", "an unknown device", ())
+
+
+def _template(name: str) -> Case:
+    """A case that stands for the tool: a known one, or a user's definition."""
+    known = {key.lower(): key for key, workload in catalog.workloads().items() if workload.kind == "tool"}
+    if name.lower() in known:
+        return Case("", "parse", known[name.lower()], known[name.lower()], {})
+    if not Path(name).is_file():
+        raise UsageError(f"{name}: no such tool, or file that defines one; {suggest(name, known.values())}")
+    settings = read_definition(Path(name))
+    try:
+        if not settings.get("metrics"):
+            raise ValueError("it has no metrics to read")
+        check_reading(settings)
+    except ValueError as error:
+        raise UsageError(f"{name}: {error}") from error
+    return Case("", "parse", Path(name).stem, "command", {}, settings)
+
+
+def _sections(template: Case, file: io.BufferedReader) -> list[Section]:
+    text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), errors="replace")
+    cases = [template] if template.workload == "command" else []
+    return list(islice(tool_named(template.workload).sections(blocks_of(text), cases), MAX_METRICS + 1))
+
+
+def parse_log(tool: str, path: Path) -> Run:
+    """One result for each test in the log. The path `-` is standard input."""
+    template, now = _template(tool), timestamp()
+    try:
+        source = Path("/dev/stdin") if str(path) == "-" else path
+        if source.stat().st_size > MAX_LOG_BYTES:
+            raise UsageError(f"{path}: larger than the limit of {MAX_LOG_BYTES >> 30} GiB")
+        with source.open("rb") as file:
+            sections = _sections(template, file)
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from error
+    if len(sections) > MAX_METRICS:
+        raise UsageError(f"{path}: {TOO_MANY}")
+    groups: Iterable[list[Section]] = ([section] for section in sections)
+    if not any(section.params for section in sections) and any(section.problem for section in sections):
+        groups = [sections]  # a message of failure, wherever it came, is about the one test
+    seen, results = Counter[str](), []
+    for group in groups if sections else [[Section()]]:
+        params = group[0].params
+        pairs = ",".join(f"{key}={format_value(value)}" for key, value in sorted(params.items()))
+        name = "/".join(filter(None, (template.config, template.suite, pairs)))
+        seen[name] += 1
+        case = replace(template, id=name + (f"#{seen[name]}" if seen[name] > 1 else ""), params=params)
+        results.append(Job(case, NATIVE, _UNKNOWN).result(findings_of(group), now, 0))
+    environment = {"runner": __version__, "log": str(path), "devices": {_UNKNOWN.id: {"name": _UNKNOWN.name}}}
+    return Run(new_run_id(), now, socket.gethostname(), environment, tuple(results), len(results), now)

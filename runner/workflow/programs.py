@@ -1,0 +1,76 @@
+"""What is settled about native programs before a run: which tests they have, and that they are there."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import filter as matching
+from itertools import groupby
+from pathlib import Path
+
+from runner.catalog.programs import adapt
+from runner.config.axes import Axis, Series
+from runner.config.suites import Suite
+from runner.errors import UsageError
+from runner.execute.launch import Finder
+from runner.execute.native import listing
+from runner.model import Case, Job, Params
+from runner.plan.expand import expand
+
+
+def discover(cases: list[Case], suites: Sequence[Suite], finder: Finder, strict: bool) -> list[Case]:
+    """Puts a case for each test that its program lists in place of a pattern, where the program is found."""
+    by_name, found = {(suite.config, suite.name): suite for suite in suites}, []
+    for key, group in groupby(cases, key=lambda case: (case.config, case.suite)):
+        own, suite = list(group), by_name[key]
+        try:
+            rows = _listed_rows(own, finder) if suite.workload.kind == "tool" else None
+        except UsageError:
+            if strict:
+                raise
+            rows = None
+        found += own if rows is None else _expand_rows(suite, rows)
+    return found
+
+
+def _listed_rows(cases: list[Case], finder: Finder) -> list[Params] | None:
+    tool, first = adapt(cases[0])
+    key = tool.listed
+    if not key or "skip" in first.settings or all(case.params[key].isidentifier() for case in cases):
+        return None
+    if not finder.find(finder.names(tool.listing(), first), first.directory):
+        return None
+    names, rows = listing(tool, first, finder), list[Params]()
+    for case in cases:
+        wanted = case.params[key]
+        matched = [wanted] if wanted.isidentifier() else matching(names, wanted)
+        if not matched:
+            raise UsageError(f"{case.id}: {case.workload} has no such test; it lists {', '.join(names)}")
+        rows += [{**case.params, key: name} for name in matched]
+    return rows
+
+
+def _expand_rows(suite: Suite, rows: list[Params]) -> list[Case]:
+    """Through `expand` again, so that `exclude` and `adjust` see the tests' names."""
+    keys = frozenset(key for row in rows for key in row).union(*(axis.keys for axis in suite.axes.values()))
+    cases = expand(
+        [replace(suite, axes={"listed": Axis(keys, Series(len(rows), lambda: rows), suite.place)})]
+    )
+    if suite.place.problems:
+        raise UsageError(*suite.place.problems)
+    return cases
+
+
+def require_programs(jobs: Sequence[Job], finder: Finder, bin_dir: str | None) -> None:
+    """Raises UsageError with everything that these native jobs would not find."""
+    problems = (
+        [f"--bin-dir {bin_dir}: no such folder"]
+        if bin_dir and not Path(bin_dir).expanduser().is_dir()
+        else []
+    )
+    for job in jobs:
+        tool, case = adapt(job.case)
+        try:
+            finder.launch(tool, tool.command(case, job.device.vendor), case)
+        except UsageError as error:
+            problems += error.problems
+    if problems:
+        raise UsageError(*problems)
