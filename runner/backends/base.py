@@ -62,6 +62,10 @@ class Buffer:
         return isinstance(self.memory, HostMemory)
 
 
+# Binds a BLAS routine to its operands, by their names.
+Binder = Callable[[Mapping[str, Buffer]], Launch]
+
+
 class Backend(ABC):
     """One device with one in-order queue. It is a `measure.sampling.Queue`."""
 
@@ -95,8 +99,16 @@ class Backend(ABC):
     def submit(self, recordings: Sequence[Any]) -> Callable[[], float]: ...
 
     @abstractmethod
-    def blas(self, call: Call) -> Callable[[Mapping[str, Buffer]], Launch]:
-        """What binds the library's routine to operands. Raises CaseSkipped if there is no such routine."""
+    def blas(self, call: Call) -> Binder:
+        """The library's routine. Raises CaseSkipped, at once or on the first launch, if it has none."""
+
+    def blas_algorithms(self, call: Call) -> list[Binder]:
+        """Other ways that the library offers for the call, the likeliest first."""
+        return []
+
+    def blas_queue(self, call: Call) -> Queue:
+        """What times the library's routine."""
+        return self
 
     def require_memory(self, size_bytes: int) -> None:
         if size_bytes > (free := self.free_bytes()):
@@ -132,6 +144,7 @@ class KernelBackend(Backend):
     language: str  # cuda or opencl
     has_f64: bool
     compute_units: int
+    has_doubles = True
     max_threads: int  # in a block
     max_allocation_bytes: int
     kernels_reach_host: bool  # whether a kernel can work on pinned memory where it lies

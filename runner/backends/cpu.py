@@ -12,14 +12,14 @@ import scipy
 from numpy.typing import DTypeLike, NDArray
 from scipy.linalg import cython_blas
 
-from runner.backends.base import ALIGNMENT, Backend, Buffer
+from runner.backends.base import ALIGNMENT, Backend, Binder, Buffer
+from runner.backends.scalars import SCALARS, by_value, scalar
 from runner.catalog.blas import Call
 from runner.errors import CaseSkipped
 from runner.hardware.sysfs import cpu_cache_bytes
 from runner.measure.sampling import Launch
 from runner.model import Device
 
-_TYPES: dict[str, tuple[str, Any]] = {"f32": ("s", ctypes.c_float), "f64": ("d", ctypes.c_double)}
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
@@ -65,31 +65,37 @@ class CpuBackend(Backend):
                 launch()
         return partial(float, time.perf_counter() - start)
 
-    def blas(self, call: Call) -> Callable[[Mapping[str, Buffer]], Launch]:
-        if call.precision.name not in _TYPES:
-            raise CaseSkipped(f"SciPy's BLAS has no {call.precision.name} {call.function}")
-        if call.compute != call.precision:
-            raise CaseSkipped(f"SciPy's BLAS cannot sum {call.precision.name} in {call.compute.name}")
-        prefix, scalar = _TYPES[call.precision.name]
+    def blas(self, call: Call) -> Binder:
+        if not call.is_uniform or call.precision.name == "f16":
+            raise CaseSkipped(f"SciPy's BLAS has no {call.types} {call.function}")
         # scipy.linalg.blas takes no leading dimensions, and would time a copy of a padded matrix.
-        capsule = cython_blas.__pyx_capi__[prefix + call.function.removesuffix("_ex")]
-        routine = ctypes.CFUNCTYPE(scalar)(_capsule_pointer(capsule, _capsule_name(capsule)))
+        capsule = cython_blas.__pyx_capi__[call.routine.removesuffix("_strided_batched")]
+        returned = by_value(call.result) if call.output == "result" else None
+        routine = ctypes.CFUNCTYPE(returned)(_capsule_pointer(capsule, _capsule_name(capsule)))
+        # The reference BLAS has no batches, so a batch is a loop.
+        passed = {
+            name: value
+            for name, value in call.arguments.items()
+            if not name.startswith(("result", "stride_", "batch_count"))
+        }
+
+        def pointer(buffers: Mapping[str, Buffer], batch: int, name: str, value: Any) -> Any:
+            if name in buffers:
+                skipped = batch * value.stride * call.precision.size_bytes
+                return ctypes.c_void_p(host_array(buffers[name], np.uint8).ctypes.data + skipped)
+            if isinstance(value, str):
+                return value.encode()
+            return scalar(call.compute, value) if name in SCALARS else ctypes.byref(ctypes.c_int(value))
 
         def bind(buffers: Mapping[str, Buffer]) -> Launch:
-            def pointer(name: str, value: Any) -> Any:
-                if name in buffers:
-                    return ctypes.c_void_p(host_array(buffers[name], np.uint8).ctypes.data)
-                if isinstance(value, str):
-                    return value.encode()
-                return ctypes.byref(scalar(value) if name in ("alpha", "beta") else ctypes.c_int(value))
-
-            launch = partial(
-                routine, *(pointer(*item) for item in call.arguments.items() if item[0] != "result")
-            )
-            if "result" not in buffers:
-                return launch
-            result = host_array(buffers["result"], scalar)  # Fortran returns it by value
-            return lambda: result.__setitem__(0, launch())
+            launches = [
+                partial(routine, *(pointer(buffers, batch, *item) for item in passed.items()))
+                for batch in range(call.operands[call.output].batches)
+            ]
+            if returned:  # Fortran returns it by value
+                result = returned.from_buffer(host_array(buffers["result"], np.uint8))
+                return lambda: setattr(result, "parts", launches[0]().parts)
+            return launches[0] if len(launches) == 1 else lambda: [launch() for launch in launches]
 
         return bind
 

@@ -11,8 +11,9 @@ import numpy as np
 from cupy.cuda import driver, runtime
 from numpy.typing import DTypeLike, NDArray
 
-from runner.backends.base import Buffer, HostKind, HostMemory, Kernel, KernelBackend
+from runner.backends.base import Binder, Buffer, HostKind, HostMemory, Kernel, KernelBackend
 from runner.backends.cupy.blas import Cublas, Rocblas, VendorBlas
+from runner.backends.cupy.library import Routine
 from runner.backends.cupy.loader import CupyLoader
 from runner.catalog.blas import Call
 from runner.errors import CaseSkipped
@@ -207,8 +208,12 @@ class CupyBackend(KernelBackend):
 
         return seconds
 
-    def blas(self, call: Call) -> Callable[[Mapping[str, Buffer]], Launch]:
-        if not self._blas.has(call):
-            types = call.precision.name + ("" if call.compute == call.precision else f"/{call.compute.name}")
-            raise CaseSkipped(f"{self._blas.name} has no {types} {call.function}")
-        return lambda buffers: self._blas.bind(call, {name: address(b) for name, b in buffers.items()})
+    def blas(self, call: Call) -> Binder:
+        return partial(_bind_addresses, self._blas.routine(call))
+
+    def blas_algorithms(self, call: Call) -> list[Binder]:
+        return [partial(_bind_addresses, routine) for routine in self._blas.algorithms(call)]
+
+
+def _bind_addresses(routine: Routine, buffers: Mapping[str, Buffer]) -> Launch:
+    return routine({name: address(buffer) for name, buffer in buffers.items()})

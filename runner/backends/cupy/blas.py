@@ -1,150 +1,215 @@
-"""cuBLAS and rocBLAS through their C interfaces. CuPy's own bindings refuse to be captured in a graph."""
+"""cuBLAS and rocBLAS."""
 
 import ctypes
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from ctypes import byref, c_int, c_size_t, c_void_p
+from ctypes import byref, c_int, c_int64, c_size_t, c_void_p
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
-import numpy as np
-import psutil
-
+from runner.backends.cupy.cublaslt import CublasLt
+from runner.backends.cupy.library import (
+    CUBLAS_OPERATIONS,
+    CUBLAS_UNSUPPORTED,
+    CUDA_TYPES,
+    Library,
+    Routine,
+    cublas_compute_type,
+)
+from runner.backends.scalars import SCALARS, scalar
 from runner.catalog.blas import Call
 from runner.errors import CaseSkipped
 from runner.measure.sampling import Launch
 
-_PREFIXES = {"f16": "h", "f32": "s", "f64": "d"}
-_SCALARS: dict[str, Any] = {"f16": np.float16, "f32": np.float32, "f64": np.float64}
-# gemm_ex's operand and compute types.
-_MIXED = {("f16", "f16"), ("f16", "f32"), ("f32", "f32"), ("f64", "f64")}
+# Past the first few, an algorithm seldom wins.
+_ALGORITHMS = 6
 
 
 class VendorBlas(ABC):
     """The two libraries take the reference BLAS's arguments after a handle, and differ in names and enums."""
 
     name: ClassVar[str]
-    _OPERATIONS: ClassVar[Mapping[str, int]]
-    _UNSUPPORTED: ClassVar[tuple[int, ...]]  # statuses that mean the device lacks a routine
-    _SET_POINTER_MODE: ClassVar[str]
+    _ENUMS: ClassVar[Mapping[str, Mapping[str, int]]]
+    _DATA: ClassVar[Mapping[str, int]]
 
-    def __init__(self) -> None:
-        # The copy that CuPy loaded is the one that matches its runtime.
-        paths = (region.path for region in psutil.Process().memory_maps())
-        soname = f"lib{self.name.lower()}.so"
-        self._library = ctypes.CDLL(next((path for path in paths if f"/{soname}" in path), soname))
-        self._handle = c_void_p()
-        self._results_on_device = False
+    def __init__(self, library: Library) -> None:
+        self._call, self._handle = library, c_void_p()
+        self._modes: dict[str, int] = {}
 
     @abstractmethod
     def version(self) -> str: ...
 
     @abstractmethod
-    def _symbol(self, prefix: str, function: str) -> str: ...
+    def _symbol(self, routine: str) -> str: ...
 
     @abstractmethod
-    def _gemm_ex(self, call: Call, given: dict[str, Any]) -> tuple[str, list[Any]]: ...
+    def _mixed_gemm(self, call: Call, given: dict[str, list[Any]]) -> tuple[str, list[Any]]:
+        """Takes the classic routine's arguments, with its type after each matrix."""
 
-    def _call(self, symbol: str, *arguments: Any) -> None:
-        if status := getattr(self._library, symbol)(*arguments):
-            if status in self._UNSUPPORTED:
-                raise CaseSkipped(f"{symbol} does not support this case on this device (status {status})")
-            raise RuntimeError(f"{symbol} returned status {status}")
+    @abstractmethod
+    def _modes_for(self, call: Call) -> dict[str, int]:
+        """The state that the handle needs, by the function that sets it."""
 
-    def has(self, call: Call) -> bool:
-        if call.function == "gemm_ex":
-            return (call.precision.name, call.compute.name) in _MIXED
-        return call.precision.name != "f16" or call.function == "gemm"
+    def algorithms(self, call: Call) -> list[Routine]:
+        return []
 
-    def bind(self, call: Call, addresses: Mapping[str, int]) -> Launch:
-        def c_value(name: str, value: Any) -> Any:
+    def routine(self, call: Call) -> Routine:
+        if call.precision.name not in self._DATA or (call.precision.name == "f16" and not call.is_gemm):
+            raise CaseSkipped(f"{self.name} has no {call.precision.name} {call.function}")
+        return partial(self._bind, call)
+
+    def _bind(self, call: Call, addresses: Mapping[str, int]) -> Launch:
+        mixed = call.function.endswith("_ex") or not call.is_uniform
+
+        def c_values(name: str, value: Any) -> list[Any]:
             if name in addresses:
-                return c_void_p(addresses[name])
-            if name in ("alpha", "beta"):
-                return ctypes.create_string_buffer(_SCALARS[call.compute.name](value).tobytes())
-            return c_int(self._OPERATIONS[value] if isinstance(value, str) else value)
+                return [c_void_p(addresses[name]), *([self._DATA[call.type_of(name).name]] if mixed else [])]
+            if name in SCALARS:
+                return [scalar(call.compute, value)]
+            if name in self._ENUMS:
+                return [self._ENUMS[name][value]]
+            return [c_int64(value) if name.startswith("stride") else c_int(value)]
 
-        given = {name: c_value(name, value) for name, value in call.arguments.items()}
-        if call.function == "gemm_ex":
-            symbol, arguments = self._gemm_ex(call, given)
-        else:
-            symbol, arguments = self._symbol(_PREFIXES[call.precision.name], call.function), [*given.values()]
-        # A result on the host would make every call wait; rocblas-bench keeps it on the device too.
-        on_device = "result" in addresses
+        given = {name: c_values(name, value) for name, value in call.arguments.items()}
+        symbol, arguments = (
+            self._mixed_gemm(call, given) if mixed else (self._symbol(call.routine), _flat(given))
+        )
+        modes = self._modes_for(call)
 
         def launch() -> None:
-            if on_device != self._results_on_device:
-                self._call(self._SET_POINTER_MODE, self._handle, int(on_device))
-                self._results_on_device = on_device
+            if modes != self._modes:
+                for setter, mode in modes.items():
+                    self._call(setter, self._handle, mode)
+                self._modes = modes
             self._call(symbol, self._handle, *arguments)
 
         return launch
 
 
+def _flat(given: Mapping[str, list[Any]]) -> list[Any]:
+    return [item for items in given.values() for item in items]
+
+
+def _pointer_mode(call: Call) -> int:
+    """A result on the host would make every call wait; rocblas-bench keeps it on the device too."""
+    return int(call.output == "result")
+
+
 class Cublas(VendorBlas):
     name = "cuBLAS"
-    _OPERATIONS: ClassVar = {"N": 0, "T": 1, "C": 2}
-    _UNSUPPORTED = (8, 15)  # ARCH_MISMATCH, NOT_SUPPORTED
-    _SET_POINTER_MODE = "cublasSetPointerMode_v2"
-    _DATA: ClassVar = {"f16": 2, "f32": 0, "f64": 1}
-    _COMPUTE: ClassVar = {"f16": 64, "f32": 68, "f64": 70}
+    _ENUMS: ClassVar = {
+        **{"transA": CUBLAS_OPERATIONS, "transB": CUBLAS_OPERATIONS},
+        **{"uplo": {"L": 0, "U": 1}, "diag": {"N": 0, "U": 1}, "side": {"L": 0, "R": 1}},
+    }
+    _DATA = CUDA_TYPES
     _DEFAULT_ALGORITHM = -1
     # CUBLAS_DEFAULT_MATH never uses TF32. The flag keeps split sums in the compute type.
     _MATH_MODE = 16
+    # Older GPUs would compute in another type, and not say so.
+    _FIRST_CAPABILITY: ClassVar = {"tf32": 80, "bf16": 80, "f8": 89}
 
     def __init__(self, stream: int, workspace: int, workspace_bytes: int) -> None:
-        from cupy.cuda import cublas
+        from cupy.cuda import Device, cublas
 
         handle = cublas.create()
-        super().__init__()
-        self._handle.value = handle
+        super().__init__(Library("cublas", CUBLAS_UNSUPPORTED))
+        self._handle.value, self._place = handle, (stream, workspace, workspace_bytes)
+        self._capability = int(Device().compute_capability)
         self._call("cublasSetStream_v2", self._handle, c_void_p(stream))
         self._call("cublasSetWorkspace_v2", self._handle, c_void_p(workspace), c_size_t(workspace_bytes))
         self._call("cublasSetMathMode", self._handle, self._MATH_MODE)
+
+    @cached_property
+    def _lt(self) -> CublasLt:
+        return CublasLt(*self._place)
 
     def version(self) -> str:
         number = c_int()
         self._call("cublasGetVersion_v2", self._handle, byref(number))
         return f"{number.value // 10000}.{number.value // 100 % 100}.{number.value % 100}"
 
-    def _symbol(self, prefix: str, function: str) -> str:
-        return f"cublas{prefix.upper()}{function}" + ("" if prefix == "h" else "_v2")
+    def _check_type(self, name: str) -> None:
+        if self._capability < (first := self._FIRST_CAPABILITY.get(name, 0)):
+            raise CaseSkipped(
+                f"{name} needs compute capability {first / 10}; this is {self._capability / 10}"
+            )
+        if name == "tf32" and os.environ.get("NVIDIA_TF32_OVERRIDE") == "0":
+            raise CaseSkipped("NVIDIA_TF32_OVERRIDE=0 turns tf32 off")
 
-    def _gemm_ex(self, call: Call, given: dict[str, Any]) -> tuple[str, list[Any]]:
-        arguments = _with_types(call, given, self._DATA[call.precision.name])
-        return "cublasGemmEx", [*arguments, self._COMPUTE[call.compute.name], self._DEFAULT_ALGORITHM]
+    def routine(self, call: Call) -> Routine:
+        self._check_type(call.precision.name)
+        if call.precision.name != "f8":
+            return super().routine(call)
+        if found := self._lt.algorithms(call, 1):
+            return found[0]
+        raise CaseSkipped(
+            "cuBLASLt has no f8 GEMM for this layout; it takes TN with sizes in multiples of 16"
+        )
+
+    def algorithms(self, call: Call) -> list[Routine]:
+        self._check_type(call.precision.name)
+        return self._lt.algorithms(call, _ALGORITHMS) if call.is_gemm else []
+
+    def _symbol(self, routine: str) -> str:
+        name = "cublas" + routine.capitalize().replace("_strided_batched", "StridedBatched")
+        return name if routine == "hgemm" or "batched" in routine else f"{name}_v2"
+
+    def _mixed_gemm(self, call: Call, given: dict[str, list[Any]]) -> tuple[str, list[Any]]:
+        symbol = "cublasGemmStridedBatchedEx" if "batch_count" in given else "cublasGemmEx"
+        return symbol, [*_flat(given), cublas_compute_type(call), self._DEFAULT_ALGORITHM]
+
+    def _modes_for(self, call: Call) -> dict[str, int]:
+        return {"cublasSetPointerMode_v2": _pointer_mode(call)}
 
 
 class Rocblas(VendorBlas):
     name = "rocBLAS"
     _OPERATIONS: ClassVar = {"N": 111, "T": 112, "C": 113}
+    _ENUMS: ClassVar = {
+        **{"transA": _OPERATIONS, "transB": _OPERATIONS},
+        **{"uplo": {"U": 121, "L": 122}, "diag": {"N": 131, "U": 132}, "side": {"L": 141, "R": 142}},
+    }
+    _DATA: ClassVar = {
+        **{"f16": 150, "f32": 151, "tf32": 151, "f64": 152, "f32_c": 154, "f64_c": 155},
+        **{"i8": 160, "i32": 162, "bf16": 168},
+    }
     _UNSUPPORTED = (2, 14, 15)  # not_implemented, excluded_from_build, arch_mismatch
-    _SET_POINTER_MODE = "rocblas_set_pointer_mode"
-    _DATA: ClassVar = {"f16": 150, "f32": 151, "f64": 152}
+    _XF32_MATH = 1
 
     def __init__(self, stream: int, workspace: int, workspace_bytes: int) -> None:
         from cupy.cuda import cublas  # noqa: F401 - loads hipBLAS, and rocBLAS with it
 
-        super().__init__()
+        super().__init__(Library("rocblas", self._UNSUPPORTED))
         self._call("rocblas_create_handle", byref(self._handle))
         self._call("rocblas_set_stream", self._handle, c_void_p(stream))
         self._call("rocblas_set_workspace", self._handle, c_void_p(workspace), c_size_t(workspace_bytes))
+        # A device without the mode ignores the request.
+        mode = c_int()
+        self._call("rocblas_set_math_mode", self._handle, self._XF32_MATH)
+        self._call("rocblas_get_math_mode", self._handle, byref(mode))
+        self._has_tf32 = mode.value == self._XF32_MATH
 
     def version(self) -> str:
         text = ctypes.create_string_buffer(256)
         self._call("rocblas_get_version_string", text, c_size_t(len(text)))
         return text.value.decode()
 
-    def _symbol(self, prefix: str, function: str) -> str:
-        return f"rocblas_{prefix}{function}"
+    def routine(self, call: Call) -> Routine:
+        if call.precision.name == "tf32" and not self._has_tf32:
+            raise CaseSkipped("rocBLAS has no tf32 on this device")
+        return super().routine(call)
 
-    def _gemm_ex(self, call: Call, given: dict[str, Any]) -> tuple[str, list[Any]]:
-        arguments = _with_types(call, given, self._DATA[call.precision.name])
-        # D is C, as in rocblas-bench by default. Then the standard algorithm, solution 0 and no flags.
-        return "rocblas_gemm_ex", [*arguments, *arguments[-3:], self._DATA[call.compute.name], 0, 0, 0]
+    def _symbol(self, routine: str) -> str:
+        return f"rocblas_{routine}"
 
+    def _mixed_gemm(self, call: Call, given: dict[str, list[Any]]) -> tuple[str, list[Any]]:
+        batch = given.pop("batch_count", [])
+        # D is C, as in rocblas-bench by default. At the end: the standard algorithm, solution 0, no flags.
+        d = [*given["C"], *given["ldc"], *given.get("stride_c", [])]
+        symbol = "rocblas_gemm_strided_batched_ex" if batch else "rocblas_gemm_ex"
+        return symbol, [*_flat(given), *d, *batch, self._DATA[call.compute.name], 0, 0, 0]
 
-def _with_types(call: Call, given: dict[str, Any], data_type: int) -> list[Any]:
-    """The arguments with the type after each matrix."""
-    return [
-        item for name, value in given.items() for item in (value, data_type)[: 1 + (name in call.operands)]
-    ]
+    def _modes_for(self, call: Call) -> dict[str, int]:
+        math = self._XF32_MATH if call.precision.name == "tf32" else 0
+        return {"rocblas_set_pointer_mode": _pointer_mode(call), "rocblas_set_math_mode": math}

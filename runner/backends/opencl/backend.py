@@ -1,7 +1,7 @@
 """Memory, kernels and timing on an OpenCL device."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -14,14 +14,14 @@ import psutil
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
-from runner.backends.base import Buffer, HostKind, HostMemory, Kernel, KernelBackend
+from runner.backends.base import Binder, Buffer, HostKind, HostMemory, Kernel, KernelBackend
 from runner.backends.opencl import blas
 from runner.backends.opencl.discovery import find
 from runner.backends.opencl.loader import OpenclLoader
 from runner.catalog.blas import Call
 from runner.errors import CaseSkipped
 from runner.hardware.sensors import sensors_of
-from runner.measure.sampling import Launch
+from runner.measure.sampling import Launch, Queue
 from runner.model import Device
 
 # Launches held back at a time. A driver's queue has room for only so many.
@@ -64,6 +64,7 @@ class OpenclBackend(KernelBackend):
         self.cache_bytes = self._sensors.cache_bytes() or target.global_mem_cache_size
         self.has_f64 = "cl_khr_fp64" in target.extensions
         self.compute_units = target.max_compute_units
+        self.has_doubles = "cl_khr_fp64" in target.extensions
         self.max_threads = min(target.max_work_group_size, 1024)
         self.max_allocation_bytes = target.max_mem_alloc_size
         # A discrete GPU's driver would move the buffer to the device, and the link would go unmeasured.
@@ -74,6 +75,7 @@ class OpenclBackend(KernelBackend):
             "pyopencl": cl.VERSION_TEXT,
             "opencl_platform": " ".join(self.target.platform.version.split()[:4]),
             "opencl_driver": self.target.driver_version,
+            **blas.versions(),
         }
 
     def free_bytes(self) -> int:
@@ -255,5 +257,8 @@ class OpenclBackend(KernelBackend):
                     return [type(self)(self.device, part) for part in parts]
         return []
 
-    def blas(self, call: Call) -> Callable[[Mapping[str, Buffer]], Launch]:
-        return blas.binder(self, call)
+    def blas(self, call: Call) -> Binder:
+        return blas.binder(self, call, memory_object)
+
+    def blas_queue(self, call: Call) -> Queue:
+        return blas.queue(self, call)

@@ -1,10 +1,13 @@
 """Times one BLAS call, and checks its output."""
 
 import math
+from typing import Any
 
-from runner.backends.base import Backend, aligned
+from runner.backends.base import Backend
 from runner.benchmarks.bench import Bench
-from runner.benchmarks.blas.operands import Operands
+from runner.benchmarks.blas.operands import Operands, turns
+from runner.benchmarks.blas.peaks import peak_gflops
+from runner.benchmarks.blas.tuned import Tuner
 from runner.benchmarks.blas.verify import Verifier
 from runner.catalog.blas import Call, call_of
 from runner.errors import CaseSkipped
@@ -13,7 +16,7 @@ from runner.model import Case, Findings
 # A cold case goes through this many cache sizes of data before it returns to a copy.
 _COLD_CACHES = 3
 _MAX_COPIES = 20_000
-# On the CPU nothing can hide the cost of a call from Python, which is 1 to 2 us.
+# Where launches cannot be queued, nothing hides the cost of a call from Python, which is 1 to 2 us.
 _SHORT_CALL_SECONDS = 50e-6
 
 
@@ -22,46 +25,48 @@ def run(case: Case, bench: Bench) -> Findings:
     initialization, cache = case.option("initialization", "rand_int"), case.option("cache", "warm")
     if "flags" in case.params or initialization == "trig_float":
         raise CaseSkipped(f"only the native back end knows {case.params.get('flags', initialization)}")
-    old = call.function in ("gemm", "gemm_ex", "gemv", "ger", "dot") and call.precision == call.result
-    if not old or call.precision.name not in ("f16", "f32", "f64") or case.params.get("impl") == "tuned":
-        raise CaseSkipped("only the native back end runs this case")
-    bind = backend.blas(call)
-    size_bytes = sum(aligned(shape.elements * call.precision.size_bytes) for shape in call.operands.values())
+    tuner = Tuner(backend, call) if case.params.get("impl") == "tuned" else None
+    library = [] if tuner else [backend.blas(turn) for turn in turns(call)]
     copies = _copies(backend, call) if cache == "cold" else 1
-    backend.require_memory(copies * size_bytes + Verifier.scratch_bytes(call))
+    backend.require_memory(copies * Operands.size_bytes(call) + Verifier.scratch_bytes(call))
 
     operands = Operands(backend, call, initialization, case.option("seed", 0), copies)
-    launches = [bind(operands.buffers(copy)) for copy in range(copies)]
-    timing = bench.time(case, launches)
-    verification = Verifier(operands).check(launches[0])
+    details: dict[str, Any] = {"seed": operands.seed}
+    queue = backend.blas_queue(call)
+    if tuner:
+        launches, details["tuning"] = tuner.fastest(operands)
+    else:
+        launches = operands.launches(library)
+    timing = bench.time(case, launches, queue)
+    details["verification"] = Verifier(operands).check(launches[0])
 
     metrics = [timing.rate("gflops", call.flops, "GFLOP/s")]
     if call.traffic_elements:
-        metrics.append(timing.rate("bandwidth", call.traffic_elements * call.precision.size_bytes, "GB/s"))
-    notes = list(timing.notes)
-    fits = cache == "warm" and _touched_bytes(call) <= backend.cache_bytes
-    if fits:
+        metrics.append(timing.rate("bandwidth", call.traffic_bytes, "GB/s"))
+    notes = [*([f"tuned: {details['tuning']['choice']}"] if tuner else []), *timing.notes]
+    details["fits_in_cache"] = cache == "warm" and call.touched_bytes <= backend.cache_bytes
+    if details["fits_in_cache"]:
         notes.append("fits in cache")
-    if not backend.asynchronous and timing.estimate.seconds < _SHORT_CALL_SECONDS:
+    if queue is not backend:
+        notes.append("timed call by call on the host's clock")
+    elif not backend.asynchronous and timing.estimate.seconds < _SHORT_CALL_SECONDS:
         notes.append("includes the cost of a call from Python")
     if abs(call.beta) > 1:
         notes.append("with beta above 1, repeated launches overflow the output")
+    if peak := peak_gflops(bench, call.precision.real.name):
+        details["peak_gflops"] = peak
     return Findings(
         metrics=(*metrics, timing.duration()),
         method=timing.method | {"initialization": initialization, "cache": cache},
-        details=timing.details | {"verification": verification, "seed": operands.seed, "fits_in_cache": fits},
+        details=timing.details | details,
         notes=tuple(notes),
     )
-
-
-def _touched_bytes(call: Call) -> int:
-    return sum(shape.rows * shape.columns for shape in call.operands.values()) * call.precision.size_bytes
 
 
 def _copies(backend: Backend, call: Call) -> int:
     if not backend.cache_bytes:
         raise CaseSkipped("a cold cache needs the cache's size, which this device does not tell")
-    copies = math.ceil(_COLD_CACHES * backend.cache_bytes / _touched_bytes(call))
+    copies = math.ceil(_COLD_CACHES * backend.cache_bytes / call.touched_bytes)
     if copies > _MAX_COPIES:
         raise CaseSkipped(f"too small to keep out of the cache: it would take over {_MAX_COPIES:,} copies")
     return max(2, copies)

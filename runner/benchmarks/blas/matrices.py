@@ -1,5 +1,7 @@
 """Fills matrices and projects them in high precision, wherever they live."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -12,38 +14,65 @@ from runner.catalog.precisions import Precision
 
 @dataclass(frozen=True)
 class Matrix:
+    """A view of a buffer. Steps and the offset are in elements."""
+
     buffer: Buffer
     precision: Precision
     rows: int
     columns: int
-    row_step: int  # in elements
+    row_step: int
     column_step: int
+    offset: int = 0
+    batches: int = 1
+    batch_step: int = 0
+    conjugated: bool = False
 
-    def transposed(self) -> "Matrix":
-        steps = {"row_step": self.column_step, "column_step": self.row_step}
-        return replace(self, rows=self.columns, columns=self.rows, **steps)  # type: ignore[arg-type]
+    def under(self, operation: str) -> "Matrix":
+        """As it is (N), transposed (T), or transposed and conjugated (C)."""
+        if operation == "N":
+            return self
+        sizes: Any = {"rows": self.columns, "columns": self.rows, "conjugated": operation == "C"}
+        return replace(self, row_step=self.column_step, column_step=self.row_step, **sizes)
+
+    def parts(self) -> list[tuple[complex, "Matrix"]]:
+        """The real matrices that this one is the sum of, each with its factor."""
+        if not self.precision.is_complex:
+            return [(1, self)]
+        steps: Any = {
+            key: 2 * getattr(self, key) for key in ("row_step", "column_step", "batch_step", "offset")
+        }
+        real = replace(self, precision=self.precision.real, **steps)
+        return [(1, real), (-1j if self.conjugated else 1j, replace(real, offset=real.offset + 1))]
 
 
 @dataclass(frozen=True)
 class Pattern:
     """Seeded values that are never zero."""
 
-    seed: int
+    seed: int = 0
     largest: int = 0  # integers from 1 to this; at 0, fractions between -0.5 and 0.5
     signed: bool = False  # of integers
     poison: bool = False  # NaN throughout, which shows any entry that a call leaves unwritten
 
 
 class Matrices(Protocol):
-    def fill(self, matrix: Matrix, pattern: Pattern, copies: int, copy_step: int) -> None:
-        """Fills a column-major matrix and its copies. Padding gets NaN, so a call that reads it fails."""
+    def fill(self, matrix: Matrix, pattern: Pattern) -> None:
+        """Fills a real, column-major matrix, its batches alike. Padding gets NaN, which spoils any sum."""
+
+    def spread(self, matrix: Matrix, diagonals: NDArray[Any]) -> None:
+        """Fills a square, column-major matrix with one value per diagonal, from the top right one down."""
 
     def project(self, matrix: Matrix, weights: Buffer) -> Buffer:
-        """Takes a pair (w, v) of doubles per column; gives (sum of a * w, sum of a * a * v) per row."""
+        """Takes a pair (w, v) of doubles per column; gives (sum of a * w, sum of a * a * v) per row.
+
+        The matrix is real. Its batches share the weights, or have one set each.
+        """
 
 
 def matrices_on(backend: Backend) -> Matrices:
-    return DeviceMatrices(backend) if isinstance(backend, KernelBackend) else HostMatrices(backend)
+    if not isinstance(backend, KernelBackend):
+        return HostMatrices(backend)
+    return DeviceMatrices(backend) if backend.has_doubles else StagedMatrices(backend)
 
 
 class DeviceMatrices:
@@ -58,20 +87,28 @@ class DeviceMatrices:
 
     def _run(self, name: str, threads: int, buffers: list[Buffer], numbers: list[int]) -> None:
         blocks = min(-(-threads // self.THREADS), 32 * self._backend.compute_units)
-        self._kernel(name)(blocks, self.THREADS, [*buffers, *map(np.uint64, numbers)])()
+        self._kernel(name)(blocks, self.THREADS, [*buffers, *(np.uint64(n % 2**64) for n in numbers)])()
 
-    def fill(self, matrix: Matrix, pattern: Pattern, copies: int, copy_step: int) -> None:
+    def fill(self, matrix: Matrix, pattern: Pattern) -> None:
         rows, elements = 0 if pattern.poison else matrix.rows, matrix.column_step * matrix.columns
-        layout = [rows, matrix.column_step, elements, copies, copy_step]
+        layout = [rows, matrix.column_step, elements, matrix.batches, matrix.batch_step]
         values = [pattern.seed, pattern.largest, pattern.signed]
-        self._run("fill", elements * copies, [matrix.buffer], [*_format(matrix), *layout, *values])
+        self._run("fill", elements * matrix.batches, [matrix.buffer], [*_format(matrix), *layout, *values])
+
+    def spread(self, matrix: Matrix, diagonals: NDArray[Any]) -> None:
+        buffers = [matrix.buffer, self._backend.upload(diagonals)]
+        layout = [matrix.precision.parts, matrix.rows, matrix.column_step]
+        self._run("spread", matrix.rows**2, buffers, [*_format(matrix), *layout])
+        self._backend.synchronize()
 
     def project(self, matrix: Matrix, weights: Buffer) -> Buffer:
-        rows, columns = matrix.rows, matrix.columns
+        rows, columns = matrix.rows * matrix.batches, matrix.columns
         splits = max(1, min(self.PARTS // rows, columns, self._MAX_SPLITS))
         parts = self._backend.allocate(16 * rows * splits)
-        layout = [rows, columns, matrix.row_step, matrix.column_step, splits]
-        self._run("project", rows * splits, [matrix.buffer, weights, parts], [*_format(matrix), *layout])
+        layout = [rows, columns, matrix.row_step, matrix.column_step, matrix.offset]
+        batches = [matrix.rows, matrix.batch_step, columns if weights.size_bytes > 16 * columns else 0]
+        numbers = [*_format(matrix), *layout, *batches, splits]
+        self._run("project", rows * splits, [matrix.buffer, weights, parts], numbers)
         self._run("fold", rows, [parts], [rows, splits])
         return parts.slice(0, 16 * rows)
 
@@ -86,39 +123,59 @@ class HostMatrices:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
 
-    @staticmethod
-    def _view(matrix: Matrix, copies: int = 1, copy_step: int = 0) -> NDArray[Any]:
-        size, buffer = matrix.precision.size_bytes, matrix.buffer
-        strides = [size * step for step in (copy_step, matrix.row_step, matrix.column_step)]
-        return np.ndarray(
-            (copies, matrix.rows, matrix.columns), f"f{size}", buffer.memory, buffer.offset, strides
-        )
+    @contextmanager
+    def _bytes(self, buffer: Buffer, written: bool) -> Iterator[NDArray[Any]]:
+        yield buffer.memory[buffer.offset :]
 
-    def fill(self, matrix: Matrix, pattern: Pattern, copies: int, copy_step: int) -> None:
-        self._view(replace(matrix, rows=matrix.column_step), copies, copy_step)[...] = np.nan
-        if pattern.poison:
-            return
-        view, random = self._view(matrix, copies, copy_step), np.random.default_rng(pattern.seed)
-        width = max(1, self._BLOCK_ELEMENTS // matrix.rows)
-        for start in range(0, matrix.columns, width):
-            block = view[:, :, start : start + width]
-            shape = block.shape[:0:-1]
-            if pattern.largest:
-                values: Any = random.integers(1, pattern.largest, shape, np.int8, endpoint=True)
-            else:
-                values = 0.5 - random.random(shape) / 2
-            if pattern.signed or not pattern.largest:
-                values *= random.integers(0, 2, shape, np.int8) * 2 - 1
-            block[...] = values.T
+    @contextmanager
+    def _view(self, matrix: Matrix, written: bool = True) -> Iterator[NDArray[Any]]:
+        size, shape = matrix.precision.size_bytes, (matrix.batches, matrix.rows, matrix.columns)
+        strides = [size * step for step in (matrix.batch_step, matrix.row_step, matrix.column_step)]
+        with self._bytes(matrix.buffer, written) as memory:
+            yield np.ndarray(shape, matrix.precision.dtype, memory, size * matrix.offset, strides)
+
+    def fill(self, matrix: Matrix, pattern: Pattern) -> None:
+        random, width = np.random.default_rng(pattern.seed), max(1, self._BLOCK_ELEMENTS // matrix.rows)
+        with self._view(replace(matrix, rows=matrix.column_step)) as padded:
+            padded[...] = np.nan
+            for start in range(0, 0 if pattern.poison else matrix.columns, width):
+                block = padded[:, : matrix.rows, start : start + width]
+                shape = block.shape[:0:-1]
+                if pattern.largest:
+                    values: Any = random.integers(1, pattern.largest, shape, np.int8, endpoint=True)
+                else:
+                    values = 0.5 - random.random(shape) / 2
+                if pattern.signed or not pattern.largest:
+                    values *= random.integers(0, 2, shape, np.int8) * 2 - 1
+                block[...] = values.T
+
+    def spread(self, matrix: Matrix, diagonals: NDArray[Any]) -> None:
+        with self._view(matrix) as view:
+            view[...] = np.lib.stride_tricks.sliding_window_view(diagonals, matrix.rows)[:, ::-1]
 
     def project(self, matrix: Matrix, weights: Buffer) -> Buffer:
         wide = np.longdouble if matrix.precision.size_bytes == 8 else np.float64
-        view, pairs = self._view(matrix)[0], self._backend.download(weights, np.float64).reshape(-1, 2)
-        sums = np.zeros((matrix.rows, 2), wide)
-        width = max(1, self._BLOCK_ELEMENTS // matrix.rows)
-        with np.errstate(all="ignore"):  # a NaN or an overflow is for the caller to find
+        pairs = self._backend.download(weights, np.float64).reshape(-1, 1, matrix.columns, 2)
+        sums = np.zeros((matrix.batches, matrix.rows, 2), wide)
+        width = max(1, self._BLOCK_ELEMENTS // (matrix.rows * matrix.batches))
+        # A NaN or an overflow is for the caller to find.
+        with self._view(matrix, written=False) as view, np.errstate(all="ignore"):
             for start in range(0, matrix.columns, width):
-                block, (w, v) = view[:, start : start + width], pairs[start : start + width].T
-                sums[:, 0] += (block.astype(wide) * w).sum(axis=1)
-                sums[:, 1] += np.einsum("ij,ij,j->i", block, block, v, dtype=np.float64)
+                block, given = view[..., start : start + width], pairs[:, :, start : start + width]
+                sums[..., 0] += (block.astype(wide) * given[..., 0]).sum(axis=-1)
+                sums[..., 1] += np.einsum("...j,...j,...j", block, block, given[..., 1], dtype=np.float64)
             return self._backend.upload(sums.astype(np.float64))
+
+
+class StagedMatrices(HostMatrices):
+    """For a device without doubles, whose matrices visit the host."""
+
+    _backend: KernelBackend
+
+    @contextmanager
+    def _bytes(self, buffer: Buffer, written: bool) -> Iterator[NDArray[Any]]:
+        memory = self._backend.download(buffer, np.uint8)
+        yield memory
+        if written:
+            self._backend.copy(buffer, self._backend.upload(memory))()
+            self._backend.synchronize()

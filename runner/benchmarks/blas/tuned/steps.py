@@ -1,0 +1,19 @@
+"""What the tuned ways share in launching kernels."""
+
+from runner.measure.sampling import Launch
+
+THREADS = 256
+
+
+def ceiling(numerator: int, denominator: int) -> int:
+    return -(-numerator // denominator)
+
+
+def in_turn(*steps: Launch) -> Launch:
+    """One launch of several steps."""
+
+    def launch() -> None:
+        for step in steps:
+            step()
+
+    return launch
