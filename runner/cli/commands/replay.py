@@ -1,0 +1,40 @@
+"""Make a config from a log of an application's rocBLAS calls."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from runner.cli import output
+from runner.config import replay
+from runner.errors import UsageError
+from runner.publish.files import check_writable, write_file
+from runner.publish.text import printable
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("logs", metavar="LOG", nargs="+", type=Path, help="from ROCBLAS_LAYER=2 or 4")
+    parser.add_argument("--output", metavar="FILE", type=Path, help="a new file (default: standard output)")
+    parser.add_argument(
+        "--top", metavar="N", type=int, help="keep the N cases that should take longest in all"
+    )
+
+
+def execute(arguments: Namespace) -> int:
+    target: Path | None = arguments.output
+    if arguments.top is not None and arguments.top < 1:
+        raise UsageError(f"--top {arguments.top}: expected at least 1")
+    if target and target.exists():
+        raise UsageError(f"{target}: already exists; remove it, or name another file")
+    if target and target.suffix.lower() == ".json":
+        raise UsageError(f"{target}: the config is YAML; name it {target.stem}.yaml")
+    if target:
+        check_writable(target)
+    found = replay.read(arguments.logs)
+    if arguments.top:
+        found.keep_heaviest(arguments.top)
+    if target:
+        write_file(target, found.config())
+    else:
+        output.write(found.config())
+    print(*map(printable, found.summary()), sep="\n", file=sys.stderr)
+    return 0

@@ -1,0 +1,63 @@
+"""Counts the calls in the logs that rocBLAS writes under ROCBLAS_LAYER=2 (bench) or 4 (profile)."""
+
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from runner.errors import UsageError
+
+# A call's arguments, with lower-case names: `function` and whichever of the others were logged.
+Logged = tuple[tuple[str, str], ...]
+
+MAX_DISTINCT_CALLS = 200_000
+_BLOCK_CHARACTERS = 2**20
+# A call's line has some 400 characters. What precedes it, such as mpirun's tag, is ignored.
+_CALL = re.compile(r"rocblas(?:-bench[ \t][^\n]{0,2000}|_function[\"']?[ \t]*:[^\n]{0,2000})", re.IGNORECASE)
+_PAIR = re.compile(r"(\w+)[\"']?[ \t]*:[ \t]*[\"']?([^\s,}\"']+)")
+_FLAG = re.compile(r"[ \t]--?([a-z]\w*)[ \t=]+(?!--?[a-z])(\S+)")
+# A solver's every call has another alpha. Libraries take a short cut only at 0 and 1.
+_SCALAR = re.compile(r"(--(?:alpha|beta)i?[ \t]+)(?![01](?:\s|$))-?(?:[01]\.0*[1-9]|[1-9]\d|[2-9]|1e)\S*")
+_NAMES = {
+    **{"f": "function", "rocblas_function": "function", "r": "precision"},
+    **{"transposea": "transa", "transposeb": "transb", "sizem": "m", "sizen": "n", "sizek": "k"},
+}
+
+
+def _blocks(path: Path) -> Iterator[str]:
+    try:
+        with path.open("rb") as raw:
+            file = io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), errors="replace")
+            while block := file.read(_BLOCK_CHARACTERS):
+                yield block + file.readline(_BLOCK_CHARACTERS)
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from error
+
+
+def count_calls(path: Path) -> Counter[Logged]:
+    """A file with both kinds of log holds every call twice, and is read as a bench log."""
+    lines: Counter[str] = Counter()
+    for block in _blocks(path):
+        found = Counter(_CALL.findall(block))
+        general = _SCALAR.sub(r"\g<1>2", "\n".join(found)).split("\n")
+        for line, count in zip(general, found.values(), strict=False):
+            lines[line] += count
+        if len(lines) > MAX_DISTINCT_CALLS:
+            raise UsageError(f"{path}: more than {MAX_DISTINCT_CALLS:,} different calls; log a shorter run")
+    bench: Counter[Logged] = Counter()
+    profile: Counter[Logged] = Counter()
+    for line, count in lines.items():
+        is_bench = line[len("rocblas")] == "-"
+        pairs = (_FLAG if is_bench else _PAIR).findall(line.lower())
+        arguments = {_NAMES.get(name, name): value for name, value in pairs}
+        if not is_bench:
+            times = arguments.pop("call_count", "1")
+            # Without its closing brace, the line was cut off.
+            if "}" not in line or not re.fullmatch(r"[0-9]{1,18}", times):
+                arguments, times = {"function": arguments.get("function", "")}, "1"
+            count *= int(times)
+        if "function" in arguments and count:
+            (bench if is_bench else profile)[tuple(arguments.items())] += count
+    return bench or profile
