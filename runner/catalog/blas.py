@@ -99,7 +99,7 @@ def _workload(name: str, builder: object, keys: str, transpose: str | None) -> W
         name,
         "benchmark",
         params,
-        backends=("native", "cupy", "cpu"),
+        backends=("native", "cupy", "cpu", "opencl"),
         defaults=defaults,
         check=call_of,
         implementation="runner.benchmarks.blas:run",
