@@ -2,17 +2,36 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from runner.model import WORST_FIRST, Change, Check, Difference, Metric, Result, Run, Verdict
 from runner.publish.series import device_labels
 from runner.publish.sheet import Sheet, sheet_of
 from runner.publish.text import change, figure, tally
 
+if TYPE_CHECKING:
+    from runner.judge.peers.records import Assessment
+
 _WORDS = ("case", "suite", "device", "metric", "verdict", "status", "reason", "what", "before", "after")
 
 
 def failures(run: Run) -> list[Result]:
     return [result for result in run.results if result.status in ("failed", "timeout")]
+
+
+def is_suspect(result: Result) -> bool:
+    """It looks regressed, and was not measured again."""
+    return result.outcome != "regressed" and any(m.verdict and m.verdict.unconfirmed for m in result.metrics)
+
+
+def peer_assessment(run: Run) -> "Assessment | None":
+    """The run's devices against each other, if some are alike."""
+    if len(run.environment.get("devices", ())) < 2:
+        return None
+    from runner.judge.peers.assess import of_run
+
+    return of_run(run)
 
 
 def is_comparison(run: Run) -> bool:
@@ -123,11 +142,18 @@ def finding_sheets(run: Run) -> Iterator[Sheet]:
             for r in failed
         ]
         yield sheet_of("Failed", rows, _WORDS)
+    if assessment := peer_assessment(run):
+        from runner.publish.peers import peer_sheets
+
+        yield from peer_sheets(replace(assessment, problems=()))  # the failures are told above
     changes = _changes(run)
     if is_comparison(run):
         groups = {"Changes, largest first": changes}
     else:
-        groups = {o.capitalize(): [c for c in changes if c.verdict.outcome == o] for o in WORST_FIRST[:3]}
+        groups = {"Regressed": [], "May have regressed": [], "Inconclusive": [], "Improved": []}
+        for item in changes:
+            title = "May have regressed" if item.verdict.unconfirmed else item.verdict.outcome.capitalize()
+            groups.get(title, []).append(item)
     for title, group in groups.items():
         if group:
             yield _change_sheet(title, group, devices, is_comparison(run))

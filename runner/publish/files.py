@@ -3,7 +3,8 @@
 import os
 import secrets
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from runner.errors import UsageError
@@ -41,8 +42,17 @@ def check_writable(path: Path) -> None:
         raise UsageError(f"cannot write {path}: {getattr(error, 'strerror', error)}") from None
 
 
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """A failed write names no file, and a failed draft the wrong one."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+
+
 def append_file(path: Path, text: str) -> None:
-    with path.open("a", encoding="utf-8", newline="") as file:
+    with _naming(path), path.open("a", encoding="utf-8", newline="") as file:
         file.write(text)
 
 
@@ -52,11 +62,10 @@ def write_file(path: Path, text: str) -> None:
     target = path.resolve()
     draft = _draft(target)
     try:
-        append_file(draft, text)
-        with suppress(FileNotFoundError):
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
+        with _naming(path):
+            append_file(draft, text)
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, draft)
+            draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

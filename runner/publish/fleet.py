@@ -8,7 +8,7 @@ from runner.publish import peers
 from runner.publish.hostlist import fold
 from runner.publish.text import printable
 
-NAMES = ("table", "json", "markdown", "hosts")
+NAMES = ("table", "json", "markdown", "hosts", "html")
 
 
 def table(assessment: Assessment) -> str:
@@ -30,13 +30,15 @@ def hosts(assessment: Assessment) -> str:
     return f"{printable(fold(assessment.bad_nodes))}\n" if assessment.bad_nodes else ""
 
 
+def html(assessment: Assessment) -> str:
+    from runner.publish.report.page import render_page
+
+    return render_page(fleet=assessment)
+
+
 def render(assessment: Assessment, name: str) -> str:
     if name == "json":
         return json.dumps(peers.document(assessment)) + "\n"
-    return (
-        hosts(assessment)
-        if name == "hosts"
-        else markdown(assessment)
-        if name == "markdown"
-        else table(assessment)
-    )
+    if name == "markdown":
+        return markdown(assessment)
+    return {"table": table, "hosts": hosts, "html": html}[name](assessment)

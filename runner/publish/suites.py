@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from enum import IntEnum
 
 from runner.model import Metric, Result, Run
@@ -14,9 +15,10 @@ from runner.publish.text import figure, margin, pairs, verdict_text
 _MAX_METRIC_COLUMNS = 5
 # A longer note, or one that repeats, goes below the table.
 _MAX_NOTE_LENGTH = 30
+_MAX_SERIES = 40  # of one metric in one case; the exports and the report hold a longer one whole
 _SENSORS = {"clock_mhz": "MHz", "power_w": "W", "temperature_c": "°C"}
 
-_Kind = IntEnum("_Kind", "PARAMETER NAME VALUE UNIT MARGIN VERDICT SENSOR STATUS NOTES")
+_Kind = IntEnum("_Kind", "PARAMETER NAME VALUE UNIT PEAK MARGIN VERDICT SENSOR STATUS NOTES")
 _WORDS = (_Kind.NAME, _Kind.UNIT, _Kind.VERDICT, _Kind.STATUS, _Kind.NOTES)
 # Columns are keyed by kind and heading, since a parameter may share its name with any other column.
 _Row = dict[tuple[_Kind, str], str]
@@ -78,6 +80,12 @@ def remarks(result: Result) -> list[str]:
     return [*result.notes, *(f"throttled: {reason}" for reason in throttling)]
 
 
+def share_of_peak(result: Result) -> str:
+    """Of the headline, where the benchmark knows what limits it."""
+    peak = result.details.get("peak")
+    return f"{peak['percent']:.1f}%" if peak else ""
+
+
 def _notes(results: Sequence[Result]) -> tuple[list[str], list[str]]:
     """A cell for each result, and the footnotes that the cells point to."""
     notes = [[*filter(None, [result.reason]), *remarks(result)] for result in results]
@@ -119,15 +127,36 @@ def _down(metrics: Sequence[Metric]) -> list[_Row]:
     ]
 
 
-def _outside_matrices(result: Result) -> list[Metric]:
+def outside_matrices(result: Result) -> list[Metric]:
     cells = {id(cell) for cells in matrices(result).values() for cell in cells}
     return [metric for metric in result.metrics if id(metric) not in cells]
+
+
+def _folded(metrics: Sequence[Metric]) -> list[Metric]:
+    """A long series is told by its least, middle and greatest figure, and by any that regressed."""
+    series: dict[tuple[str, str], list[Metric]] = {}
+    for metric in metrics:
+        series.setdefault((metric.name, metric.unit), []).append(metric)
+    if all(len(own) <= _MAX_SERIES for own in series.values()):
+        return list(metrics)
+    kept = []
+    for (name, _), own in series.items():
+        if len(own) > _MAX_SERIES:
+            ranked = sorted(own, key=lambda metric: metric.value)
+            picks = {"least": ranked[0], "median": ranked[len(own) // 2], "greatest": ranked[-1]}
+            regressed = [m for m in own if m.verdict and m.verdict.outcome == "regressed"][:_MAX_SERIES]
+            own = [
+                *(replace(m, name=f"{name} ({word} of {len(own)})") for word, m in picks.items()),
+                *regressed,
+            ]
+        kept += own
+    return kept
 
 
 def _sheet(title: str, results: Sequence[Result]) -> Sheet:
     shared, parameters = _parameters(results)
     notes, footnotes = _notes(results)
-    listed = [_outside_matrices(result) for result in results]
+    listed = [_folded(outside_matrices(result)) for result in results]
     kinds = {(metric.title, metric.unit) for metrics in listed for metric in metrics}
     layout = _across if len(kinds) <= _MAX_METRIC_COLUMNS else _down
     show_status = not kinds or any(result.status != "passed" for result in results)
@@ -139,6 +168,7 @@ def _sheet(title: str, results: Sequence[Result]) -> Sheet:
         first |= {
             (_Kind.SENSOR, unit): f"{telemetry[k]:.0f}" for k, unit in _SENSORS.items() if k in telemetry
         }
+        first[_Kind.PEAK, "of peak"] = share_of_peak(result)
         if show_status:
             quiet = result.status in ("passed", "skipped")
             first[_Kind.STATUS, "status"] = result.status if quiet else result.status.upper()

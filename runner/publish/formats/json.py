@@ -3,8 +3,14 @@
 import json
 
 from runner.model import Run
+from runner.publish.digest import peer_assessment
 from runner.store.records import run_document, to_data
 
 
 def render(run: Run) -> str:
-    return json.dumps(run_document(run), default=to_data) + "\n"
+    document = run_document(run)
+    if assessment := peer_assessment(run):
+        from runner.publish import peers
+
+        document["peers"] = peers.document(assessment)
+    return json.dumps(document, default=to_data) + "\n"

@@ -1,0 +1,3 @@
+from runner.api import *  # noqa: F403
+
+__version__: str

@@ -1,0 +1,29 @@
+"""Write an HTML report: what broke, what changed, charts and trends."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from runner.cli import options
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "runs",
+        metavar="RUN",
+        nargs="*",
+        help="two are shown side by side (default: the latest of each config)",
+    )
+    options.add_results(parser)
+    add("--output", metavar="FILE", type=Path, help="default: report.html in the results folder")
+
+
+def execute(arguments: Namespace) -> int:
+    from runner.workflow.report import write_report
+
+    def say(message: str) -> None:
+        print(message, file=sys.stderr)
+
+    say(f"Wrote {write_report(arguments.results, arguments.output, arguments.runs, say)}")
+    return 0

@@ -1,0 +1,184 @@
+"""The first screen: did anything break, where, and what changed."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal
+
+from runner.judge.summary import differences
+from runner.model import WORST_FIRST, Run
+from runner.publish.digest import (
+    alarms_from,
+    check_lines,
+    difference_sheet,
+    finding_sheets,
+    is_suspect,
+    peer_assessment,
+)
+from runner.publish.report.curves import grouped
+from runner.publish.sheet import Sheet, sheet_of
+from runner.publish.text import pairs
+from runner.store.history import Entry
+
+State = Literal["bad", "slow", "good", "idle"]
+
+# A night, and time for it to run late. What last ran before that is listed, but is not last night's news.
+_RECENT = timedelta(hours=36)
+_STRIP_RUNS = 30
+_NAMED = 3
+_BEHIND = "GPU(s) behind the others"
+_SUSPECT = "may have regressed"  # and was not measured again
+_ORDER = ("Failed", "Outliers", "Nodes", "Regressed", "May", "Changes", "No longer", "What", "Geometric")
+
+
+@dataclass(frozen=True)
+class Latest:
+    """A run that the first screen answers for."""
+
+    entry: Entry
+    earlier: Sequence[Entry] = ()  # of the same job, oldest first
+    run: Run | None = None  # with its results, unless the page has no room for them
+
+
+@dataclass(frozen=True)
+class Standing:
+    id: str
+    state: State
+    old: bool
+    configs: str
+    labels: str
+    machine: str
+    devices: str
+    started: str
+    counts: str
+    strip: Sequence[tuple[State, str]]
+
+
+@dataclass(frozen=True)
+class Overview:
+    state: State
+    headline: str
+    detail: str
+    time: str
+    notices: Sequence[str] = ()
+    standings: Sequence[Standing] = ()
+    sheets: Sequence[Sheet] = field(default_factory=list)
+
+
+def entry_of(run: Run) -> Entry:
+    statuses = Counter(str(result.status) for result in run.results)
+    outcomes = (_SUSPECT if is_suspect(r) else str(r.outcome) for r in run.results if r.outcome)
+    found = peer_assessment(run)
+    behind = Counter({_BEHIND: len({outlier.device for outlier in found.outliers}) if found else 0})
+    return Entry(run, run.id, statuses, Counter(outcomes) + behind, ())
+
+
+def _alarms(entry: Entry) -> list[str]:
+    lesser = (f"{entry.outcomes[word]} {word}" for word in (_SUSPECT, _BEHIND) if word in entry.outcomes)
+    return [*alarms_from(entry.run, entry.statuses, entry.outcomes), *lesser]
+
+
+def state_of(entry: Entry) -> State:
+    if alarms_from(entry.run, entry.statuses, {}):
+        return "bad"
+    return "slow" if _alarms(entry) else "good"
+
+
+def is_old(started: str, newest: str) -> bool:
+    return datetime.fromisoformat(newest) - datetime.fromisoformat(started) > _RECENT
+
+
+def _when(entry: Entry) -> str:
+    return entry.run.started[:16].replace("T", " ")
+
+
+def _standing(latest: Latest, old: bool) -> Standing:
+    entry, run = latest.entry, latest.entry.run
+    models = Counter(run.device_name(key) for key in run.environment.get("devices", {}))
+    quiet = {word: entry.statuses.get(word) for word in ("passed", "skipped")}
+    quiet |= {word: entry.outcomes.get(word) for word in WORST_FIRST if word not in ("regressed", "same")}
+    counts = [*_alarms(entry), *(f"{count:,} {word}" for word, count in quiet.items() if count)]
+    past = latest.earlier[-_STRIP_RUNS:]
+    return Standing(
+        run.id,
+        state_of(entry),
+        old,
+        ", ".join(entry.configs) + " (filtered)" * bool(run.request.get("filters")),
+        pairs(run.labels),
+        run.machine_name,
+        ", ".join(name if count == 1 else f"{count} x {name}" for name, count in models.items()),
+        _when(entry),
+        ", ".join(counts) + "; not checked" * (not run.check),
+        [(state_of(each), f"{_when(each)}: {', '.join(_alarms(each)) or 'passed'}") for each in past],
+    )
+
+
+def _sheets_of(latest: Latest) -> Iterator[Sheet]:
+    if latest.run:
+        yield from finding_sheets(latest.run)
+    elif latest.earlier and (found := differences(latest.earlier[-1].run, latest.entry.run)):
+        yield difference_sheet("What changed", found)
+
+
+def _merged(recent: Sequence[Latest]) -> list[Sheet]:
+    """One sheet of each kind, whose rows say where they are from when that is not plain."""
+    runs = [latest.entry.run for latest in recent]
+    jobs = Counter((latest.entry.run.machine_name, c) for latest in recent for c in latest.entry.configs)
+    machines, repeats = len({run.machine_name for run in runs}) > 1, max(jobs.values(), default=0) > 1
+    sheets = ((sheet.title, (each.entry.run, sheet)) for each in recent for sheet in _sheets_of(each))
+    merged = []
+    for title, parts in grouped(sheets).items():
+        rows: dict[object, dict[str, str]] = {}
+        words = ["machine", "run"]
+        for run, sheet in parts:
+            where = {"machine": run.machine_name * machines, "run": run.id * repeats}
+            cells = (where | dict(zip(sheet.headings, row, strict=True)) for row in sheet.rows)
+            rows |= {tuple(row.items()): row for row in cells}  # one new driver is news once
+            words += [sheet.headings[index] for index in sheet.words]
+        merged.append(sheet_of(title, list(rows.values()), words, parts[0][1].caption))
+    return sorted(
+        merged, key=lambda s: next((n for n, w in enumerate(_ORDER) if s.title.startswith(w)), len(_ORDER))
+    )
+
+
+def _some(names: Sequence[str]) -> str:
+    names = list(dict.fromkeys(names))
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
+
+
+def _verdict(entries: Sequence[Entry]) -> tuple[State, str, str]:
+    statuses: Counter[str] = sum((Counter(entry.statuses) for entry in entries), Counter())
+    outcomes: Counter[str] = sum((Counter(entry.outcomes) for entry in entries), Counter())
+    troubled = [entry for entry in entries if _alarms(entry)]
+    places = _some([f"{', '.join(e.configs)} on {e.run.machine_name}" for e in troubled or entries])
+    if troubled:
+        counted = _alarms(
+            Entry(Run("", "", "", {}, finished=""), "", statuses + Counter(passed=1), outcomes, ())
+        )
+        others = (alarm for entry in troubled for alarm in _alarms(entry) if not alarm[0].isdigit())
+        headline = _some([*counted, *others])
+        state: State = "bad" if "bad" in map(state_of, troubled) else "slow"
+        return state, headline[0].upper() + headline[1:], f"In {places}."
+    detail = f"{statuses['passed']:,} passed in {places}."
+    compared = outcomes.total() - outcomes["new"]
+    if not compared:
+        return "good", "Nothing failed", f"{detail} None was compared with a baseline."
+    rest = f" {statuses['passed'] - compared:,} had no baseline." if compared < statuses["passed"] else ""
+    return "good", "Nothing failed or regressed", detail + rest
+
+
+def overview_of(latest: Sequence[Latest], notices: Sequence[str], chosen: bool) -> Overview:
+    """Runs that were `chosen` by name count, however old they are."""
+    newest = max(each.entry.run.started for each in latest)
+    aged = [(not chosen and is_old(each.entry.run.started, newest), each) for each in latest]
+    aged.sort(key=lambda pair: (pair[0], ("bad", "slow", "good").index(state_of(pair[1].entry))))
+    recent = [each for old, each in aged if not old]
+    state, headline, detail = _verdict([each.entry for each in recent])
+    if silent := [f"{', '.join(e.entry.configs)} on {e.entry.run.machine_name}" for old, e in aged if old]:
+        detail += f" Not run lately: {_some(silent)}."
+    checked = [each.run or each.entry.run for each in recent if each.entry.run.check]
+    lines = [line for run in checked for line in check_lines(run)]
+    standings = [_standing(each, old) for old, each in aged]
+    told = list(dict.fromkeys([*lines, *notices]))
+    return Overview(state, headline, detail, newest, told, standings, _merged(recent))

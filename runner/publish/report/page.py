@@ -1,0 +1,82 @@
+"""Puts the page together: one file that needs no network."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from dataclasses import is_dataclass
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader
+from jinja2.utils import htmlsafe_json_dumps
+from markupsafe import Markup
+
+from runner import __version__
+from runner.judge.peers.records import Assessment
+from runner.publish.report.fleet import fleet_view, with_fleet
+from runner.publish.report.overview import Overview
+from runner.publish.report.subjects import Subject, subject_data
+from runner.publish.report.trends import Trends
+from runner.publish.text import printable
+from runner.resources import TEMPLATES
+from runner.store.records import to_data
+
+_FOLDER = TEMPLATES / "report"
+_SCRIPTS = ("common.js", "plots.js", "cases.js", "page.js")
+_MAX_SHEET_ROWS = 200
+
+
+def _scripts() -> list[str]:
+    # Read, not imported: none of Plotly's Python is used.
+    plotly = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
+    own = "\n".join((_FOLDER / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    return [plotly.read_text(encoding="utf-8"), f'"use strict";\n{own}']
+
+
+def _script_hash(script: str) -> str:
+    """The browser runs no script but these, whatever gets into the page."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
+
+
+def _readable(data: Any) -> Any:
+    """Plain data, with control characters spelt out."""
+    if isinstance(data, str):
+        return data if data.isprintable() else printable(data)
+    if isinstance(data, list | tuple):
+        return [_readable(item) for item in data]
+    if isinstance(data, dict):
+        return {key: _readable(value) for key, value in data.items()}
+    return _readable(to_data(data)) if is_dataclass(data) else data
+
+
+def _finalize(value: Any) -> Any:
+    return value if isinstance(value, Markup) else printable(value)
+
+
+def render_page(
+    overview: Overview | None = None,
+    subjects: Sequence[Subject] = (),
+    trends: Trends | None = None,
+    beside: int | None = None,
+    fleet: Assessment | None = None,
+) -> str:
+    """The first subject is shown at first, next to the one at position `beside`."""
+    trends = trends or Trends()
+    shown = [subject_data(subject, trends.positions) for subject in subjects]
+    data = {"subjects": shown, "trends": trends.packed, "timelines": trends.timelines, "beside": beside}
+    scripts = _scripts()
+    environment = Environment(
+        loader=FileSystemLoader(_FOLDER), autoescape=True, finalize=_finalize, trim_blocks=True
+    )
+    return environment.get_template("page.html.j2").render(
+        overview=with_fleet(overview, fleet) if fleet else overview,
+        subjects=[{"label": subject["label"], "sheets": []} for subject in shown],
+        fleet=fleet and fleet_view(fleet),
+        max_rows=_MAX_SHEET_ROWS,
+        version=__version__,
+        style=(_FOLDER / "style.css").read_text(encoding="utf-8"),
+        data=htmlsafe_json_dumps(_readable(data), separators=(",", ":")),
+        scripts=scripts,
+        script_hashes=" ".join(map(_script_hash, scripts)),
+    )
