@@ -1,9 +1,13 @@
 """The runs here are synthetic, but for those that go through the command."""
 
+from pathlib import Path
+
 import pytest
 
 from runner.model import Metric, Result, Run
 from runner.publish import headroom
+from runner.store.folders import find_run
+from runner.store.journal import read_run
 
 from support import runner, runner_json, without_gpu, write
 
@@ -103,13 +107,12 @@ def test_time_is_weighted_by_calls():
 
 @without_gpu
 @pytest.mark.usefixtures("clblast")
-def test_the_shipped_config_prints_its_table_on_pocl():
-    table = runner(
-        "run", "headroom", "--backend=opencl", "--filter=ger", "--set=defaults.max_time=0.02"
-    ).stdout
-    assert "Headroom on " in table
-    rows = [line for line in table.splitlines() if "ger precision=f32" in line]
-    assert len(rows) == 2 and all("x " in row for row in rows)
+def test_the_shipped_config_on_pocl():
+    flags = ["--backend=opencl", "--filter=ger", "--set=defaults.max_time=0.02"]
+    runner("run", "headroom", *flags)
+    (sheet,) = headroom.tables(read_run(find_run("latest", Path("results"))))
+    gains = [float(row[sheet.headings.index("tuned")].removesuffix("x")) for row in sheet.rows]
+    assert len(gains) == 2 and min(gains) > 0
 
 
 @without_gpu
