@@ -36,6 +36,7 @@ class Limits:
     min_seconds: float = 0.0
     max_seconds: float = 1.0
     confidence: float = 0.01  # the interval's half-width, as a share of the figure
+    pace: float = 1.0  # scales the waits above, for work that draws too little power to meet a cap
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,14 @@ class StoppingRule:
         if elapsed < limits.min_seconds or end <= MIN_SAMPLES:
             return None
 
-        if elapsed >= FLAT_SECONDS and not limits.min_seconds and self._is_flat(1, end):
+        if elapsed >= FLAT_SECONDS * limits.pace and not limits.min_seconds and self._is_flat(1, end):
             return self._estimate(1, "converged")
 
-        warmup = max(min(SETTLE_SECONDS, limits.max_seconds / 2), elapsed / 2)
+        settle = SETTLE_SECONDS * limits.pace
+        warmup = max(min(settle, limits.max_seconds / 2), elapsed / 2)
         start = max(1, min(bisect_left(self._seconds, warmup), end - MIN_SAMPLES))
-        timed = elapsed - self._seconds[start]
-        if self._seconds[start] >= SETTLE_SECONDS and (
+        timed = (elapsed - self._seconds[start]) / limits.pace
+        if self._seconds[start] >= settle and (
             (timed >= FLAT_WINDOW_SECONDS and self._is_flat(start, end))
             or (timed >= WINDOW_SECONDS and self._is_level(start, end))
         ):
