@@ -84,6 +84,19 @@ def test_both_logs_give_the_same_cases_however_they_were_saved(text, saved):
 def test_counts_add_up_across_files_but_not_across_layers_in_one():
     assert cases_of(BENCH * 2, PROFILE.replace("call_count: 1", "call_count: 40")) == weighted(42)
     assert cases_of(BENCH + PROFILE) == weighted(1)
+    assert "Left out 5: profile lines" in replay.read([Path("0.log")]).summary()[1]
+
+
+def test_other_routines_can_go_to_rocblas_bench():
+    line = "./rocblas-bench -f syrk -r f32_r --uplo L --transposeA T -n 8 -k 4 --alpha -1 --lda 4 --ldc 8\n"
+    done = runner(
+        "replay", write("a.log", line * 3 + line.replace("-k 4", "-k 4}")), "--all", "--output=a.yaml"
+    )
+    assert "3 of 4" in done.stderr and "damaged" in done.stderr
+    command = runner("plan", "a.yaml", "--backend=native", "--format=commands").stdout
+    for words in ("syrk", "--precision s", "--uplo L", "--transposeA T", "-n 8", "-k 4", "--alpha -1", "--ldc 8"):
+        assert words in command
+    assert "calls" not in command
 
 
 def test_calls_merge_unless_a_scalar_changes_the_work():

@@ -17,6 +17,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--top", metavar="N", type=int, help="keep the N cases that should take longest in all"
     )
+    parser.add_argument(
+        "--all", action="store_true", help="also keep a bench log's other routines, for rocblas-bench to run"
+    )
 
 
 def execute(arguments: Namespace) -> int:
@@ -29,7 +32,7 @@ def execute(arguments: Namespace) -> int:
         raise UsageError(f"{target}: the config is YAML; name it {target.stem}.yaml")
     if target:
         check_writable(target)
-    found = replay.read(arguments.logs)
+    found = replay.read(arguments.logs, arguments.all)
     if arguments.top:
         found.keep_heaviest(arguments.top)
     if target:

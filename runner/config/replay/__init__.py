@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ from runner.errors import UsageError
 # moves in the time a launch takes.
 _FLOP_PER_BYTE = 30
 _LAUNCH_BYTES = 10**7
+_SHOWN_REASONS = 12
+_TOOL = "rocblas-bench"
 
 Key = tuple[str, tuple[tuple[str, Any], ...]]  # a benchmark and its parameters
 
@@ -29,6 +32,7 @@ Key = tuple[str, tuple[tuple[str, Any], ...]]  # a benchmark and its parameters
 @dataclass
 class Replay:
     calls: Counter[Key] = field(default_factory=Counter)
+    passed_on: Counter[Key] = field(default_factory=Counter)
     left_out: Counter[str] = field(default_factory=Counter)  # calls, by the reason
 
     def keep_heaviest(self, count: int) -> None:
@@ -43,43 +47,68 @@ class Replay:
             self.left_out[f"not among the {count:,} heaviest"] += self.calls.pop(key)
 
     def summary(self) -> list[str]:
-        total = self.calls.total() + self.left_out.total()
+        kept = self.calls + self.passed_on
+        reasons = self.left_out.most_common(_SHOWN_REASONS)
+        if rest := self.left_out.total() - sum(count for _, count in reasons):
+            reasons.append(("for other reasons", rest))
         return [
-            f"{self.calls.total():,} of {total:,} logged calls, as {len(self.calls):,} cases.",
-            *(f"Left out {count:,}: {reason}" for reason, count in self.left_out.most_common(30)),
+            f"{kept.total():,} of {kept.total() + self.left_out.total():,} logged calls, as {len(kept):,} cases.",
+            *(f"Left out {count:,}: {reason}" for reason, count in reasons),
         ]
 
     def config(self) -> str:
-        suites: dict[str, Any] = {}
-        for (function, params), count in self.calls.most_common():
-            suite = suites.setdefault(function, {"benchmark": function, "matrix": {"call": []}})
-            suite["matrix"]["call"].append({**dict(params), "calls": count})
-        document = {"description": "\n".join(self.summary()), "suites": suites}
-        text = yaml.dump(
-            document, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None, width=1000
-        )
+        """YAML, with one line for each case. Its values are numbers and plain words."""
+        suites: dict[str, list[str]] = {}
+        for (function, params), count in (*self.calls.most_common(), *self.passed_on.most_common()):
+            kind = "tool" if function == _TOOL else "benchmark"
+            head = [f"  {function}:", f"    {kind}: {function}", "    matrix:", "      call:"]
+            pairs = ", ".join(f"{key}: {value}" for key, value in (*params, ("calls", count)))
+            suites.setdefault(function, head).append(f"        - {{{pairs}}}")
+        description = yaml.safe_dump({"description": " | ".join(self.summary())}, width=100)
+        text = description + "\n".join(["suites:", *chain.from_iterable(suites.values()), ""])
         if len(text) > MAX_BYTES:
             raise UsageError(f"{len(self.calls):,} cases are too many for one config; keep fewer with --top")
         return text
 
 
-def read(paths: Sequence[Path]) -> Replay:
+def read(paths: Sequence[Path], pass_on: bool = False) -> Replay:
+    """With `pass_on`, a bench line of any other routine becomes a case for rocblas-bench itself."""
     replay = Replay()
     for path in paths:
-        if not (logged := count_calls(path)):
+        bench, profile = count_calls(path)
+        if not bench and not profile:
             raise UsageError(
                 f"{path}: no rocBLAS calls; run the application with ROCBLAS_LAYER=2 and "
                 "ROCBLAS_LOG_BENCH_PATH=FILE, or with ROCBLAS_LAYER=4 and ROCBLAS_LOG_PROFILE_PATH=FILE"
             )
-        for arguments, count in logged.items():
+        if bench and profile:
+            replay.left_out["profile lines, which repeat the bench lines of the same file"] += profile.total()
+        for arguments, count in (bench or profile).items():
             given = dict(arguments)
             try:
-                replay.calls[_case(given)] += count
+                if pass_on and bench and given["function"] not in _routines():
+                    replay.passed_on[_tool_case(given)] += count
+                else:
+                    replay.calls[_case(given)] += count
             except ValueError as reason:
-                replay.left_out[f"{given['function']:.60}: {reason}"] += count
-    if not replay.calls:
+                replay.left_out[f"{given['function']:.60}: {reason!s:.200}"] += count
+    if not replay.calls and not replay.passed_on:
         raise UsageError("none of the logged calls can be replayed", *replay.summary()[1:])
     return replay
+
+
+def _tool_case(given: dict[str, str]) -> Key:
+    params = {}
+    for key, value in given.items():
+        if not re.fullmatch(r"[a-z0-9_.+-]{1,40}", value) or not key.isascii():
+            raise ValueError("the line is damaged")
+        # The solution's flags are dropped; to runner, `flags` are further words of the command.
+        if key != "flags":
+            letter = len(value) == 1 and key != "precision"
+            params[re.sub("trans([ab])", lambda m: f"transpose{m[1].upper()}", key)] = (
+                value.upper() if letter else value
+            )
+    return _TOOL, tuple(params.items())
 
 
 @cache
@@ -134,6 +163,7 @@ def _case(given: dict[str, str]) -> Key:
     ours = ("precision", "alpha", "beta", "flags", "initialization")  # `flags` means something else there
     row |= {key: given[key] for key in workload.params if key in given and key not in ours}
     row |= {key: row[key].removeprefix("-") for key in ("incx", "incy") if key in row}
+    row |= {key: int(value) for key, value in row.items() if value.isdecimal()}  # which is quicker to check
     if "output_type" in workload.params and "c_type" in given:
         row["output_type"] = given["c_type"]
     row |= {key: value for key, value in _scalars(function, given).items() if key in workload.params}
@@ -149,8 +179,8 @@ def _without_defaults(function: str, params: dict[str, Any]) -> dict[str, Any]:
     layout = ("lda", "ldb", "ldc", "stride_a", "stride_b", "stride_c")
     call, schemas = build_call(function, params), catalog.workloads()[function].params
     implied = {key: schema.get("default") for key, schema in schemas.items()}
-    for key in layout:
-        if shape := call.operands.get(key[-1].upper()):
+    for key in params.keys() & layout:
+        if shape := call.arguments.get(key[-1].upper()):
             implied[key] = shape.rows if key.startswith("ld") else shape.ld * shape.columns
     implied |= {"ldd": call.arguments.get("ldc"), "output_type": call.precision.name}
     return {key: value for key, value in params.items() if value != implied[key]}

@@ -36,8 +36,8 @@ def _blocks(path: Path) -> Iterator[str]:
         raise UsageError(f"{path}: {error.strerror}") from error
 
 
-def count_calls(path: Path) -> Counter[Logged]:
-    """A file with both kinds of log holds every call twice, and is read as a bench log."""
+def count_calls(path: Path) -> tuple[Counter[Logged], Counter[Logged]]:
+    """Those of the file's bench lines, and those of its profile lines."""
     lines: Counter[str] = Counter()
     for block in _blocks(path):
         found = Counter(_CALL.findall(block))
@@ -60,4 +60,4 @@ def count_calls(path: Path) -> Counter[Logged]:
             count *= int(times)
         if "function" in arguments and count:
             (bench if is_bench else profile)[tuple(arguments.items())] += count
-    return bench or profile
+    return bench, profile
