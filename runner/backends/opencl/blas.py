@@ -58,7 +58,10 @@ def _call(symbol: str, *arguments: Any) -> None:
 
 def binder(backend: KernelBackend, call: Call, memory_object: Callable[[Buffer], Any]) -> Binder:
     if not _library():
-        raise CaseSkipped("OpenCL's BLAS is CLBlast, which is not installed (on Debian: libclblast1)")
+        raise CaseSkipped(
+            "OpenCL's BLAS is CLBlast, which is not installed (on Debian: libclblast1); "
+            "for cuBLAS or rocBLAS, install this package's cuda12, cuda13 or rocm extra"
+        )
     if not call.is_uniform:
         raise CaseSkipped(f"CLBlast has no {call.types} {call.function}")
     if max(shape.elements for shape in call.operands.values()) > _MAX_ELEMENTS:

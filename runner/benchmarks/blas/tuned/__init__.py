@@ -15,7 +15,7 @@ from runner.measure.sampling import Launch
 class Tuner:
     def __init__(self, backend: Backend, call: Call) -> None:
         if not isinstance(backend, KernelBackend):
-            raise CaseSkipped("impl: tuned needs a back end that compiles kernels: cupy or opencl")
+            raise CaseSkipped("impl: tuned compiles kernels, so it needs --backend cupy or opencl")
         if call.function == "trsm":
             raise CaseSkipped("there is no tuned trsm")
         self._backend, self._call = backend, call
