@@ -93,7 +93,8 @@ class Watcher:
         unwanted = []
         # An sbatch that gave no answer, or whose caller was killed, may have made a job all the same.
         for job in (job for job in self._jobs.values() if job.id not in self._known_jobs):
-            if job.node in self._slots and self.attempts.get(job.node) == Attempt(job.node):
+            awaited = job.node in self._slots and self.attempts.get(job.node) == Attempt(job.node)
+            if awaited and job.state != "CANCELLED":
                 self._queued(self._slots[job.node], job.id)
             elif not job.ended:
                 unwanted.append(job.id)

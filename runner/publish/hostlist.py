@@ -1,24 +1,32 @@
 """Node names in Slurm's short form, as in `gpu[01-16,20]`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 
 from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException  # type: ignore[import-untyped]
+from ClusterShell.RangeSet import RangeSet  # type: ignore[import-untyped]
 
 from runner.errors import UsageError
 
 MAX_NODES = 100_000
-_NAME = re.compile(r"[A-Za-z0-9][\w.-]*", re.ASCII)
+_NUMBERED = re.compile(r"([\w.-]*[A-Za-z_.-])(\d{1,9})", re.ASCII)
 # Narrower than ClusterShell's grammar, which also has operators and wildcards.
 _LIST = re.compile(r"([\w.,-]|\[[\d,-]+\])+", re.ASCII)
 
 
 def fold(names: Iterable[str]) -> str:
-    """A machine's label may be any text; only host names are folded."""
-    unique = set(names)
-    hosts = {name for name in unique if _NAME.fullmatch(name)}
-    folded = str(NodeSet.fromlist(hosts, resolver=RESOLVER_NOGROUP))
-    return ",".join(filter(None, [folded, *sorted(unique - hosts)]))
+    """Only a name's closing number is folded: Slurm 22.05 reads no text after the last bracket."""
+    stems: dict[str, list[str]] = defaultdict(list)
+    parts = []
+    for name in set(names):
+        if match := _NUMBERED.fullmatch(name):
+            stems[match[1]].append(match[2])
+        else:
+            parts.append(name)
+    for stem, numbers in stems.items():
+        parts.append(f"{stem}[{RangeSet.fromlist(numbers)}]" if len(numbers) > 1 else stem + numbers[0])
+    return ",".join(sorted(parts))
 
 
 def unfold(text: str) -> list[str]:

@@ -82,20 +82,20 @@ class Figures:
         numbers = {key: self._number(node, key, facts) for key, facts in devices.items()}
         statuses = self.statuses.setdefault(node, Counter())
         self.sources.setdefault(node, []).append(source)
-        workloads = catalog.workloads()
-        whole_node = {name for name, workload in workloads.items() if workload.scope == "node"}
         for result in results:
-            number, status, workload = numbers[result["device"]], result["status"], result["workload"]
-            member = self.members[number]
+            number, status, details = numbers[result["device"]], result["status"], result.get("details", {})
+            member, whole_node = self.members[number], details.get("scope") == "node"
             # Seven GPUs share a node's links otherwise than eight do.
-            key = member.model, result["id"], len(devices) if workload in whole_node else 0
+            key = member.model, result["id"], len(devices) if whole_node else 0
             if (group := self.groups.get(key)) is None:
-                built_in = workload in workloads and workloads[workload].kind == "benchmark"
+                workload = catalog.workloads().get(result["workload"])
+                built_in = workload is not None and workload.kind == "benchmark"
                 about = result["config"], result["suite"], result["id"], result["params"]
-                group = self.groups[key] = Group(*about, workload in whole_node, built_in)
+                group = self.groups[key] = Group(*about, whole_node, built_in)
             statuses[status] += 1
             if status == "passed":
                 self._add_passed(group, number, result)
+                member.symptoms.update(details.get("telemetry", {}).get("throttle_reasons", ()))
             else:
                 unwell = group.skipped if status == "skipped" else group.failed
                 unwell.append((number, sys.intern(result["reason"] or status)))
@@ -147,8 +147,6 @@ class Figures:
             column.members.append(number)
             if interval := metric.get("interval"):
                 column.widths.append(interval[1] - interval[0])
-        telemetry = result.get("details", {}).get("telemetry", {})
-        self.members[number].symptoms.update(telemetry.get("throttle_reasons", ()))
 
     def _number(self, node: str, device_id: str, facts: Mapping[str, Any]) -> int:
         if (node, device_id) not in self._numbers:

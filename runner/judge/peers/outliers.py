@@ -146,6 +146,6 @@ class _Clues:
         """The one GPU that every slow cell of a matrix has for its row or column."""
         if not group.built_in:  # a program's row 0 may be the host
             return None
-        ends = [{(cell.node, cell.labels.get(key, "")) for key in ("row", "column")} for cell in cells]
-        common = set.intersection(*ends) & self._slots.keys()
+        ends = [{(cell.node, end) for end in cell.labels.values()} for cell in cells if cell.labels]
+        common = set.intersection(*ends) & self._slots.keys() if ends else set()
         return self._slots[common.pop()] if len(common) == 1 else None

@@ -16,8 +16,8 @@ def befalls_most(stricken: int, of: int) -> bool:
 def of_cases(figures: Figures) -> Iterator[Problem]:
     """For each device, the cases that it failed, and those that it skipped though its peers passed."""
     members = figures.members
-    first: dict[tuple[int, Kind, bool], str] = {}
-    counts: Counter[tuple[int, Kind, bool]] = Counter()
+    first: dict[tuple[int, Kind, bool, bool], str] = {}
+    counts: Counter[tuple[int, Kind, bool, bool]] = Counter()
     for group in figures.groups.values():
         found: list[tuple[Kind, bool, list[tuple[int, str]]]] = []
         if group.failed:
@@ -28,13 +28,14 @@ def of_cases(figures: Figures) -> Iterator[Problem]:
             found.append(("skipped", True, group.skipped))
         for kind, accuses, entries in found:
             for number, reason in entries:
-                if (key := (number, kind, accuses)) not in first:
+                if (key := (number, kind, accuses, group.whole_node)) not in first:
                     first[key] = f"{group.case}: {reason}"
                 counts[key] += 1
-    for (number, kind, accuses), reason in first.items():
-        member, more = members[number], counts[number, kind, accuses] - 1
-        reason += f" (and {more} more)" if more else ""
-        yield Problem(member.node, kind, reason, member.id, member.index, accuses)
+    for key, reason in first.items():
+        number, kind, accuses, whole_node = key
+        member, more = members[number], f" (and {counts[key] - 1} more)" if counts[key] > 1 else ""
+        device, index = (None, None) if whole_node else (member.id, member.index)
+        yield Problem(member.node, kind, reason + more, device, index, accuses)
 
 
 def of_equipment(members: Sequence[Member], allotted: Mapping[str, int]) -> Iterator[Problem]:
