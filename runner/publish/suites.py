@@ -7,6 +7,7 @@ from enum import IntEnum
 
 from runner.model import Metric, Result, Run
 from runner.plan.ids import format_value
+from runner.publish import headroom
 from runner.publish.series import device_labels
 from runner.publish.sheet import Sheet
 from runner.publish.text import figure, margin, pairs, verdict_text
@@ -33,6 +34,7 @@ def suite_sheets(run: Run) -> Iterator[Sheet]:
         yield _sheet(f"{config}/{suite} on {devices[device]} ({backend} back end)", results)
         for result in results:
             yield from _grids(result)
+    yield from headroom.tables(run)
 
 
 def matrices(result: Result) -> dict[str, list[Metric]]:
@@ -127,9 +129,24 @@ def _down(metrics: Sequence[Metric]) -> list[_Row]:
     ]
 
 
+def brief(result: Result, metric: Metric) -> Metric:
+    """Without the labels that only repeat a parameter, or place the one cell of a matrix."""
+    if not metric.labels:
+        return metric
+    known = {key: str(value) for key, value in result.params.items()}
+    if (
+        metric.labels.get("row") == metric.labels.get("column") == "0"
+        and len(result.metrics) <= _MAX_METRIC_COLUMNS
+    ):
+        known |= {} if matrices(result) else {"row": "0", "column": "0"}
+    return replace(
+        metric, labels={key: text for key, text in metric.labels.items() if known.get(key) != text}
+    )
+
+
 def outside_matrices(result: Result) -> list[Metric]:
     cells = {id(cell) for cells in matrices(result).values() for cell in cells}
-    return [metric for metric in result.metrics if id(metric) not in cells]
+    return [brief(result, metric) for metric in result.metrics if id(metric) not in cells]
 
 
 def _folded(metrics: Sequence[Metric]) -> list[Metric]:

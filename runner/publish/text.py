@@ -28,6 +28,10 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 999.95 else f"{value:#.4g}".rstrip(".")
 
 
+def minute(timestamp: str) -> str:
+    return timestamp[:16].replace("T", " ")
+
+
 def margin(metric: Metric) -> str:
     if not metric.interval or not metric.value:
         return ""

@@ -31,13 +31,19 @@ def _jobs(entry: Entry) -> list[tuple[object, ...]]:
     return [(run.machine_name, config, device, *how) for config in entry.configs for device in devices]
 
 
+def _filters(entry: Entry) -> tuple[str, ...]:
+    return tuple(entry.run.request.get("filters") or ())
+
+
 def _latest(entries: Sequence[Entry]) -> list[Latest]:
-    """The last whole run of each job, and any filtered one since: a quick look must not hide a bad night."""
+    """The last run of each job. A filtered one counts apart, so that a quick look hides no bad night."""
     found: dict[str, Latest] = {}
     for runs in grouped((job, entry) for entry in entries for job in _jobs(entry)).values():
-        whole = [entry for entry in runs if not entry.run.request.get("filters")]
-        for entry in (*whole[-1:], runs[-1]):
-            found.setdefault(entry.run.id, Latest(entry, [each for each in whole if each is not entry]))
+        kinds = grouped((_filters(entry), entry) for entry in runs)
+        whole = kinds[()][-1].run.started if () in kinds else ""
+        for *earlier, entry in kinds.values():
+            if entry.run.started >= whole:
+                found.setdefault(entry.run.id, Latest(entry, earlier))
     return sorted(found.values(), key=lambda latest: latest.entry.run.started, reverse=True)
 
 
@@ -63,16 +69,12 @@ def _last_night(history: History) -> tuple[list[Latest], list[tuple[str, Run]]]:
     found.sort(key=lambda each: (is_old(each.entry.run.started, newest), state_of(each.entry) == "good"))
     latest = []
     for each in found:
-        apart = each.entry.run.request.get("filters") or is_old(each.entry.run.started, newest)
-        latest.append(
-            Latest(
-                each.entry, each.earlier, reader.read(each.entry, each.entry.run.id if apart else "latest")
-            )
-        )
+        tag = each.entry.run.id if is_old(each.entry.run.started, newest) else "latest"
+        latest.append(Latest(each.entry, each.earlier, reader.read(each.entry, tag)))
     for each in latest:
         if each.run and each.earlier:
             reader.read(each.earlier[-1], "previous")
-    return latest, list(reader.runs.values())
+    return latest, sorted(reader.runs.values(), key=lambda pair: bool(pair[1].request.get("filters")))
 
 
 def _named(history: History, runs: Sequence[Run]) -> tuple[list[Latest], list[tuple[str, Run]]]:
@@ -92,7 +94,10 @@ def _reviewed(latest: Latest, history: History) -> Latest:
     """A run that was not checked is judged now, as far as that goes without measuring again."""
     if not latest.run:
         return latest
-    run = review(latest.run, history) if latest.earlier and not latest.run.check else latest.run
+    run = latest.run
+    past = (history.entries(config, run.machine_name) for config in latest.entry.configs)
+    if not run.check and any(entries and entries[0].run.started < run.started for entries in past):
+        run = review(run, history)
     return Latest(replace(entry_of(run), run=latest.entry.run), latest.earlier, run)
 
 
@@ -117,7 +122,7 @@ def write_report(
         judged = {each.run.id: each.run for each in latest if each.run}
         subjects = subjects_of([(tag, judged.get(run.id, run)) for tag, run in shown])
         if not named:
-            subjects.sort(key=lambda subject: not (subject.tag == "latest" and subject.troubled))
+            subjects.sort(key=lambda s: (s.tag != "latest", not s.troubled, -len(s.results)))
         past = trends.gather(history, dict(pair for each in reversed(subjects) for pair in each.series()))
     notices = [*(f"Left out: {reason}" for reason in history.unreadable), *filter(None, [past.notice])]
     if crowded := sum(each.run is None for each in latest):

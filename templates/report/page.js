@@ -99,8 +99,7 @@ function show(subject, beside) {
 /** A case that the overview names, on the machine and device that its row names. */
 function follow(event) {
   const cells = [...event.target.closest("tr").children].map((cell) => cell.textContent);
-  const inOverview = event.target.closest("#overview");
-  const found = (inOverview ? data.subjects : [view.subject].filter(Boolean)).flatMap((subject) => {
+  const found = data.subjects.flatMap((subject) => {
     const item = subject.cases.find(({ id }) => id === event.target.textContent);
     const fit = item && cells.includes(subject.machine) + cells.includes(item.device) + cells.includes(item.run) + cells.some((cell) => cell.endsWith(`(${subject.device})`));
     return item ? [{ subject, item, fit }] : [];

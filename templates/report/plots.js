@@ -147,6 +147,8 @@ function trend({ item, metric }) {
   ];
   const layout = { shapes: [], annotations: [] };
   const ends = [times[0], times.at(-1)];
+  const first = Date.parse(`${ends[0]}Z`);
+  const span = Date.parse(`${ends[1]}Z`) - first;
   const { baseline, threshold_percent: threshold } = metric.verdict ?? {};
   const level = (name, value, line) => traces.push({ type: "scatter", mode: "lines", name, meta: name, x: ends, y: [value, value], line, hoverinfo: "y+name" });
   if (baseline != null) level("baseline", baseline, { color: colour("quiet"), width: 1.5, dash: "dash" });
@@ -169,7 +171,7 @@ function trend({ item, metric }) {
     const x = times[at];
     layout.shapes.push({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, layer: "below", line: { color: colour("quiet"), width: 1, dash: "dot" } });
     const text = plain(short(changes[0], 36)) + (changes.length > 1 ? " …" : "");
-    const side = at > times.length / 2 ? "right" : "left";
+    const side = Date.parse(`${x}Z`) > first + span / 2 ? "right" : "left";
     const place = { x, yref: "paper", y: 0.05 + index * 0.09, xanchor: side, yanchor: "bottom" };
     if (marks.length <= FEW_MARKS) layout.annotations.push({ ...place, text, showarrow: false, font: { size: 10, color: colour("quiet") } });
   }
@@ -179,7 +181,9 @@ function trend({ item, metric }) {
   const room = Math.max((high - low) * 0.12, Math.abs(high) * 0.02) || 1;
   layout.yaxis = axis(`${short(metric.title, 24)} (${metric.unit})`, { tickformat: ",~r", range: [low - room, high + room] });
   layout.yaxis2 = { overlaying: "y", range: [0, 1], visible: false, fixedrange: true };
-  layout.xaxis = axis("run started (UTC)", { type: "date", nticks: 6 });
+  const day = (moment) => new Date(moment).toISOString().slice(0, -1);
+  layout.xaxis = axis("run started (UTC)", { type: "date", nticks: 6, range: [day(first - span * 0.03), day(first + span * 1.03)] });
+  layout.margin = { b: 56 };
   return { traces, layout };
 }
 

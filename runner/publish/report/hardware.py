@@ -3,7 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from runner.model import Params, Result
-from runner.publish.report.plots import Axis, Chart, Line, Plot
+from runner.publish.headroom import Row
+from runner.publish.report.curves import grouped
+from runner.publish.report.plots import Axis, Chart, Line, Plot, rounded
+from runner.publish.text import figure
 
 # reading: (title, unit, the key of its limit in a device's state)
 _SENSORS = {
@@ -43,3 +46,44 @@ def sensor_charts(results: Sequence[Result], state: Params) -> Iterator[Chart]:
             yield Chart(
                 "Clocks and throttling", title, [plot], told if throttled else "No case was throttled"
             )
+
+
+def _roofs(rows: Sequence[Row]) -> Iterator[Line]:
+    bandwidth = rows[0].peak_bandwidth
+    peaks = {(row.result.params.get("precision", ""), row.peak_gflops): None for row in rows}
+    left, right = min(row.intensity for row in rows) / 2, max(row.intensity for row in rows) * 2
+    for name, peak in peaks:
+        if peak and (start := max(left, peak / bandwidth) if bandwidth else left) < right:
+            yield Line(name, [rounded(start), rounded(right)], [rounded(peak)] * 2, style="guide")
+    if bandwidth:
+        top = max([*(peak or 0 for _, peak in peaks), *(row.gflops for row in rows)])
+        ends = [left, max(left * 2, min(right, top / bandwidth))]
+        name = f"memory, {figure(bandwidth)} GB/s"
+        yield Line(name, list(map(rounded, ends)), [rounded(x * bandwidth) for x in ends], style="guide")
+
+
+def roofline_chart(results: Sequence[Result], rows: Sequence[Row]) -> Iterator[Chart]:
+    """The library's figures only: the headroom table has the tuned ones."""
+    if len(rows) < 2:
+        return
+    cases = {result.id: case for case, result in enumerate(results)}
+    kinds = grouped(((row.result.params.get("precision", ""), row.bound == "cache"), row) for row in rows)
+    lines = [
+        Line(
+            name,
+            [rounded(row.intensity) for row in own],
+            [rounded(row.gflops) for row in own],
+            [cases[row.result.id] for row in own],
+            "hollow" if cached else "points",
+        )
+        for (name, cached), own in sorted(kinds.items())
+    ]
+    roofs = list(_roofs(rows))
+    notes = ["dashed: the device's peaks" if roofs else "this device does not tell its peaks"]
+    notes += ["hollow: served by the cache, which the memory's roof does not bound"] * any(
+        c for _, c in kinds
+    )
+    axes = Axis("arithmetic intensity (FLOP/byte)", log=True), Axis("GFLOP/s", log=True)
+    yield Chart(
+        "Roofline", "The library's BLAS calls", [Plot("lines", *axes, [*lines, *roofs])], "; ".join(notes)
+    )

@@ -18,7 +18,7 @@ from runner.publish.digest import (
 )
 from runner.publish.report.curves import grouped
 from runner.publish.sheet import Sheet, sheet_of
-from runner.publish.text import pairs
+from runner.publish.text import minute, pairs
 from runner.store.history import Entry
 
 State = Literal["bad", "slow", "good", "idle"]
@@ -89,10 +89,6 @@ def is_old(started: str, newest: str) -> bool:
     return datetime.fromisoformat(newest) - datetime.fromisoformat(started) > _RECENT
 
 
-def _when(entry: Entry) -> str:
-    return entry.run.started[:16].replace("T", " ")
-
-
 def _standing(latest: Latest, old: bool) -> Standing:
     entry, run = latest.entry, latest.entry.run
     models = Counter(run.device_name(key) for key in run.environment.get("devices", {}))
@@ -108,9 +104,12 @@ def _standing(latest: Latest, old: bool) -> Standing:
         pairs(run.labels),
         run.machine_name,
         ", ".join(name if count == 1 else f"{count} x {name}" for name, count in models.items()),
-        _when(entry),
+        minute(run.started),
         ", ".join(counts) + "; not checked" * (not run.check),
-        [(state_of(each), f"{_when(each)}: {', '.join(_alarms(each)) or 'passed'}") for each in past],
+        [
+            (state_of(each), f"{minute(each.run.started)}: {', '.join(_alarms(each)) or 'passed'}")
+            for each in past
+        ],
     )
 
 
@@ -142,16 +141,23 @@ def _merged(recent: Sequence[Latest]) -> list[Sheet]:
     )
 
 
-def _some(names: Sequence[str]) -> str:
+def _some(names: Sequence[str], separator: str = ", ") -> str:
     names = list(dict.fromkeys(names))
-    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
+    return separator.join(names[:_NAMED]) + (
+        f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    )
+
+
+def _places(entries: Sequence[Entry]) -> str:
+    machines = grouped((entry.run.machine_name, config) for entry in entries for config in entry.configs)
+    return _some([f"{_some(configs)} on {machine}" for machine, configs in machines.items()], "; ")
 
 
 def _verdict(entries: Sequence[Entry]) -> tuple[State, str, str]:
     statuses: Counter[str] = sum((Counter(entry.statuses) for entry in entries), Counter())
     outcomes: Counter[str] = sum((Counter(entry.outcomes) for entry in entries), Counter())
     troubled = [entry for entry in entries if _alarms(entry)]
-    places = _some([f"{', '.join(e.configs)} on {e.run.machine_name}" for e in troubled or entries])
+    places = _places(troubled or entries)
     if troubled:
         counted = _alarms(
             Entry(Run("", "", "", {}, finished=""), "", statuses + Counter(passed=1), outcomes, ())
@@ -175,8 +181,8 @@ def overview_of(latest: Sequence[Latest], notices: Sequence[str], chosen: bool) 
     aged.sort(key=lambda pair: (pair[0], ("bad", "slow", "good").index(state_of(pair[1].entry))))
     recent = [each for old, each in aged if not old]
     state, headline, detail = _verdict([each.entry for each in recent])
-    if silent := [f"{', '.join(e.entry.configs)} on {e.entry.run.machine_name}" for old, e in aged if old]:
-        detail += f" Not run lately: {_some(silent)}."
+    if silent := [each.entry for old, each in aged if old]:
+        detail += f" Not run lately: {_places(silent)}."
     checked = [each.run or each.entry.run for each in recent if each.entry.run.check]
     lines = [line for run in checked for line in check_lines(run)]
     standings = [_standing(each, old) for old, each in aged]

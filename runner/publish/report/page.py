@@ -71,7 +71,7 @@ def render_page(
     )
     return environment.get_template("page.html.j2").render(
         overview=with_fleet(overview, fleet) if fleet else overview,
-        subjects=[{"label": subject["label"], "sheets": []} for subject in shown],
+        subjects=subjects,
         fleet=fleet and fleet_view(fleet),
         max_rows=_MAX_SHEET_ROWS,
         version=__version__,

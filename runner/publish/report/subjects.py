@@ -1,19 +1,21 @@
 """A subject is what the page shows at one time: one device's results, from runs of different configs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from runner.judge.summary import differences
 from runner.model import Metric, Result, Run
+from runner.publish import headroom
 from runner.publish.digest import is_suspect
 from runner.publish.report.curves import charts, grouped
-from runner.publish.report.hardware import sensor_charts
+from runner.publish.report.hardware import roofline_chart, sensor_charts
 from runner.publish.report.plots import rounded
 from runner.publish.report.trends import on_device
 from runner.publish.series import device_labels
-from runner.publish.suites import remarks, share_of_peak
-from runner.publish.text import margin, pairs
+from runner.publish.sheet import Sheet
+from runner.publish.suites import brief, remarks, share_of_peak
+from runner.publish.text import margin, minute, pairs
 from runner.store.series import Series, device_key, series_of
 
 _LOG_LENGTH = 4000
@@ -34,11 +36,22 @@ class Subject:
     def label(self) -> str:
         run, (first, *_) = self.parts[0]
         backends = ", ".join(dict.fromkeys(result.backend for result in self.results))
-        return f"{self.machine} · {device_labels(run)[first.device]} ({backends}) · {self.tag}"
+        when = run.id if self.tag == run.id else f"{self.tag}, {minute(run.started)}"
+        return f"{self.machine} · {device_labels(run)[first.device]} ({backends}) · {when}"
 
     @property
     def troubled(self) -> bool:
         return any(_state(result) in ("failed", "timeout", "regressed", "suspect") for result in self.results)
+
+    def as_run(self) -> Run:
+        """Its results, under the header of its first run."""
+        run, (first, *_) = self.parts[0]
+        own = (r if r.device == first.device else replace(r, device=first.device) for r in self.results)
+        return replace(run, results=tuple(own))
+
+    def sheets(self) -> list[Sheet]:
+        """A headroom table that would only list the rates again is left out."""
+        return [sheet for sheet in headroom.tables(self.as_run(), always=True) if len(sheet.headings) > 2]
 
     def series(self) -> Iterator[tuple[Series, bool]]:
         """Each with whether it stands for its case."""
@@ -107,7 +120,7 @@ def _case(run: Run, result: Result, device: str, trends: Mapping[Series, int]) -
             "notes": remarks(result),
             "log": (result.log_tail or "")[-_LOG_LENGTH:].expandtabs().splitlines(),
             "method": pairs(dict(sorted(result.method.items()))),
-            "metrics": list(map(_metric, result.metrics, positions)),
+            "metrics": list(map(_metric, (brief(result, metric) for metric in result.metrics), positions)),
             "shown": _shown(result),
         }
     )
@@ -133,6 +146,10 @@ def subject_data(subject: Subject, trends: Mapping[Series, int]) -> dict[str, An
         "machine": subject.machine,
         "device": results[0].device,
         "cases": cases,
-        "charts": [*charts(results), *sensor_charts(results, state)],
+        "charts": [
+            *charts(results),
+            *roofline_chart(results, headroom.rows(subject.as_run())),
+            *sensor_charts(results, state),
+        ],
         "facts": _facts(subject),
     }
