@@ -1,7 +1,11 @@
-"""Flags that say under what a run is filed in the history."""
+"""What `run` and `nightly` share: how a run is filed in the history, and what it is judged against."""
 
-import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from runner.workflow.run import Conduct
+    from runner.workflow.uploads import Uploads
 
 
 def label(text: str) -> tuple[str, str]:
@@ -11,15 +15,34 @@ def label(text: str) -> tuple[str, str]:
     return key.strip(), value.strip()
 
 
+def add_labels(parser: ArgumentParser, purpose: str) -> None:
+    parser.add_argument(
+        "--label", dest="labels", metavar="KEY=VALUE", type=label, action="append", help=purpose
+    )
+
+
 def add_filing(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--machine", metavar="NAME", help="the history's name for this host (default: RUNNER_MACHINE)")
-    add("--label", dest="labels", metavar="KEY=VALUE", type=label, action="append", help="as in commit=4f2a")
-
-
-def machine_from(arguments: Namespace) -> str | None:
-    return (arguments.machine or os.environ.get("RUNNER_MACHINE", "")).strip() or None
+    add_labels(parser, "a note on the run, as in commit=4f2a")
+    add(
+        "--baseline",
+        type=str.lower,
+        choices=["history", "therock"],
+        help="check against the history (the default), or TheRock's last-known-good scores",
+    )
 
 
 def labels_from(arguments: Namespace) -> dict[str, str]:
     return dict(arguments.labels or ())
+
+
+def conduct_from(arguments: Namespace, uploads: "Uploads | None") -> "Conduct":
+    from runner.workflow.run import Conduct, machine_label
+
+    machine = machine_label(arguments.machine)
+    scores = None
+    if uploads and arguments.baseline == "therock":
+        uploads.require(["therock"])
+        scores = uploads.scores
+    return Conduct(machine, labels_from(arguments), bool(arguments.check or arguments.baseline), scores)

@@ -12,7 +12,7 @@ from runner.workflow.run import Observer
 
 def say(message: str) -> None:
     with suppress(OSError):  # a lost log must not cost the run
-        print(printable(message), file=sys.stderr)
+        print(printable(message) + "\n", end="", file=sys.stderr)  # one write, as threads say things too
 
 
 class Progress(Observer):
@@ -25,6 +25,9 @@ class Progress(Observer):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
             self._bar = None

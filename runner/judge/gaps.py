@@ -72,7 +72,8 @@ def mismatch(history: History, entries: Sequence[Entry], series: Sequence[Series
     """Why none of a config's series has a baseline, or None if the config has no history at all."""
     config, machine = series[0].measure.config, series[0].setup.machine
     usable = [entry for entry in entries if config in entry.configs and counts(entry)]
-    for entry in sorted(reversed(usable), key=lambda entry: entry.run.machine_name != machine):
+    usable.sort(key=lambda entry: entry.run.machine_name == machine)
+    for entry in reversed(usable):
         trends = history.trends([entry]) if entry.statuses.get("passed") else []
         before = [t.series for t in trends if t.series.measure.config == config and t.states[0] != _FAILED]
         if before:

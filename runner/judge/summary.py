@@ -19,7 +19,9 @@ def suite_changes(results: Iterable[Result]) -> tuple[SuiteChange, ...]:
         changes = (metric.verdict.change_percent for metric in result.metrics if metric.verdict)
         # A figure that fell to nothing has no logarithm.
         if logs := [math.log1p(change / 100) for change in changes if change is not None and change > -100]:
-            suites.setdefault((result.config, result.suite, result.device), []).append(fmean(logs))
+            # Our own kernels are never averaged with the library's.
+            suite = f"{result.suite} (tuned)" if result.params.get("impl") == "tuned" else result.suite
+            suites.setdefault((result.config, suite, result.device), []).append(fmean(logs))
     return tuple(
         SuiteChange(*suite, round(100 * math.expm1(fmean(logs)), 4), len(logs))
         for suite, logs in suites.items()
@@ -31,10 +33,10 @@ def devices_of(run: Run) -> list[str]:
     return sorted(devices, key=lambda key: devices[key].get("index", 0))
 
 
-def _facts(run: Run, methods: bool) -> dict[str, Any]:
-    facts = {"machine": run.machine_name, "runner": run.environment.get("runner")}
-    facts |= {f"label {key}": value for key, value in run.labels.items()}
-    facts |= {f"host {key}": value for key, value in run.environment.get("host", {}).items()}
+def facts(run: Run, methods: bool) -> dict[str, Any]:
+    known = {"machine": run.machine_name, "runner": run.environment.get("runner")}
+    known |= {f"label {key}": value for key, value in run.labels.items()}
+    known |= {f"host {key}": value for key, value in run.environment.get("host", {}).items()}
     for position, key in enumerate(devices_of(run)):
         device = run.environment["devices"][key]
         state = device.get("state", {})
@@ -42,12 +44,12 @@ def _facts(run: Run, methods: bool) -> dict[str, Any]:
         found |= {name: value for name, value in state.items() if any(word in name for word in _SETTINGS)}
         found |= {} if run.machine else {"id": key}
         prefix = f"device {position}" if position else "device"
-        facts |= {f"{prefix} {name}": value for name, value in found.items()}
+        known |= {f"{prefix} {name}": value for name, value in found.items()}
     ways: dict[str, set[str]] = {}
     for result in run.results if methods else ():
         for key, value in {"back end": result.backend, **result.method}.items():
             ways.setdefault(key, set()).add(str(value))
-    return facts | {key: ", ".join(sorted(values)) for key, values in ways.items()}
+    return known | {key: ", ".join(sorted(values)) for key, values in ways.items()}
 
 
 def _text(value: Any) -> str | None:
@@ -61,7 +63,7 @@ def differing(before: Mapping[str, Any], after: Mapping[str, Any]) -> tuple[Diff
 
 def differences(before: Run, after: Run) -> tuple[Difference, ...]:
     """How they were measured counts only where `before` has its results."""
-    return differing(*(_facts(run, bool(before.results)) for run in (before, after)))
+    return differing(*(facts(run, bool(before.results)) for run in (before, after)))
 
 
 def in_words(found: Iterable[Difference]) -> str:

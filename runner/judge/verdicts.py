@@ -62,13 +62,17 @@ class Judge:
             return self.tolerance_percent
         return TOLERANCE_PERCENT if self.baseline.age >= YOUNG_RUNS else YOUNG_TOLERANCE_PERCENT
 
+    @property
+    def threshold_percent(self) -> float:
+        return max(self._tolerance, self.baseline.noise_percent)
+
     def _change(self, value: float, base: float) -> float:
         return change_percent(value, base, self.better, self.baseline.scale)
 
     def verdict(self, value: float, stretch: float = 1.0) -> Verdict:
         """`stretch` scales the thresholds."""
         baseline, tolerance = self.baseline, self._tolerance
-        change, threshold = self._change(value, baseline.value), max(tolerance, baseline.noise_percent)
+        change, threshold = self._change(value, baseline.value), self.threshold_percent
         outcome: Outcome = "same"
         reason = None
         if change < -threshold * stretch:

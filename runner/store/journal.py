@@ -115,7 +115,8 @@ def read_contents(folder: Path, judged: bool = True) -> Contents:
             elif record["type"] == "check":
                 check = number, record
             elif record["type"] == "baseline":
-                contents.marks = [] if record["action"] == "clear" else [*contents.marks, record]
+                undone = ("clear", *record.get("of", ()))
+                contents.marks = [mark for mark in (*contents.marks, record) if mark["action"] not in undone]
         if contents and check and judged:
             number = check[0]
             _apply_check(contents, check[1])

@@ -25,17 +25,19 @@ def to_data(record: Any) -> dict[str, Any]:
     return {name: value for name, value in items if value not in (None, (), {}) or name in _ALWAYS}
 
 
-def _known(kind: type, data: dict[str, Any], **read: Any) -> dict[str, Any]:
+def known_fields(kind: type, data: dict[str, Any], **read: Any) -> dict[str, Any]:
     """A later release may add keys without changing the format's version."""
     return {name: data[name] for name in _names(kind) if name in data} | read
 
 
 def _metric(data: dict[str, Any]) -> Metric:
-    given = _known(Metric, data)
+    given = known_fields(Metric, data)
     if given.get("interval"):
         given["interval"] = tuple(given["interval"])
     if verdict := given.get("verdict"):
-        given["verdict"] = Verdict(**_known(Verdict, verdict, figures=tuple(verdict.get("figures", ()))))
+        given["verdict"] = Verdict(
+            **known_fields(Verdict, verdict, figures=tuple(verdict.get("figures", ())))
+        )
     return Metric(**given)
 
 
@@ -44,18 +46,18 @@ def result_from(data: dict[str, Any]) -> Result:
         "metrics": tuple(map(_metric, data["metrics"])),
         "notes": tuple(data.get("notes", ())),
     }
-    return Result(**_known(Result, data) | nested)
+    return Result(**known_fields(Result, data) | nested)
 
 
 def _check(data: dict[str, Any]) -> Check:
-    given = _known(Check, data, **{key: tuple(data.get(key, ())) for key in ("problems", "notes")})
+    given = known_fields(Check, data, **{key: tuple(data.get(key, ())) for key in ("problems", "notes")})
     for key, kind in (("suites", SuiteChange), ("missing", Missing), ("differences", Difference)):
-        given[key] = tuple(kind(**_known(kind, item)) for item in data.get(key, ()))
+        given[key] = tuple(kind(**known_fields(kind, item)) for item in data.get(key, ()))
     return Check(**given)
 
 
 def run_from(data: dict[str, Any]) -> Run:
-    return Run(**_known(Run, data, check=_check(data["check"]) if data.get("check") else None))
+    return Run(**known_fields(Run, data, check=_check(data["check"]) if data.get("check") else None))
 
 
 def run_header(run: Run) -> dict[str, Any]:

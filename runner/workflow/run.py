@@ -12,7 +12,7 @@ from runner import __version__
 from runner.errors import UsageError
 from runner.execute.locks import holding
 from runner.execute.schedule import Scheduler, scope_of
-from runner.hardware.sysfs import host_facts
+from runner.hardware.sysfs import host_facts, read_line
 from runner.judge.limits import Limits
 from runner.model import Device, Job, Result, Run, timestamp
 from runner.store.folders import create_run, new_run_id
@@ -40,6 +40,10 @@ class Observer:
         """`run` holds the results so far, and `jobs` are those still to do."""
 
     def finished(self, result: Result) -> None: ...
+
+
+def machine_label(given: str | None) -> str | None:
+    return (given or os.environ.get("RUNNER_MACHINE", "")).strip() or None
 
 
 def selection_of(folder: Path) -> Selection:
@@ -84,7 +88,7 @@ def run(
                 jobs = _take_devices(selection, conduct, observer, resume, stack)
                 workers = stack.enter_context(ExitStack())
                 scheduler = workers.enter_context(Scheduler(_devices(jobs), selection.bin_dir))
-                environment = _environment(_devices(jobs), jobs, scheduler.describe(jobs))
+                environment = _environment(jobs, scheduler.describe(jobs), selection.bin_dir)
         except DeadlineReached:
             raise UsageError("the deadline came before the device was free and ready") from None
         if stored:
@@ -235,12 +239,20 @@ def _new_run(selection: Selection, conduct: Conduct, environment: dict[str, Any]
     )
 
 
+def _rocm_version(bin_dir: str | None) -> dict[str, str]:
+    """TheRock's results API files figures under it."""
+    programs = bin_dir or os.environ.get("THEROCK_BIN_DIR")
+    root = Path(programs).absolute().parent if programs else Path(os.environ.get("ROCM_PATH", "/opt/rocm"))
+    version = read_line(root / ".info/version-rocm") or read_line(root / ".info/version")
+    return {"rocm": version} if version else {}
+
+
 def _environment(
-    devices: list[Device], jobs: Sequence[Job], found: dict[str, dict[str, Any]]
+    jobs: Sequence[Job], found: dict[str, dict[str, Any]], bin_dir: str | None
 ) -> dict[str, Any]:
     return {
         "runner": __version__,
-        "host": host_facts(),
+        "host": host_facts() | _rocm_version(bin_dir),
         "configs": list(dict.fromkeys(job.case.config for job in jobs)),
-        "devices": {device.id: asdict(device) | found[device.id] for device in devices},
+        "devices": {device.id: asdict(device) | found[device.id] for device in _devices(jobs)},
     }

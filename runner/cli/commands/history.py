@@ -1,0 +1,148 @@
+"""List the stored runs, show a series, or prune old runs."""
+
+import json
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from runner.cli import filing, listing, options, output
+from runner.cli.actions import add_actions
+from runner.errors import UsageError, suggest
+
+if TYPE_CHECKING:
+    from runner.store.history import Entry, History, Trend
+
+_SHOWN_RUNS = 30
+_ACTIONS = {
+    "list": "the runs, oldest first",
+    "series": "the figures of some cases, run by run",
+    "prune": "delete old runs, but none that a baseline needs",
+}
+
+
+def count(text: str) -> int:
+    if not 1 <= (value := int(text)) <= 500_000:
+        raise ArgumentTypeError(f"expected a whole number from 1 to 500,000, found {text}")
+    return value
+
+
+def days(text: str) -> int:
+    return count(text.lower().removesuffix("d"))
+
+
+def _add_common(parser: ArgumentParser) -> None:
+    options.add_results(parser)
+    parser.add_argument("--config", metavar="NAME", help="only runs of this config")
+    parser.add_argument("--machine", metavar="NAME", help="only runs on this machine")
+    filing.add_labels(parser, "only runs with this label")
+    parser.add_argument(
+        "--last", metavar="N", type=count, help=f"default: {_SHOWN_RUNS} in a table, else all"
+    )
+    listing.add_format(parser)
+
+
+def configure(parser: ArgumentParser) -> None:
+    actions = add_actions(parser, _ACTIONS, _add_common)
+    series, prune = actions["series"], actions["prune"]
+    series.add_argument("filters", metavar="GLOB", nargs="+", help="an id, suite or key=value")
+    series.add_argument("--metric", metavar="NAME", help="default: each case's first")
+    prune.add_argument("--keep", metavar="N", type=count, help="the last N of each machine and config")
+    prune.add_argument("--older-than", metavar="DAYS", type=days, help="keep younger runs")
+    prune.add_argument("--dry-run", action="store_true", help="only list what would go")
+
+
+def execute(arguments: Namespace) -> int:
+    from runner.cli.progress import say
+    from runner.store.history import History
+    from runner.workflow import curate
+
+    if not arguments.results.is_dir():
+        raise UsageError(f"there is no results folder {arguments.results}")
+    if arguments.action == "prune" and (arguments.last or not (arguments.keep or arguments.older_than)):
+        raise UsageError("say what to keep, with --keep N or --older-than DAYS (and without --last)")
+    last = arguments.last or (_SHOWN_RUNS if arguments.format == "table" else sys.maxsize)
+    with History(arguments.results, say) as history:
+        for reason in history.unreadable:
+            say(f"Left out: {reason}")
+        entries = history.entries(arguments.config, arguments.machine, filing.labels_from(arguments))
+        if arguments.action == "series":
+            _show_series(history, entries, arguments, last)
+            return 0
+        if arguments.action == "prune":
+            total, entries = (
+                len(entries),
+                curate.expendable(history, entries, arguments.keep, arguments.older_than),
+            )
+            if not arguments.dry_run:
+                entries = curate.remove(arguments.results, entries, say)
+            say(f"{'Would delete' if arguments.dry_run else 'Deleted'} {len(entries)} of {total} runs")
+            last = sys.maxsize
+        elif len(entries) > last:
+            say(f"The last {last} of {len(entries)} runs; --last N shows more")
+    listing.show(arguments.format, "runs", [_run_row(entry) for entry in entries[-last:]])
+    return 0
+
+
+def _run_row(entry: "Entry") -> dict[str, Any]:
+    run = entry.run
+    notes = [*([] if run.finished else ["unfinished"]), *(run.check.problems if run.check else ())]
+    return {
+        "run": run.id,
+        "machine": run.machine_name,
+        "configs": entry.configs,
+        "cases": entry.statuses,
+        "verdicts": entry.outcomes,
+        "labels": run.labels,
+        "baseline": sorted({mark.action for mark in entry.marks}),
+        "notes": notes,
+    }
+
+
+def _points(trend: "Trend", entries: Sequence["Entry"], last: int) -> list[dict[str, Any]]:
+    from runner.store.series import STATES, device_key
+
+    points = []
+    for position, value, state in zip(
+        *(each[-last:].tolist() for each in (trend.runs, trend.values, trend.states)), strict=True
+    ):
+        run = entries[position].run
+        devices = run.environment["devices"].items()
+        device: dict[str, Any] = next(
+            (facts for key, facts in devices if device_key(run, key) == trend.series.setup.device), {}
+        )
+        versions = {key: device.get(key) for key in ("driver", "libraries")}
+        points.append(
+            {"run": run.id, "value": value, "verdict": STATES[state], **versions, "labels": run.labels}
+        )
+    return points
+
+
+def _show_series(history: "History", entries: Sequence["Entry"], arguments: Namespace, last: int) -> None:
+    from runner.model import Case
+    from runner.plan.expand import select
+    from runner.publish.text import pairs
+
+    if not (trends := history.trends(entries, headlines_only=not arguments.metric)):
+        raise UsageError(f"no such run in {arguments.results} holds a figure")
+    cases = {m.case: Case(m.case, m.config, m.suite, "", {}) for m in (t.series.measure for t in trends)}
+    ids = {case.id for case in select(list(cases.values()), arguments.filters)}
+    trends = [trend for trend in trends if trend.series.measure.case in ids]
+    if wanted := arguments.metric:
+        names = {trend.series.measure.metric for trend in trends}
+        if not (trends := [t for t in trends if t.series.measure.metric.lower() == wanted.lower()]):
+            raise UsageError(f"no metric '{wanted}'; {suggest(wanted, sorted(names))}")
+    found = []
+    for trend in trends:
+        (setup, measure), points = trend.series, _points(trend, entries, last)
+        method = json.loads(setup.method)
+        if arguments.format == "json":
+            mappings = {"method": method, "labels": json.loads(measure.labels), "points": points}
+            found.append(measure._asdict() | setup._asdict() | mappings)
+        else:
+            where = f"{setup.machine}, {setup.device}, {setup.backend} back end {pairs(method)}".rstrip()
+            output.write(
+                listing.table(f"{measure.case}: {measure.title} ({measure.unit}) on {where}", points)
+            )
+    if arguments.format == "json":
+        listing.show("json", "series", found)

@@ -1,0 +1,181 @@
+"""Run, check and upload within a deadline; `nightly install` has cron or systemd do so each night."""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from runner.cli import filing, options, output
+from runner.errors import UsageError
+
+if TYPE_CHECKING:
+    from runner.model import Run
+    from runner.workflow.run import Conduct
+    from runner.workflow.selection import Selection
+    from runner.workflow.uploads import Uploads
+
+# How long a dead server may hold a night up.
+_PATIENCE_SECONDS = 15
+_INSTALL_FLAGS = ("at", "name", "print", "scheduler")
+
+
+def duration(text: str) -> float:
+    from runner.config.values import quantity
+
+    seconds = quantity(text, "seconds")
+    if isinstance(seconds, str) or not 0 < seconds <= 30 * 86400:
+        raise ArgumentTypeError(f"expected a time such as 90m or 4h, up to 30 days; found {text}")
+    return float(seconds)
+
+
+def clock(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"([01]?\d|2[0-3])[:.]([0-5]\d)", text.strip())):
+        raise ArgumentTypeError(f"expected a time of day from 00:00 to 23:59, found {text}")
+    return int(match[1]), int(match[2])
+
+
+def name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", text):
+        raise ArgumentTypeError("expected up to 64 letters, digits, hyphens and underscores")
+    return text
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.usage = "runner nightly [install | uninstall] CONFIG... [options]"
+    add = parser.add_argument
+    add("first", metavar="install | uninstall", help="schedule the night instead of running it, or stop that")
+    options.add_selection(parser)
+    # Flags may stand between the verb and the configs, which a positional that can be empty would not allow.
+    next(action for action in parser._actions if action.dest == "configs").required = False
+    options.add_results(parser)
+    filing.add_filing(parser)
+    add("--deadline", metavar="TIME", type=duration, default="4h", help="for the whole night (default: 4h)")
+    add("--upload", action=BooleanOptionalAction, help="default: to the servers that the environment names")
+    add("--env-file", dest="env_files", metavar="FILE", action="append", help="NAME=VALUE lines, for keys")
+    add("--backends", metavar="A,B", help="fail unless the run uses just these back ends")
+    add("--check", action="store_true", default=True, help="implied")
+    output.add_format(parser)
+    add = parser.add_argument_group("install").add_argument
+    add("--at", metavar="HH:MM", type=clock, help="local time (default: 02:00)")
+    add("--cron", dest="scheduler", action="store_const", const="cron", help="a crontab entry (the default)")
+    add("--systemd", dest="scheduler", action="store_const", const="systemd", help="a systemd user timer")
+    add("--print", action="store_true", help="print the entry, and change nothing")
+    add("--name", type=name, help="of the entry (default: from the configs and the results folder)")
+
+
+def execute(arguments: Namespace) -> int:
+    from runner.cli.progress import Progress
+    from runner.workflow import env_file
+    from runner.workflow.nightly import Night
+    from runner.workflow.uploads import Uploads
+
+    if arguments.first == "uninstall":
+        return _uninstall(arguments)
+    if arguments.first != "install":
+        arguments.configs = [arguments.first, *(arguments.configs or ())]
+        if any(getattr(arguments, flag) for flag in _INSTALL_FLAGS):
+            raise UsageError("--at, --cron, --systemd, --print and --name belong to `runner nightly install`")
+    elif not arguments.configs:
+        raise UsageError("name the config to run each night")
+    given = env_file.load(arguments.env_files or ())
+    with Progress() as progress:
+        uploads = Uploads(arguments.results, progress.say, _PATIENCE_SECONDS)
+        if arguments.upload:
+            uploads.require()
+        conduct = filing.conduct_from(arguments, uploads)
+        selection = options.selection_from(arguments)
+        if arguments.first == "install":
+            return _install(arguments, selection, conduct, uploads, given)
+        conduct = replace(conduct, backends=re.findall(r"[^,\s]+", (arguments.backends or "").lower()))
+        outputs = output.Outputs(arguments)
+        night = Night(arguments.results, progress, uploads, arguments.deadline, arguments.upload is not False)
+
+        def publish(run: "Run") -> None:
+            progress.close()
+            outputs.publish(run)
+
+        return night.work(selection, conduct, publish).exit_status
+
+
+def _flags(
+    arguments: Namespace, selection: "Selection", conduct: "Conduct", backends: list[str]
+) -> list[str]:
+    repeated = {
+        "override": selection.overrides,
+        "set": selection.sets,
+        "filter": selection.filters,
+        "label": [f"{key}={value}" for key, value in conduct.labels.items()],
+        "format": arguments.format or (),
+        "env-file": arguments.env_files or (),
+    }
+    single = {
+        "family": selection.family,
+        "device": selection.device,
+        "backend": selection.backend != "auto" and selection.backend,
+        "backends": len(backends) > 1 and ",".join(backends),
+        "bin-dir": selection.bin_dir,
+        "timing": selection.timing,
+        "machine": conduct.machine,
+        "baseline": arguments.baseline,
+        "results": arguments.results,
+        "deadline": f"{arguments.deadline:.10g}s",
+    }
+    pairs = [*single.items(), *((flag, value) for flag, values in repeated.items() for value in values)]
+    words = [
+        word
+        for flag, value in pairs
+        if value
+        for word in ([f"--{flag}={value}"] if str(value).startswith("-") else [f"--{flag}", str(value)])
+    ]
+    return words + {None: [], True: ["--upload"], False: ["--no-upload"]}[arguments.upload]
+
+
+def _install(
+    arguments: Namespace, selection: "Selection", conduct: "Conduct", uploads: "Uploads", in_files: list[str]
+) -> int:
+    from runner.cli.progress import say
+    from runner.workflow import install
+    from runner.workflow.install import cron, systemd
+    from runner.workflow.install.entry import Entry
+
+    scheduler = systemd if arguments.scheduler == "systemd" else cron
+    called = arguments.name or install.default_name(selection.configs, arguments.results)
+    pinned, backends = install.pin(selection)
+    # The variables come first, so that the user's own files win.
+    saved = [] if arguments.print else ["--env-file", str(install.variables_file(called))]
+    flags = [*saved, *_flags(arguments, pinned, conduct, backends)]
+    hour, minute = arguments.at or (2, 0)
+    entry = Entry(
+        called,
+        hour,
+        minute,
+        directory=str(Path.cwd()),
+        command=[*install.launcher(), "nightly", *pinned.configs, *flags],
+        environment=install.open_variables(saved=bool(saved)),
+        results=str(arguments.results),
+        deadline_seconds=arguments.deadline,
+    )
+    text = scheduler.text(entry)
+    say(f"Pinned to device {pinned.device} and back end {', '.join(backends)}")
+    if arguments.print:
+        output.write(text)
+        if uploads.targets and not in_files:
+            say("The entry holds no address or key. Put those in a private file, and name it with --env-file")
+    else:
+        say(f"Addresses, keys and paths are in {install.save_variables(called, in_files)}")
+        say(f"{scheduler.install(entry)}, for {hour:02}:{minute:02} each day")
+        if (cron if scheduler is systemd else systemd).remove(called):
+            say("Removed the entry of that name from the other scheduler")
+    return 0
+
+
+def _uninstall(arguments: Namespace) -> int:
+    from runner.cli.progress import say
+    from runner.workflow import install
+
+    if not arguments.name and not arguments.configs:
+        raise UsageError("name the entry's configs, or give its --name")
+    called = arguments.name or install.default_name(arguments.configs, arguments.results)
+    say(f"Removed {called}" if install.remove(called) else f"No nightly called {called} is installed")
+    return 0

@@ -1,0 +1,35 @@
+"""Lists of things other than results, as a table or JSON."""
+
+import json
+from argparse import ArgumentParser
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from runner.cli import output
+
+
+def add_format(parser: ArgumentParser) -> None:
+    parser.add_argument("--format", type=str.lower, choices=["table", "json"], default="table")
+
+
+def _cell(value: Any) -> str:
+    from runner.publish.text import figure, pairs
+
+    if isinstance(value, Mapping):
+        return pairs(value)
+    if isinstance(value, list):
+        return ", ".join(map(_cell, value))
+    return figure(value) if isinstance(value, float) else "" if value is None else str(value)
+
+
+def table(title: str, rows: Sequence[Mapping[str, Any]]) -> str:
+    from runner.publish.formats.table import draw
+    from runner.publish.sheet import sheet_of
+
+    numbers = {key for row in rows for key, value in row.items() if isinstance(value, int | float)}
+    cells = [{key.replace("_percent", " %"): _cell(value) for key, value in row.items()} for row in rows]
+    return draw(sheet_of(title, cells, [key for key in rows[0] if key not in numbers])) if rows else ""
+
+
+def show(form: str, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+    output.write(json.dumps({name: rows}) + "\n" if form == "json" else table("", rows) or f"No {name}.\n")

@@ -1,0 +1,1 @@
+"""Sends runs to servers, through an outbox on disk."""

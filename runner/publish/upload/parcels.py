@@ -1,0 +1,90 @@
+"""What each kind of server is sent."""
+
+import html
+import json
+import os
+import re
+from base64 import urlsafe_b64encode
+from collections.abc import Sequence
+from typing import Any
+
+from runner.model import Run
+from runner.publish import formats
+from runner.publish.text import change, printable, tally
+from runner.publish.upload import therock
+from runner.store.outbox import Parcel
+
+_JSON = "application/json"
+_PROMETHEUS = "text/plain; version=0.0.4; charset=utf-8"
+_LISTED = 10
+
+
+def _key(run_id: str, target: str, *parts: object) -> str:
+    """The same for the same run, whoever sends it and however often."""
+    return ".".join(re.sub(r"[^A-Za-z0-9_-]", "_", str(word)) for word in (run_id, target, *parts))
+
+
+def _extent(run: Run) -> list[str]:
+    """A run that was cut off is another payload than it is once resumed."""
+    return [] if run.finished else [f"part{len(run.results)}"]
+
+
+def _group(run: Run) -> str:
+    """Each machine and set of configs replaces only its own figures."""
+    labels = {"machine": run.machine_name, "config_set": "+".join(sorted(run.environment.get("configs", ())))}
+    spelt = {name: urlsafe_b64encode(printable(text).encode()).decode() for name, text in labels.items()}
+    return "/metrics/job/runner" + "".join(f"/{name}@base64/{text or '='}" for name, text in spelt.items())
+
+
+def of_run(run: Run, target: str) -> list[Parcel]:
+    key = _key(run.id, target, *_extent(run))
+    if target == "http":
+        return [Parcel(key, "POST", "", _JSON, formats.render("json", run))]
+    if target == "pushgateway":
+        return [Parcel(key, "PUT", _group(run), _PROMETHEUS, formats.render("prometheus", run))]
+    return [
+        Parcel(f"{key}.{position}", "POST", therock.PATH, _JSON, json.dumps(payload))
+        for position, payload in enumerate(therock.payloads(run, os.environ))
+    ]
+
+
+def _notice(key: str, headline: str, lines: Sequence[str], **fields: Any) -> Parcel:
+    more = [f"... and {len(lines) - _LISTED} more"] if len(lines) > _LISTED else []
+    # Chat servers read <...> as a mention or a link, and some read a bare @name so too.
+    words = (html.escape(printable(line), quote=False) for line in (headline, *lines[:_LISTED], *more))
+    text = "\n".join(words).replace("@", "@\N{ZERO WIDTH SPACE}")
+    return Parcel(key, "POST", "", _JSON, json.dumps({"text": text, **fields}))
+
+
+def alarm(run: Run) -> Parcel:
+    """For the webhook, of a run that failed or regressed."""
+    failed = {
+        f"{r.id} {r.status}: {r.reason}": r.id for r in run.results if r.status in ("failed", "timeout")
+    }
+    regressed = {
+        f"{each.result.id}: {each.metric.title} {change(each.verdict.change_percent)}": each.result.id
+        for each in run.changes()
+        if each.verdict.outcome == "regressed"
+    }
+    problems = run.check.problems if run.check else ()
+    status = "regressed" if run.exit_status == 3 else "failed"
+    return _notice(
+        _key(run.id, "webhook", *_extent(run)),
+        f"Nightly on {run.machine_name} {status}: {tally(run)} (run {run.id})",
+        [*problems, *failed, *regressed],
+        status=status,
+        machine=run.machine_name,
+        run=run.id,
+        labels=dict(run.labels),
+        problems=problems,
+        failed=list(dict.fromkeys(failed.values())),
+        regressed=list(dict.fromkeys(regressed.values())),
+    )
+
+
+def breakdown(night_id: str, machine: str, problems: Sequence[str]) -> Parcel:
+    """For the webhook, of a night that came to no verdict."""
+    headline = f"Nightly on {machine} ended in an error"
+    return _notice(
+        _key(night_id, "webhook"), headline, problems, status="error", machine=machine, problems=problems
+    )

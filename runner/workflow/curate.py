@@ -1,0 +1,124 @@
+"""The user's decisions about the history: which run is the baseline, and which runs may go."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from runner.errors import UsageError
+from runner.judge import baselines
+from runner.judge.levels import WINDOW
+from runner.judge.verdicts import Baseline, Judge
+from runner.model import Case, Result, Run, timestamp
+from runner.plan.expand import select
+from runner.store.folders import tolerances_of
+from runner.store.history import Entry, History
+from runner.store.journal import Journal, read_run
+from runner.store.series import STATES, Series, series_of
+
+_ALARMS = [STATES.index("regressed"), STATES.index("unconfirmed")]
+_BAD = [STATES.index(state) for state in baselines.BAD_STATES]
+
+
+def _chosen(run: Run, filters: Sequence[str]) -> list[Result]:
+    passed = [result for result in run.results if result.status == "passed"]
+    if not passed:
+        raise UsageError(f"no case passed in run {run.id}")
+    cases = select([Case(r.id, r.config, r.suite, r.workload, r.params) for r in passed], filters)
+    ids = {case.id for case in cases}
+    return [result for result in passed if result.id in ids]
+
+
+def mark(
+    folder: Path, results: Path, action: Literal["accept", "pin"], filters: Sequence[str]
+) -> list[Result]:
+    """Writes the decision in the run's journal, and so it travels with the run. Gives the cases concerned."""
+    run = read_run(folder)
+    with History(results) as history:
+        entry = next((entry for entry in history.entries() if entry.run.id == run.id), None)
+    if entry is None:
+        raise UsageError(f"{folder} is no part of the history in {results}; copy it there, or pass --results")
+    chosen = _chosen(run, filters)
+    cases = {"cases": sorted({result.id for result in chosen})} if filters else {}
+    with Journal(results / entry.name) as journal:
+        journal.append("baseline", action=action, time=timestamp(), **cases)
+    return chosen
+
+
+def unmark(results: Path, entries: Sequence[Entry], actions: Sequence[str]) -> list[Entry]:
+    """Takes back these kinds of decision. Gives the runs that had one."""
+    marked = [entry for entry in entries if any(mark.action in actions for mark in entry.marks)]
+    for entry in marked:
+        with Journal(results / entry.name) as journal:
+            journal.append("baseline", action="clear", time=timestamp(), of=actions)
+    return marked
+
+
+@dataclass(frozen=True)
+class Standing:
+    series: Series
+    baseline: Baseline | None
+    threshold_percent: float | None
+
+
+def standings(folder: Path, history: History, filters: Sequence[str]) -> list[Standing]:
+    """What the next run of this run's cases would be judged against."""
+    run = read_run(folder)
+    tolerance = tolerances_of(run)
+    pairs = [(each, tolerance(result)) for result in _chosen(run, filters) for each in series_of(run, result)]
+    found = baselines.find(
+        history, history.entries(), [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    )
+    return [
+        Standing(
+            series, base, Judge(base, series.measure.better, allowed).threshold_percent if base else None
+        )
+        for (series, allowed), base in zip(pairs, found, strict=True)
+    ]
+
+
+def _needed(history: History, entries: Sequence[Entry], kept: set[str]) -> Iterator[Entry]:
+    """Without its last good runs, a series that stands regressed would start afresh at its bad level."""
+    for trend in history.trends(entries):
+        if trend.states[-1] in _ALARMS and entries[trend.runs[-1]].name in kept:
+            yield from (entries[run] for run in trend.runs[~np.isin(trend.states, _BAD)][-WINDOW:])
+
+
+def expendable(
+    history: History, entries: Sequence[Entry], keep: int | None, days: float | None
+) -> list[Entry]:
+    """Those that are neither among the last `keep` of their machine and configs, nor younger than `days`."""
+    cutoff = "~" if days is None else (datetime.now(UTC) - timedelta(days=days)).isoformat()
+    groups: dict[object, list[Entry]] = {}
+    for entry in entries:
+        groups.setdefault((entry.run.machine_name, *sorted(entry.configs)), []).append(entry)
+    old = {entry.name for group in groups.values() for entry in group[: max(0, len(group) - (keep or 0))]}
+    old &= {entry.name for entry in entries if entry.run.started < cutoff and not entry.marks}
+    everything = history.entries()
+    kept = {entry.name for entry in everything} - old
+    if old:
+        old -= {entry.name for entry in _needed(history, everything, kept)}
+    return [entry for entry in entries if entry.name in old]
+
+
+def remove(results: Path, entries: Sequence[Entry], say: Callable[[str], None]) -> list[Entry]:
+    removed = []
+    for entry in entries:
+        folder = results / entry.name
+        try:
+            with Journal(folder):  # refuses a run that is still going
+                # Out of sight first, so that a kill leaves no half of a run.
+                doomed = folder.rename(folder.with_name(f".pruned-{folder.name}"))
+        except UsageError as error:
+            say(f"Kept {error}")
+            continue
+        if doomed.is_symlink():
+            doomed.unlink()
+        else:
+            shutil.rmtree(doomed)
+        removed.append(entry)
+    return removed

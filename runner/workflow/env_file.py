@@ -1,0 +1,53 @@
+"""Files of environment variables, which keep keys out of crontabs and units."""
+
+import io
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from dotenv.parser import parse_stream
+
+from runner.errors import UsageError
+
+_MAX_BYTES = 2**20
+
+
+def read(path: Path) -> dict[str, str]:
+    """No message quotes the file."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_BYTES + 1)
+        if len(data) > _MAX_BYTES:
+            raise UsageError(f"{path}: larger than the limit of 1 MiB")
+        text = data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path}: not UTF-8 or UTF-16 text; save the file as UTF-8") from None
+    variables = {}
+    for key, value, (source, line), broken in parse_stream(io.StringIO(text)):
+        if broken or (key and (value is None or not key.isidentifier() or "\0" in value)):
+            line += source[: len(source) - len(source.lstrip())].count("\n")
+            raise UsageError(f"{path}:{line}: expected NAME=VALUE")
+        if key and value is not None:
+            variables[key] = value
+    return variables
+
+
+def load(files: Iterable[str]) -> list[str]:
+    """Sets the files' variables, over any that are set, and gives their names."""
+    given = {name: value for file in files for name, value in read(Path(file)).items()}
+    os.environ.update(given)
+    return list(given)
+
+
+def write(path: Path, variables: Mapping[str, str]) -> None:
+    """Only its owner can read it, at any moment."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    escaped = {name: re.sub(r"(['\\])", r"\\\1", value) for name, value in sorted(variables.items())}
+    with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
+        file.writelines(f"{name}='{value}'\n" for name, value in escaped.items())
+    os.replace(file.name, path)  # noqa: PTH105

@@ -1,0 +1,81 @@
+"""Puts runs in the outbox, and empties it."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from runner.errors import UsageError
+from runner.execute.environment import UPLOAD_VARIABLES
+from runner.model import Run
+from runner.publish.upload import lkg, parcels
+from runner.publish.upload.courier import Courier
+from runner.publish.upload.targets import configured
+from runner.publish.upload.transport import in_background
+from runner.store.outbox import Outbox, Parcel, target_of
+
+PATIENCE = "RUNNER_UPLOAD_TIMEOUT"
+_FOR_RUNS = ("therock", "http", "pushgateway")
+
+
+def _variable(target: str) -> str:
+    return UPLOAD_VARIABLES[target][0][0] if target in UPLOAD_VARIABLES else "its address"
+
+
+def _patience(default_seconds: float) -> float:
+    text = os.environ.get(PATIENCE, "").strip()
+    try:
+        seconds = float(text.removesuffix("s")) if text else default_seconds
+    except ValueError:
+        seconds = 0
+    if not 0 < seconds <= 86400:
+        raise UsageError(f"{PATIENCE}: expected a number of seconds, up to a day")
+    return seconds
+
+
+class Uploads:
+    """Make it before measuring: it refuses a bad address. Trouble with a server is only ever said."""
+
+    def __init__(self, results: Path, say: Callable[[str], None], patience_seconds: float) -> None:
+        self.outbox, self._say = Outbox(results), say
+        self.targets = configured(os.environ)
+        self._patience = _patience(patience_seconds)
+
+    def require(self, names: Sequence[str] = _FOR_RUNS) -> None:
+        if self.targets.keys().isdisjoint(names):
+            raise UsageError(f"no server is named; set {' or '.join(map(_variable, names))}")
+
+    def parcels_of(self, run: Run) -> list[Parcel]:
+        return [each for name in _FOR_RUNS if name in self.targets for each in parcels.of_run(run, name)]
+
+    def queue(self, queued: Iterable[Parcel]) -> bool:
+        try:
+            for parcel in queued:
+                self.outbox.add(parcel)
+        except OSError as error:
+            later = "`runner upload RUN` sends a stored run"
+            self._say(f"Cannot queue an upload in {self.outbox.folder}: {error.strerror}; {later}")
+            return False
+        return True
+
+    def post(self, run: Run) -> None:
+        self.queue(self.parcels_of(run))
+
+    def scores(self, run: Run) -> tuple[Mapping[str, float], Sequence[str]]:
+        return lkg.scores(self.targets["therock"], run, self._patience)
+
+    def deliver(self, stop: float = math.inf, only: Sequence[str] | None = None) -> None:
+        """The targets side by side, so that a dead one holds up no other."""
+        targets = [self.targets[name] for name in only or self.targets if name in self.targets]
+        couriers = [Courier(self.outbox, target, self._say, self._patience, stop) for target in targets]
+        for future in [in_background(courier.deliver) for courier in couriers]:
+            try:
+                future.result()
+            except OSError as error:
+                self._say(f"Cannot use {self.outbox.folder}: {error.strerror}")
+        for name, count in Counter(map(target_of, self.outbox.keys("pending"))).items():
+            if name not in self.targets:
+                self._say(f"{count} upload(s) for {name} wait in {self.outbox.folder}; set {_variable(name)}")
+        if count := len(self.outbox.keys("rejected")):
+            self._say(f"{count} rejected upload(s) are kept; see `runner upload --list`")

@@ -1,0 +1,141 @@
+"""The statistics, fed with numbers."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from runner.judge import levels
+from runner.judge.verdicts import MAX_FIGURES, Judge
+from runner.model import Metric
+
+
+def baselines_of(table, higher=True, unchecked=False, since=None):
+    """Rows hold figures oldest first."""
+    table = np.asarray(table, float)[:, ::-1][:, : levels.MEMORY]
+    count, runs = table.shape
+    values = np.pad(table, [(0, 0), (0, max(0, levels.WINDOW - runs))], constant_values=np.nan)
+    flags = np.full(values.shape, unchecked), np.full(count, since or runs), np.full(count, higher)
+    return levels.baselines(levels.Past(values, *flags, np.full(count, np.nan)))
+
+
+def judge_of(history, better="higher", tolerance=None, **more):
+    return Judge(baselines_of([history], better == "higher", **more)[0], better, tolerance)
+
+
+def trial(judge, draw):
+    figures = [draw()]
+    while judge.wants_more(figures):
+        figures += [draw(), draw()]
+    return judge.decide([Metric("x", value, "", judge.better) for value in figures]).verdict
+
+
+@pytest.mark.parametrize(
+    ("runs", "value", "outcome"),
+    [
+        (5, 98, "same"),
+        (5, 97.9, "regressed"),
+        (5, 102.1, "improved"),
+        (4, 97, "same"),
+        (4, 94.9, "regressed"),
+        (1, 104, "same"),
+        (1, 106, "improved"),
+    ],
+)
+def test_tolerance_is_five_percent_until_five_runs(runs, value, outcome):
+    assert judge_of([100] * runs).verdict(value).outcome == outcome
+
+
+def test_a_suites_tolerance_holds_at_any_age():
+    assert judge_of([100] * 2, tolerance=1).verdict(98.5).outcome == "regressed"
+    assert judge_of([100] * 30, tolerance=10).verdict(91).outcome == "same"
+
+
+def test_a_change_within_the_noise_is_inconclusive():
+    judge = judge_of([100, 104, 97, 103, 96, 101, 99, 105, 95, 100])
+    assert [judge.verdict(value).outcome for value in (99, 94, 70)] == ["same", "inconclusive", "regressed"]
+
+
+@pytest.mark.parametrize(
+    "history", [[100] * 14 + [150] + [100] * 15, [80] * 14 + [100] * 16, [60, 100, 100, 100, 100]]
+)
+def test_an_outlier_or_a_step_does_not_blind_the_check(history):
+    assert judge_of(history).verdict(97).outcome == "regressed"
+
+
+def test_only_the_last_thirty_runs_set_the_level():
+    assert judge_of([50] * 100 + [100] * 30).baseline.value == 100
+
+
+@given(st.lists(st.floats(50, 150), min_size=1, max_size=45), st.floats(50, 150))
+def test_a_rate_and_its_time_agree(rates, rate):
+    fast = judge_of(rates).verdict(rate)
+    slow = judge_of([1000 / each for each in rates], "lower").verdict(1000 / rate)
+    assert fast.outcome == slow.outcome
+    assert fast.change_percent == pytest.approx(slow.change_percent, abs=1e-4)
+
+
+@given(st.lists(st.floats(-1e150, 1e150), min_size=2, max_size=45), st.booleans(), st.booleans())
+def test_any_figures_give_a_verdict_that_can_be_stored(figures, higher, unchecked):
+    verdict = judge_of(figures[1:], "higher" if higher else "lower", unchecked=unchecked).verdict(figures[0])
+    assert all(map(math.isfinite, (verdict.baseline, verdict.change_percent, verdict.threshold_percent)))
+
+
+def test_zero_and_negative_figures():
+    errors = judge_of([0] * 6, "lower")
+    assert [errors.verdict(value).outcome for value in (0, 3)] == ["same", "regressed"]
+    margin = judge_of([-10] * 6)
+    assert [margin.verdict(value).outcome for value in (-10, -12, -8)] == ["same", "regressed", "improved"]
+    assert judge_of([100] * 6).verdict(0).change_percent == -100
+
+
+@pytest.mark.parametrize("nightly_loss", [0.0001, 0.001, 0.004])
+def test_a_slow_drift_is_caught_before_it_costs_three_percent(nightly_loss):
+    history = [100.0] * 10
+    while judge_of(history).verdict(value := history[-1] * (1 - nightly_loss)).outcome != "regressed":
+        history.append(value)
+        assert value > 97
+
+
+def test_unchecked_slow_runs_do_not_become_the_level():
+    judge = judge_of([100] * 6 + [90] * 60, unchecked=True)
+    assert (judge.baseline.value, judge.verdict(90).outcome) == (100, "regressed")
+
+
+def test_an_accepted_level_keeps_the_noise_but_not_the_step():
+    assert judge_of([100] * 3 + [80], since=1).baseline.noise_percent == 0
+    baseline = judge_of([100, 103, 97, 102, 98, 80], since=1).baseline
+    assert (baseline.value, baseline.runs) == (80, 1)
+    assert 5 < baseline.noise_percent < 20
+
+
+@pytest.mark.parametrize(
+    ("figures", "taken", "outcome"),
+    [
+        ([99], 1, "same"),
+        ([110], 1, "improved"),
+        ([90, 100, 100], 3, "same"),
+        ([90, 90, 90], 3, "regressed"),
+        ([90, 100, 90, 90, 90, 90, 90], 7, "regressed"),
+        ([97.9] * 7, MAX_FIGURES, "regressed"),
+        ([98.2, 97, 97], 3, "regressed"),
+    ],
+)
+def test_a_suspect_is_measured_more_when_it_is_close(figures, taken, outcome):
+    verdict = trial(judge_of([100] * 30), iter(figures).__next__)
+    assert (len(verdict.figures) or 1, verdict.outcome) == (taken, outcome)
+
+
+def test_false_alarms_and_power():
+    """bench/verdicts.py does the same at length."""
+    random = np.random.default_rng(5)
+
+    def alarms(count, level):
+        found = baselines_of(random.normal(100, 0.5, (count, 30)))
+        trials = (trial(Judge(each, "higher"), lambda: random.normal(level, 0.5)) for each in found)
+        return sum(verdict.outcome == "regressed" for verdict in trials)
+
+    assert alarms(30_000, 100) < 3
+    assert alarms(2000, 97) >= 1900
