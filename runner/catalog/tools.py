@@ -51,6 +51,7 @@ _ROCBLAS = {
     **{key: number("A scalar of the routine.") for key in ("alpha", "beta")},
     **{f"transpose{x}": choice(f"Whether {x} is transposed.", *"NTC") for x in "AB"},
     "initialization": _COMMON["initialization"],
+    "calls": integer("How often an application makes this call; weights the case.", **{"x-label": True}),
     **_counts(1000, 1000),
     **_FLAGS,
 }

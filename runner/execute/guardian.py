@@ -6,18 +6,18 @@ It runs as a script, and imports nothing of ours, to start quickly.
 """
 
 import ctypes
+import fcntl
 import os
 import select
 import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 from typing import Any, BinaryIO
 
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
-_prctl = ctypes.CDLL(None).prctl
+_PR_SET_CHILD_SUBREAPER = 36
 # For a launcher to end its ranks on other nodes.
 _GRACE_SECONDS = 1.0
 # A process stuck in a GPU driver may not die at all.
@@ -93,44 +93,49 @@ def _end_descendants() -> None:
         time.sleep(0.01)
 
 
-def _die_with_parent() -> None:
-    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+def _start(request: dict[str, Any], stack: ExitStack) -> "subprocess.Popen[bytes]":
+    # Should we be killed too, this pipe loses its writer, and the kernel kills the program's group.
+    # PR_SET_PDEATHSIG would reach only the program itself, and needs a slow fork to set.
+    theirs, ours, stdin = *os.pipe(), os.open(request["stdin"], os.O_RDONLY)
+    for descriptor in (theirs, ours, stdin):
+        stack.callback(os.close, descriptor)
+    stack.callback(_end_descendants)
+    process = subprocess.Popen(
+        request["argv"],
+        cwd=request["cwd"],
+        env={**os.environb, **{os.fsencode(k): v for k, v in request["env"].items()}} if request["env"] else None,
+        stdin=stdin,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        pass_fds=[theirs],
+        process_group=0,  # a script's `kill 0` must not reach us
+    )
+    with suppress(OSError):  # some sandboxes lack these
+        fcntl.fcntl(theirs, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(theirs, fcntl.F_SETOWN, -process.pid)
+        fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
+    return process
 
 
 def _run(request: dict[str, Any], supervisor: int, signals: int) -> dict[str, Any] | None:
     """How the program ended; None if we were told to stop."""
-    started = time.perf_counter()
-    with open(request["stdin"], "rb") as stdin:  # noqa: PTH123
-        process = subprocess.Popen(
-            request["argv"],
-            cwd=request["cwd"],
-            env=request["env"],
-            stdin=stdin,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            process_group=0,  # a script's `kill 0` must not reach us
-            preexec_fn=_die_with_parent,
-        )
-    assert process.stdout and process.stderr
-    try:
-        with process.stdout, process.stderr, open(request["log"], "ab") as log:  # noqa: PTH123
-            pump = _Pump(log, [process.stdout.fileno(), process.stderr.fileno()], request["limit_bytes"])
-            while process.poll() is None:
-                ready = pump.copy(None, [supervisor, signals])
-                if supervisor in ready or (ready and _told_to_stop(signals)):
-                    _end_descendants()
-                    pump.drain(_LINGER_SECONDS)
-                    pump.finish()
-                    return None
-            seconds = time.perf_counter() - started
+    with ExitStack() as stack:
+        log = stack.enter_context(open(request["log"], "ab"))  # noqa: PTH123
+        started, process = time.perf_counter(), _start(request, stack)
+        assert process.stdout and process.stderr
+        pipes = [stack.enter_context(pipe).fileno() for pipe in (process.stdout, process.stderr)]
+        pump, outcome = _Pump(log, pipes, request["limit_bytes"]), None
+        while process.poll() is None:
+            ready = pump.copy(None, [supervisor, signals])
+            if supervisor in ready or (ready and _told_to_stop(signals)):
+                break
+        else:
+            outcome = {"status": process.returncode, "seconds": time.perf_counter() - started}
             pump.drain(_LINGER_SECONDS)
-            if pump.open:
-                _end_descendants()
-                pump.drain(_KILL_SECONDS)
-            pump.finish()
-            return {"status": process.returncode, "seconds": seconds}
-    finally:
         _end_descendants()
+        pump.drain(_KILL_SECONDS if outcome else _LINGER_SECONDS)
+        pump.finish()
+        return outcome
 
 
 def _told_to_stop(signals: int) -> bool:
@@ -138,7 +143,7 @@ def _told_to_stop(signals: int) -> bool:
 
 
 def _serve(connection: Connection) -> None:
-    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
     signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

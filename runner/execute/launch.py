@@ -116,21 +116,21 @@ def command_line(launch: Launch, case: Case) -> str:
     return shlex.join([*(["env", *setting] if setting else []), *launch.argv])
 
 
-def showing_only(device: Device, environ: Mapping[str, str]) -> dict[str, str]:
-    """The variables that make `device` a program's first and only GPU."""
+def showing_only(devices: Sequence[Device], environ: Mapping[str, str]) -> dict[str, str]:
+    """The variables that hide every other GPU from a program."""
 
-    def narrowed(position: str, *names: str) -> str:
+    def narrowed(positions: list[str], *names: str) -> list[str]:
         listed = next((environ[name].split(",") for name in names if name in environ), None)
-        return listed[int(position)].strip() if listed and position.isdecimal() else position
+        return [listed[int(each)].strip() if listed and each.isdecimal() else each for each in positions]
 
-    index = str(device.index)
-    if device.vendor == "nvidia":
-        return {"CUDA_VISIBLE_DEVICES": device.id}
-    if device.vendor == "amd":  # HIP's list picks from what ROCr's has left
-        chosen = narrowed(
-            narrowed(index, "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"), "ROCR_VISIBLE_DEVICES"
-        )
-        return {"ROCR_VISIBLE_DEVICES": chosen, "HIP_VISIBLE_DEVICES": "0", "CUDA_VISIBLE_DEVICES": "0"}
-    if device.vendor == "intel":
-        return {"ZE_AFFINITY_MASK": narrowed(index, "ZE_AFFINITY_MASK"), "ZE_ENABLE_PCI_ID_DEVICE_ORDER": "1"}
+    vendor, indices = devices[0].vendor, [str(device.index) for device in devices]
+    if vendor == "nvidia":
+        return {"CUDA_VISIBLE_DEVICES": ",".join(device.id for device in devices)}
+    if vendor == "amd":  # HIP's list picks from what ROCr's has left
+        hip = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
+        chosen = ",".join(narrowed(narrowed(indices, *hip), "ROCR_VISIBLE_DEVICES"))
+        return {"ROCR_VISIBLE_DEVICES": chosen, **dict.fromkeys(hip, ",".join(map(str, range(len(devices)))))}
+    if vendor == "intel":
+        mask = ",".join(narrowed(indices, "ZE_AFFINITY_MASK"))
+        return {"ZE_AFFINITY_MASK": mask, "ZE_ENABLE_PCI_ID_DEVICE_ORDER": "1"}
     return {}

@@ -31,7 +31,7 @@ class Native:
 
     def __init__(self, device: Device, finder: Finder) -> None:
         self._device, self._finder, self._processes = device, finder, Processes()
-        self._only = showing_only(device, os.environ)
+        self._only = showing_only([device], os.environ)
         self.abort, self.close = self._processes.abort, self._processes.close
 
     def run(self, jobs: Sequence[Job], folder: Path | None) -> Iterator[tuple[Job, Findings]]:

@@ -39,7 +39,6 @@ class Processes:
     def __init__(self) -> None:
         self._guardian: subprocess.Popen[bytes] | None = None
         self._aborted = False
-        self._environment = child_environment()
         self.ending: Ending | None = Ending()  # of the latest program; None while it runs
         self.deadline = 0.0  # by time.monotonic
 
@@ -54,19 +53,17 @@ class Processes:
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     pass_fds=[theirs.fileno()],
-                    env=self._environment,
+                    env=child_environment(),
                     start_new_session=True,
                 )
-        stdin = Path(os.devnull)
+        stdin = os.devnull
         if launch.stdin is not None:
-            stdin = log.with_suffix(".in")
-            stdin.write_text(launch.stdin)
+            stdin = str(log.with_suffix(".in"))
+            Path(stdin).write_text(launch.stdin)
         self._log, self.deadline, self.ending = log, deadline, None
-        request = {"argv": launch.argv, "cwd": str(launch.cwd), "env": {**self._environment, **launch.env}}
+        request = {"argv": launch.argv, "cwd": str(launch.cwd), "env": launch.env, "stdin": stdin}
         with suppress(ConnectionError):  # `wait` tells of it
-            self._connection.send(
-                request | {"stdin": str(stdin), "log": str(log), "limit_bytes": MAX_LOG_BYTES}
-            )
+            self._connection.send(request | {"log": str(log), "limit_bytes": MAX_LOG_BYTES})
 
     def wait(self, seconds: float = float("inf")) -> Ending | None:
         """How the program ended, if it has within `seconds`. At the deadline it is killed."""

@@ -117,9 +117,13 @@ class Scheduler:
 
     def run(self, jobs: Sequence[Job], emit: Callable[[Result], None], folder: Path | None = None) -> None:
         """`emit` gets each result, one call at a time, before that device starts its next case."""
-        self._each(partial(self._work, [job for job in jobs if scope_of(job) != "node"], emit, folder))
-        if whole_node := [job for job in jobs if scope_of(job) == "node"]:
-            self._each(partial(self._work, whole_node, emit, folder))
+        suites: dict[tuple[str, str, str], list[Job]] = {}
+        for job in jobs:
+            suites.setdefault((scope_of(job), job.case.config, job.case.suite), []).append(job)
+        # Devices wait for each other where the scope changes, so that the rest idle while a link is measured.
+        # Whole-node cases come last, as they leave a context on every GPU.
+        for _, stage in groupby(sorted(suites, key=lambda key: key[0] == "node"), key=lambda key: key[0]):
+            self._each(partial(self._work, [job for key in stage for job in suites[key]], emit, folder))
 
     def _work(
         self, jobs: Sequence[Job], emit: Callable[[Result], None], folder: Path | None, station: Station
@@ -132,6 +136,8 @@ class Scheduler:
                     return
                 started, clock = timestamp(), time.monotonic()
                 for job, findings in station.run(suite, folder):
+                    if scope_of(job) == "node":  # no one GPU is to blame for it
+                        findings = replace(findings, details={**findings.details, "scope": "node"})
                     with self._emitting:
                         if self._aborted:
                             return

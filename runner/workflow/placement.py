@@ -1,9 +1,10 @@
 """Decides on which device, and through which back end, each case runs."""
 
+import os
 from dataclasses import replace
 from functools import cache, cached_property
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from runner import backends, catalog
 from runner.catalog.programs import NATIVE, adapt, scope_of
@@ -61,9 +62,7 @@ class _Placer:
     def natively(self, case: Case, chain: Chain) -> Case | None:
         """The case as the native back end takes it, which may be to skip it. None leaves it to another."""
         if not _is_benchmark(case):
-            if scope_of(case) != "node":
-                return case
-            return replace(case, settings={**case.settings, "node_gpus": len(self.machine.survey.gpus) or 1})
+            return self._over_the_node(case) if scope_of(case) == "node" else case
         backend = self.selection.backend
         if backend not in ("auto", NATIVE) or NATIVE not in catalog.workloads()[case.workload].backends:
             return None
@@ -84,12 +83,25 @@ class _Placer:
             return replace(case, settings={"skip": str(reason), **case.settings})
         return case
 
+    def _over_the_node(self, case: Case) -> Case:
+        """A whole-node case has every GPU, unless --device names some."""
+        from runner.execute.launch import showing_only
+
+        if not self.selection.device or not self.machine.survey.gpus:
+            added: dict[str, Any] = {"node_gpus": len(self.machine.survey.gpus) or 1}
+        else:
+            devices = self.devices()
+            env = showing_only(devices, os.environ) | case.settings.get("env", {})
+            added = {"node_gpus": len(devices), "devices": [device.id for device in devices], "env": env}
+        return replace(case, settings={**case.settings, **added})
+
     def job(self, case: Case, device: Device) -> Job:
         # Without a GPU, only a program that was asked for by name can tell whether there is one after all.
         stands_in = device.vendor != "amd" and self.selection.backend == NATIVE
         native = self.natively(case, (self.asked or ()) if stands_in else device.families)
         if not native:
             _check_family(self.asked, device)
+            case = self._over_the_node(case) if scope_of(case) == "node" and self.selection.device else case
             return Job(case, _backend(case.workload, self.selection.backend, device), device)
         if "skip" not in native.settings and device.vendor != "cpu":
             tool, adapted = adapt(native)

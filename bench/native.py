@@ -1,0 +1,73 @@
+"""What a native program's case costs, and how fast a long log is read."""
+
+import json
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from common import RUNNER, Targets, timed
+
+CASES = 2000
+LOG_MB = 100
+CHATTER = (
+    "node7:4411:4411 [0] NCCL INFO Channel 03/16 : 0 1 2 3 via P2P/IPC, comm 0x55d0c8 nRanks 08\n",
+    "2031-04-05 12:00:01 step 1200, loss is going down, still warming up\n",
+    "\x1b[32m[debug]\x1b[0m allocating buffer 17 of 64; size=4096\n",
+    "    queue drained\n",
+)
+METRICS = {"gflops": {"unit": "GFLOP/s", "better": "higher"}}
+# How to read the log, and the few lines in it that are not chatter.
+READERS = {
+    "csv": ({"parse": "csv"}, "n,gflops\n1,12.5\n"),
+    "json": ({"parse": "json"}, '{"gflops": 12.5}\n'),
+    "regex": ({"pattern": r"(?P<gflops>[\d.]+) GFLOPS"}, "reached 12.5 GFLOPS\n"),
+    "rocblas-bench": (None, "M,N,rocblas-Gflops,us\n8,8, 12.5, 3\n"),
+    "nvbandwidth": (None, "Running a.\nmemcpy\n   0\n 0 12.50\n\nSUM a 12.50\n"),
+    "babelstream": (None, "Function MB/s Min (sec) Max Average\nTriad 12500 1 1 1\n"),
+}
+
+
+def case_cost(folder: Path) -> Iterator[tuple[str, float]]:
+    """Milliseconds for each case: the whole run, start and journal included, over its cases."""
+    suite = {"command": ["printf", "n,gflops\\n{{ n }},12.5\\n"], "metrics": METRICS}
+    for cases in (CASES // 10, CASES):
+        config = folder / "trivial.json"
+        config.write_text(json.dumps({"suites": {"s": suite | {"matrix": {"n": {"from": 1, "to": cases}}}}}))
+        done = timed(*RUNNER, "run", config, "--results", folder / "results", "--format", "json")
+        assert [result["status"] for result in json.loads(done.stdout)["results"]] == ["passed"] * cases
+        yield f"a trivial command, over {cases} cases", 1000 * done.seconds / cases
+
+
+def write_log(path: Path, result: str) -> None:
+    megabyte = "".join(CHATTER) * (10**6 // len("".join(CHATTER)))
+    with path.open("w") as file:
+        for index in range(LOG_MB):
+            file.write(megabyte + (result if index == LOG_MB // 2 else ""))
+
+
+def main() -> int:
+    targets = Targets()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for what, milliseconds in case_cost(folder):
+            targets.at_most(what, milliseconds, 5, "ms")
+        log, config = folder / "long.log", folder / "long.json"
+        for name, (reading, result) in READERS.items():
+            write_log(log, result)
+            if reading:
+                suite = {"command": ["cat", str(log)], "metrics": METRICS, **reading}
+                config.write_text(json.dumps({"suites": {"s": suite}}))
+                with tempfile.TemporaryDirectory() as results:
+                    done = timed(*RUNNER, "run", config, "--results", results, "--format", "json")
+            else:
+                done = timed(*RUNNER, "parse", name, log, "--format", "json")
+            assert json.loads(done.stdout)["results"][0]["metrics"][0]["value"] == 12.5
+            what = f"{'run' if reading else 'parse'} {name}, {LOG_MB} MB of output"
+            targets.at_most(what, done.seconds, 5, "s")
+            targets.at_most(what, done.peak_mb, 200, "MB")
+    return targets.missed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
