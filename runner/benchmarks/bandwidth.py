@@ -32,7 +32,7 @@ def in_memory(
     bench: Bench, timing: Timing, counted_bytes: int, footprint_bytes: int, passes: int = 1
 ) -> Findings:
     """The bandwidth of device memory. Each counted byte crosses its bus `passes` times."""
-    notes, peak = cache_notes(bench, footprint_bytes), memory_peak(bench.sensors.state())
+    notes, peak = cache_notes(bench, footprint_bytes), memory_peak(bench.history.first_state)
     found = findings(timing, timing.rate("bandwidth", counted_bytes, "GB/s"), timing.duration())
     found = with_details(found, *notes, fits_in_cache=footprint_bytes <= bench.backend.cache_bytes)
     if not peak or notes:
@@ -45,7 +45,7 @@ def in_memory(
 def over_link(bench: Bench, timing: Timing, counted_bytes: int) -> Findings:
     """The bandwidth of one direction of the host link."""
     found = findings(timing, timing.rate("bandwidth", counted_bytes, "GB/s"), timing.duration())
-    peak = link_peak(bench.sensors.state())
+    peak = link_peak(bench.history.first_state)
     return _beside_peak(found, peak, peak, "PCIe link") if peak else found
 
 

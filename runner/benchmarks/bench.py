@@ -12,6 +12,8 @@ from runner.model import Case, Metric
 
 _DEFAULT_COUNT = 1000  # TheRock's, of warm-ups and of timed launches
 _NOTABLE_DECAY = 0.02
+# For copies over a link and chains of single loads, which leave a GPU far below its power cap.
+LIGHT_LOAD_PACE = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,10 @@ class Bench:
         assert isinstance(self.backend, KernelBackend)
         return self.backend
 
-    def time(self, case: Case, launches: Sequence[Launch], queue: Queue | None = None) -> Timing:
-        """On the back end's main queue, unless another is given."""
+    def time(
+        self, case: Case, launches: Sequence[Launch], queue: Queue | None = None, pace: float = 1
+    ) -> Timing:
+        """On the back end's main queue, unless another is given. See `Limits.pace`."""
         mode = case.option("timing", "adaptive")
         sampler = Sampler(queue or self.backend, launches)
         with Watch(self.sensors) as watch:
@@ -66,7 +70,7 @@ class Bench:
                 warmup = max(case.option("min_warmup", 0), case.option("min_time", 0))
                 estimate = sampler.fixed(*counts, min_warmup_seconds=warmup)  # type: ignore[misc]
             else:
-                estimate = sampler.adaptive(_limits(case))
+                estimate = sampler.adaptive(_limits(case, pace))
         details = {"measurement": _describe(estimate)}
         if telemetry := watch.summary(estimate.timed_seconds):
             details["telemetry"] = telemetry
@@ -83,12 +87,13 @@ class Bench:
         return tuple(notes)
 
 
-def _limits(case: Case) -> Limits:
+def _limits(case: Case, pace: float) -> Limits:
     default = Limits()
     return Limits(
         min_seconds=case.option("min_time", default.min_seconds),
-        max_seconds=case.option("max_time", default.max_seconds),
+        max_seconds=case.option("max_time", default.max_seconds * pace),
         confidence=case.option("confidence_percent", default.confidence * 100) / 100,
+        pace=pace,
     )
 
 

@@ -28,7 +28,7 @@ def run(case: Case, bench: Bench) -> Findings:
             found = (
                 over_link(bench, timing, size)
                 if by_gpu
-                else findings(timing, timing.rate("bandwidth", size, "GB/s"))
+                else findings(timing, timing.rate("bandwidth", size, "GB/s"), timing.duration())
             )
         elif parts := bench.kernels.partitions():
             timings = [_time(case, bench, part, size) for part in parts]

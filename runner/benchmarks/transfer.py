@@ -1,10 +1,11 @@
 """Copies between host and device, and the latency of reaching one from the other."""
 
 from dataclasses import replace
+from functools import lru_cache
 
-from runner.backends.base import Buffer
+from runner.backends.base import Buffer, HostKind, KernelBackend
 from runner.benchmarks.bandwidth import findings, in_memory, over_link, with_details
-from runner.benchmarks.bench import Bench
+from runner.benchmarks.bench import LIGHT_LOAD_PACE, Bench
 from runner.benchmarks.chase import Chase
 from runner.benchmarks.copies import copier, exchanger, require_reach
 from runner.benchmarks.pattern import Patterns
@@ -12,6 +13,8 @@ from runner.benchmarks.queues import Contended, HostClock
 from runner.catalog.transfer import DEFAULT_BYTES
 from runner.hardware.numa import near
 from runner.model import Case, Findings
+
+_KEPT_BYTES = 2**28
 
 
 def run(case: Case, bench: Bench) -> Findings:
@@ -30,6 +33,16 @@ def run(case: Case, bench: Bench) -> Findings:
     return with_details(found, *notes, numa=numa)
 
 
+@lru_cache(maxsize=2)
+def _kept(backend: KernelBackend, size: int, kind: HostKind, _slot: int) -> Buffer:
+    return backend.allocate_host(size, kind)
+
+
+def _host_buffer(backend: KernelBackend, size: int, kind: HostKind, slot: int) -> Buffer:
+    """Pinning takes longer than measuring, so the next case may get the same memory for the same slot."""
+    return _kept(backend, size, kind, slot) if size <= _KEPT_BYTES else backend.allocate_host(size, kind)
+
+
 def _copy(case: Case, bench: Bench, size: int) -> Findings:
     backend, test, patterns = bench.kernels, case.params["test"], Patterns(bench.kernels)
     kind, local, both = case.params.get("host_memory", "pinned"), "local" in test, "bidirectional" in test
@@ -39,7 +52,10 @@ def _copy(case: Case, bench: Bench, size: int) -> Findings:
     backend.require_memory((2 + both) * size)  # one more than is copied, to check the host's through
 
     def pair(seed: int, to_device: bool) -> tuple[Buffer, Buffer]:
-        ends = backend.allocate(size), backend.allocate(size) if local else backend.allocate_host(size, kind)
+        ends = (
+            backend.allocate(size),
+            backend.allocate(size) if local else _host_buffer(backend, size, kind, seed),
+        )
         target, source = ends if to_device else ends[::-1]
         patterns.fill(target, 0)
         patterns.fill(source, seed)
@@ -48,11 +64,12 @@ def _copy(case: Case, bench: Bench, size: int) -> Findings:
     inward = test.startswith("host")
     pairs = [pair(1, inward), *([pair(2, not inward)] if both else [])]
     if both and engine == "sm":
-        timing = bench.time(case, [exchanger(backend, *pairs)])
+        timing = bench.time(case, [exchanger(backend, *pairs)], pace=LIGHT_LOAD_PACE)
     else:
         launch, *opposing = [copier(backend, engine, *ends) for ends in pairs]
         contended = Contended(backend, [(backend.side_queue(), opposing[0])]) if both else None
-        timing = bench.time(case, [launch], HostClock(backend) if kind == "pageable" else contended)
+        queue = HostClock(backend) if kind == "pageable" else contended
+        timing = bench.time(case, [launch], queue, 1 if local else LIGHT_LOAD_PACE)
     for seed, (target, _) in enumerate(pairs, start=1):
         patterns.check(target, seed, "the copy" if seed == 1 else "the opposing copy")
 
@@ -63,7 +80,7 @@ def _copy(case: Case, bench: Bench, size: int) -> Findings:
 def _host_latency(case: Case, bench: Bench, size: int) -> Findings:
     require_reach(bench.kernels)
     chase = Chase(bench.kernels, bench.kernels.allocate_host(size))
-    timing = bench.time(case, chase.from_every_side())
+    timing = bench.time(case, chase.from_every_side(), pace=LIGHT_LOAD_PACE)
     chase.check()
     return findings(timing, timing.duration("latency", chase.loads))
 
@@ -76,5 +93,6 @@ def _launch_latency(case: Case, bench: Bench) -> Findings:
         launch()
         synchronize()
 
-    waited, queued = bench.time(case, [round_trip], HostClock(backend)), bench.time(case, [launch])
+    waited = bench.time(case, [round_trip], HostClock(backend), LIGHT_LOAD_PACE)
+    queued = bench.time(case, [launch], pace=LIGHT_LOAD_PACE)
     return findings(waited, waited.duration("latency"), queued.duration("queued_launch"))

@@ -11,7 +11,7 @@ from runner.backends.base import Buffer, KernelBackend
 from runner.benchmarks.bandwidth import in_memory, with_details
 from runner.benchmarks.bench import Bench
 from runner.benchmarks.memory.chunks import Chunk, allocate_chunks
-from runner.benchmarks.memory.passes import Passes, Shape, fastest, peak_shapes
+from runner.benchmarks.memory.passes import Passes, Shape, fastest, looping_shape, peak_shapes
 from runner.benchmarks.memory.scan import with_scan
 from runner.benchmarks.pattern import Patterns
 from runner.catalog.memory import is_prime
@@ -63,7 +63,7 @@ class _Work:
 
     def __init__(self, backend: KernelBackend, params: Params, chunks: list[Chunk]) -> None:
         self._backend, self._params, self._chunks = backend, params, chunks
-        self._size = params["element_bytes"]
+        self._size: int = params["element_bytes"]
         self._strided, _, self._operation = params["test"].rpartition("_")
         self._word = _WRITTEN if self._operation == "write" else 0
         self.patterns = Patterns(backend)
@@ -71,8 +71,8 @@ class _Work:
 
         distributed, element = params.get("mode") == "distributed", _ELEMENTS[self._size]
         shapes = peak_shapes(backend, element) if params.get("pool", "peak") == "peak" else []
-        if distributed or self._strided:  # the shape matters little, and a trial would take long
-            shapes = shapes[:1]
+        if shapes and (distributed or self._strided):  # the shape matters little, and a trial would take long
+            shapes = [looping_shape(backend, element)]
         self._passes = Passes(
             backend,
             self._operation,

@@ -5,7 +5,7 @@ table gives each block its own; under `laps`, every block circles the whole stre
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -20,7 +20,7 @@ ELEMENT_BYTES = {"u8": 1, "u32": 4, "u64": 8, "uint4": 16, "float4": 16, "double
 _SINK_WORDS = 1024
 _REPORT_SUMS = 2**32 - 1
 # Threads, and the bytes that each has in flight. The first is the choice unless another is clearly faster.
-_GPU_SHAPES = ((256, 64), (128, 16), (256, 16), (256, 32), (512, 32), (1024, 16), (512, 64), (256, 128))
+_GPU_SHAPES = ((256, 16), (256, 32), (256, 64), (128, 16), (128, 32), (512, 16))
 _MAX_UNROLL = 32
 _CLEARLY_FASTER = 0.997
 _TRIAL_SECONDS = 0.001
@@ -43,11 +43,18 @@ class Shape:
         return -(-count // (self.tile * self.tiles))
 
 
+def looping_shape(backend: KernelBackend, element: str) -> Shape:
+    """For blocks that take many tiles: 16 KiB a tile, and half that for single bytes on a GPU."""
+    threads = 1 if backend.device.vendor == "cpu" else 256  # a core is fastest alone on a stretch of its own
+    unroll = 2**14 // threads // ELEMENT_BYTES[element]
+    return Shape(threads, unroll if threads == 1 else min(unroll, _MAX_UNROLL))
+
+
 def peak_shapes(backend: KernelBackend, element: str, tiles: int = 1) -> list[Shape]:
-    """The shapes worth trying. The first has tiles of at most 16 KiB."""
+    """The shapes worth trying."""
+    if backend.device.vendor == "cpu":
+        return [replace(looping_shape(backend, element), tiles=4 * tiles)]
     size = ELEMENT_BYTES[element]
-    if backend.device.vendor == "cpu":  # a core is fastest alone on a stretch of its own
-        return [Shape(1, 2**14 // size, 4 * tiles)]
     shapes = (
         Shape(threads, min(in_flight // size, _MAX_UNROLL), tiles) for threads, in_flight in _GPU_SHAPES
     )

@@ -6,9 +6,9 @@ import numpy as np
 
 from runner.backends.base import Buffer
 from runner.benchmarks.bandwidth import cache_notes, findings, in_memory, with_details
-from runner.benchmarks.bench import Bench
+from runner.benchmarks.bench import LIGHT_LOAD_PACE, Bench
 from runner.benchmarks.chase import Chase
-from runner.benchmarks.memory.passes import Passes, peak_shapes
+from runner.benchmarks.memory.passes import Passes, looping_shape
 from runner.benchmarks.pattern import PIECE_BYTES, Patterns
 from runner.model import Case, Findings
 
@@ -27,7 +27,7 @@ def run(case: Case, bench: Bench) -> Findings:
 
 def _bandwidth(case: Case, bench: Bench, buffer: Buffer) -> Findings:
     backend, size = bench.kernels, buffer.size_bytes
-    shape, tiles = peak_shapes(backend, "uint4")[0], size // PIECE_BYTES
+    shape, tiles = looping_shape(backend, "uint4"), size // PIECE_BYTES
     assert shape.tile * 16 == PIECE_BYTES
     blocks = backend.compute_units * (1 if shape.threads == 1 else _BLOCKS_PER_UNIT)
     # Past the cache the set is read just once: a block that caught up with another would hit on its lines.
@@ -47,7 +47,7 @@ def _latency(case: Case, bench: Bench, buffer: Buffer) -> Findings:
     chase = Chase(backend, buffer, _SMALL_SET_LOADS if size <= _SMALL_SET_BYTES else _LOADS, scattered=True)
     if size <= 2 * backend.cache_bytes:  # one lap leaves the cache as every later lap finds it
         chase.walk(chase.nodes)()
-    timing = bench.time(case, [chase.launch])
+    timing = bench.time(case, [chase.launch], pace=LIGHT_LOAD_PACE)
     chase.check()
     found = findings(timing, timing.duration("latency", chase.loads))
     return with_details(found, *cache_notes(bench, size), fits_in_cache=size <= backend.cache_bytes)
