@@ -100,9 +100,7 @@ def main() -> int:
         for command in (["history"], ["history", "series", "n=7"], ["baseline"], ["compare", before, real]):
             done = timed(*RUNNER, *command, *where)
             name = " ".join(word for word in command if isinstance(word, str))
-            print(
-                f"{name}: {done.seconds:.2f} s, {done.peak_mb:.0f} MB"
-            )
+            print(f"{name}: {done.seconds:.2f} s, {done.peak_mb:.0f} MB")
         if arguments.keep:
             shutil.move(results, arguments.keep)
     return targets.missed

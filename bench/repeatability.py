@@ -41,9 +41,7 @@ def main() -> int:
     print(f"run-to-run deviation: median {statistics.median(spreads.values()):.2f}%; the widest:")
     for key in sorted(spreads, key=spreads.__getitem__, reverse=True)[:8]:
         print(f"  {spreads[key]:5.2f}%  {key}: {' '.join(f'{value:.5g}' for value in values[key])}")
-    print(
-        f"{total['verdicts']} verdicts; {total['suspects']} suspects took {total['repeats']} repeats"
-    )
+    print(f"{total['verdicts']} verdicts; {total['suspects']} suspects took {total['repeats']} repeats")
     targets = Targets()
     targets.at_most("cases called regressed", total["regressed"], 0)
     targets.at_most("runs that did not exit 0", total["red"], 0)

@@ -103,7 +103,9 @@ def _start(request: dict[str, Any], stack: ExitStack) -> "subprocess.Popen[bytes
     process = subprocess.Popen(
         request["argv"],
         cwd=request["cwd"],
-        env={**os.environb, **{os.fsencode(k): v for k, v in request["env"].items()}} if request["env"] else None,
+        env={**os.environb, **{os.fsencode(k): v for k, v in request["env"].items()}}
+        if request["env"]
+        else None,
         stdin=stdin,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

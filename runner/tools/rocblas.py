@@ -43,7 +43,11 @@ PROTOCOL: Params = {"initialization": "rand_int", "iterations": 1000, "cold_iter
 
 def _flags(params: Params) -> dict[str, Any]:
     params = {**params, **PROTOCOL, **params}
-    flags = {_RENAMED.get(key, key): value for key, value in params.items() if key not in ("size", "flags", "calls")}
+    flags = {
+        _RENAMED.get(key, key): value
+        for key, value in params.items()
+        if key not in ("size", "flags", "calls")
+    }
     if "size" in params:
         sized = (*_SIZED, "ldd") if "compute_type" in params else _SIZED
         flags |= {key: params["size"] for key in sized if key not in flags}

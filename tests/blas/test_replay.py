@@ -94,7 +94,16 @@ def test_other_routines_can_go_to_rocblas_bench():
     )
     assert "3 of 4" in done.stderr and "damaged" in done.stderr
     command = runner("plan", "a.yaml", "--backend=native", "--format=commands").stdout
-    for words in ("syrk", "--precision s", "--uplo L", "--transposeA T", "-n 8", "-k 4", "--alpha -1", "--ldc 8"):
+    for words in (
+        "syrk",
+        "--precision s",
+        "--uplo L",
+        "--transposeA T",
+        "-n 8",
+        "-k 4",
+        "--alpha -1",
+        "--ldc 8",
+    ):
         assert words in command
     assert "calls" not in command
 

@@ -1,4 +1,4 @@
-"""Runs the manual. A YAML block that opens with `# NAME` is a file; a console block is commands and output."""
+"""Runs the manual. A YAML block that opens with `# NAME` is a file; `$ runner` lines are run."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ import pytest
 from support import ROOT, runner, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUNNABLE = ["configs.md", "overrides.md", "results.md"]
+RUNNABLE = [page.name for page in PAGES[1:] if re.search(r"^\$ runner ", page.read_text(), re.MULTILINE)]
 
 
 @pytest.mark.parametrize("page", RUNNABLE)

@@ -46,7 +46,7 @@ def test_lanes_start_after_and_end_before_the_main_stream(backend):
 
 
 def test_twins_are_told_apart_by_uuid_or_bus(monkeypatch):
-    """Synthetic answers, in the layouts of cl_khr_device_uuid, cl_khr_pci_bus_info, and AMD's and NVIDIA's own."""
+    """Synthetic answers, in the layouts of cl_khr_device_uuid, cl_khr_pci_bus_info, AMD and NVIDIA."""
 
     class Gpu(dict):
         class platform:

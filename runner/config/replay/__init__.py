@@ -52,7 +52,8 @@ class Replay:
         if rest := self.left_out.total() - sum(count for _, count in reasons):
             reasons.append(("for other reasons", rest))
         return [
-            f"{kept.total():,} of {kept.total() + self.left_out.total():,} logged calls, as {len(kept):,} cases.",
+            f"{kept.total():,} of {kept.total() + self.left_out.total():,} logged calls, "
+            f"as {len(kept):,} cases.",
             *(f"Left out {count:,}: {reason}" for reason, count in reasons),
         ]
 
