@@ -3,6 +3,7 @@
 import numpy as np
 
 from runner.backends.base import Buffer, Kernel, KernelBackend
+from runner.benchmarks.launches import ceiling
 from runner.errors import CaseSkipped
 from runner.measure.sampling import Launch
 
@@ -23,7 +24,7 @@ def _launch(backend: KernelBackend, name: str, buffers: list[Buffer], directions
         require_reach(backend)
     kernel: Kernel = backend.program("copies.j2", warp=_WARP)(name)
     count, threads = buffers[1].size_bytes // ELEMENT_BYTES, backend.max_threads
-    blocks = -(-count * directions // threads)
+    blocks = ceiling(count * directions, threads)
     return kernel(blocks, threads, [*buffers, np.uint64(count)])
 
 

@@ -12,6 +12,7 @@ from runner.benchmarks.bandwidth import findings, over_link
 from runner.benchmarks.bench import Bench
 from runner.benchmarks.chase import Chase
 from runner.benchmarks.copies import ELEMENT_BYTES, copier, exchanger, require_reach
+from runner.benchmarks.launches import ceiling
 from runner.benchmarks.pattern import Patterns
 from runner.benchmarks.queues import Contended
 from runner.catalog.node_transfer import LATENCY
@@ -196,4 +197,4 @@ def _fan(gpu: Gpu, copies: Sequence[_Copy]) -> Launch:
     elements, threads = copies[0].source.size_bytes // ELEMENT_BYTES, gpu.max_threads
     kernel = gpu.program("fan.j2", copies=len(copies))("fan")
     buffers = [end for copy in copies for end in copy.ends]
-    return kernel(-(-elements // threads) * len(copies), threads, [*buffers, np.uint64(elements)])
+    return kernel(ceiling(elements, threads) * len(copies), threads, [*buffers, np.uint64(elements)])

@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runner.backends.base import Buffer, Kernel, KernelBackend
+from runner.benchmarks.launches import THREADS, ceiling
 from runner.errors import CaseFailed
 
-THREADS = 256
 PIECE_BYTES = 2**14
 _NONE_WRONG = 2**32 - 1
 
 
 def for_each(kernel: Kernel, count: int, arguments: Sequence[Buffer | np.generic]) -> None:
     """Runs a kernel with a thread for each of `count` items."""
-    kernel(-(-count // THREADS), THREADS, arguments)()
+    kernel(ceiling(count, THREADS), THREADS, arguments)()
 
 
 class Patterns:
@@ -61,7 +61,7 @@ class Patterns:
 
     def sums(self, size_bytes: int, seed: int, bytewise: bool = False) -> NDArray[Any]:
         """What each PIECE_BYTES of a pattern should add up to, modulo 2^32."""
-        pieces = -(-size_bytes // PIECE_BYTES)
+        pieces = ceiling(size_bytes, PIECE_BYTES)
         totals = self._backend.allocate(4 * pieces)
         sizes = map(np.uint64, (size_bytes // 4, PIECE_BYTES // 4))
         for_each(self._kernel("sums"), pieces, [totals, *sizes, np.uint32(seed), np.uint32(bytewise)])

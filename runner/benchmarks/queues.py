@@ -8,11 +8,11 @@ from itertools import chain
 from typing import Any
 
 from runner.backends.base import KernelBackend
+from runner.errors import CaseFailed
 from runner.measure.sampling import Launch, Queue
 
-# The other traffic is planned to last this many times as long as what is timed.
-_COVER = 1.3
-_ATTEMPTS = 3
+# The other traffic is planned to last this many times as long as what is timed, attempt by attempt.
+_COVERS = (1.3, 1.3, 2, 4, 8, 16, 32)
 
 
 class HostClock:
@@ -55,16 +55,16 @@ class Contended:
 
     def submit(self, recordings: Sequence[tuple[Any, int]]) -> Callable[[], float]:
         count = sum(count for _, count in recordings)
-        for _ in range(_ATTEMPTS):
-            waits = [other.run_for(_COVER * count * self._seconds_each) for other in self._others]
+        for cover in _COVERS:
+            waits = [other.run_for(cover * count * self._seconds_each) for other in self._others]
             start = time.perf_counter()
             timed = self._queue.submit([recording for recording, _ in recordings])
             lead = time.perf_counter() - start  # the others ran for this long before it was queued
             seconds, covered = timed(), [wait() for wait in waits]
             self._seconds_each = (lead + seconds) / max(count, 1)
             if all(duration >= lead + seconds for duration in covered):
-                break
-        return partial(float, seconds)
+                return partial(float, seconds)
+        raise CaseFailed("the opposing traffic kept ending before the timed copy did")
 
 
 class _Traffic:

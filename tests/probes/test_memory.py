@@ -84,7 +84,7 @@ def test_a_scan_names_the_slow_chunk(probe, tamper):
         return lambda: [launch() for _ in range(times)]
 
     tamper("pass", slow_third)
-    found = probe("memory", chunk_bytes=2**20, chunk_count=5, slow_percent=80)
+    found = probe("memory", test="write", chunk_bytes=2**20, chunk_count=5, slow_percent=80)
     assert found.status == "failed" and found.reason.startswith(
         "chunk 3 (0.00195312:0.000976562 GiB) runs at"
     )

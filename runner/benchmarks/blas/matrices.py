@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runner.backends.base import Backend, Buffer, KernelBackend
+from runner.benchmarks.launches import THREADS, ceiling
 from runner.catalog.precisions import Precision
 
 
@@ -76,7 +77,6 @@ def matrices_on(backend: Backend) -> Matrices:
 
 
 class DeviceMatrices:
-    THREADS = 256
     # Rows are split between threads until about this many run; each row's parts are then added up.
     PARTS = 2**18
     _MAX_SPLITS = 2**13
@@ -86,8 +86,8 @@ class DeviceMatrices:
         self._kernel = backend.program("matrix.j2")
 
     def _run(self, name: str, threads: int, buffers: list[Buffer], numbers: list[int]) -> None:
-        blocks = min(-(-threads // self.THREADS), 32 * self._backend.compute_units)
-        self._kernel(name)(blocks, self.THREADS, [*buffers, *(np.uint64(n % 2**64) for n in numbers)])()
+        blocks = min(ceiling(threads, THREADS), 32 * self._backend.compute_units)
+        self._kernel(name)(blocks, THREADS, [*buffers, *(np.uint64(n % 2**64) for n in numbers)])()
 
     def fill(self, matrix: Matrix, pattern: Pattern) -> None:
         rows, elements = 0 if pattern.poison else matrix.rows, matrix.column_step * matrix.columns

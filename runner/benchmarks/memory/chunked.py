@@ -1,6 +1,6 @@
 """Reads, writes or copies chunks of device memory: in turn, on several streams, or in one kernel."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from itertools import count as counting
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 from runner.backends.base import Buffer, KernelBackend
 from runner.benchmarks.bandwidth import in_memory, with_details
 from runner.benchmarks.bench import Bench
+from runner.benchmarks.launches import ceiling, in_turn
 from runner.benchmarks.memory.chunks import Chunk, allocate_chunks
 from runner.benchmarks.memory.passes import Passes, Shape, fastest, looping_shape, peak_shapes
 from runner.benchmarks.memory.scan import with_scan
@@ -37,7 +38,7 @@ def run(case: Case, bench: Bench) -> Findings:
         streams = min(params.get("streams", 8), len(launches))
         everything = backend.concurrently([(backend, launches[lane::streams]) for lane in range(streams)])
     else:
-        everything = partial(_in_turn, launches)
+        everything = in_turn(*launches)
 
     work.fill()
     timing = bench.time(case, [everything])
@@ -51,11 +52,6 @@ def run(case: Case, bench: Bench) -> Findings:
     if mode == "sequential" and len(chunks) > 1:
         found = with_scan(found, backend, chunks, launches, params.get("slow_percent", 10))
     return found
-
-
-def _in_turn(launches: Sequence[Launch]) -> None:
-    for launch in launches:
-        launch()
 
 
 class _Work:
@@ -139,7 +135,7 @@ class _Work:
         blocks, threads = (8 * self._backend.compute_units, shape.threads) if shape else self._pool()
         tables, total = [], sum(counts)
         for chunk, count in zip(self._chunks, counts, strict=True):
-            length = -(-count // max(1, blocks * count // total))
+            length = ceiling(count, max(1, blocks * count // total))
             if shape and not self._strided:
                 length = _SLICE_BYTES // self._size
             starts = np.arange(0, count, length)

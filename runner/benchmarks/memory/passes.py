@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from runner.backends.base import Buffer, KernelBackend
+from runner.benchmarks.launches import ceiling
 from runner.errors import CaseFailed
 from runner.measure.sampling import Launch
 
@@ -40,7 +41,7 @@ class Shape:
         return self.threads * self.unroll
 
     def blocks(self, count: int) -> int:
-        return -(-count // (self.tile * self.tiles))
+        return ceiling(count, self.tile * self.tiles)
 
 
 def looping_shape(backend: KernelBackend, element: str) -> Shape:

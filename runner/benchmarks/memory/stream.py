@@ -4,6 +4,7 @@ import numpy as np
 
 from runner.benchmarks.bandwidth import in_memory, with_details
 from runner.benchmarks.bench import Bench
+from runner.benchmarks.launches import ceiling
 from runner.benchmarks.memory.passes import Passes, Shape, fastest, peak_shapes
 from runner.benchmarks.pattern import Patterns, for_each
 from runner.errors import CaseFailed, CaseSkipped
@@ -22,7 +23,7 @@ _PIECE = 4096
 def run(case: Case, bench: Bench) -> Findings:
     backend, test, size = bench.kernels, case.params["test"], case.params.get("array_bytes", 2**30)
     real, element, largest = _TYPES[case.params["precision"]]
-    if real == "double" and not backend.has_f64:
+    if real == "double" and not backend.has_doubles:
         raise CaseSkipped("this device has no f64; set precision to f32")
     dtype = np.dtype(np.float64 if real == "double" else np.float32)
     count, vectors, dot = size // dtype.itemsize, size // 16, test == "dot"
@@ -46,7 +47,7 @@ def run(case: Case, bench: Bench) -> Findings:
     timing = bench.time(case, [launch_of(shape)])
 
     if dot:
-        pieces = -(-count // _PIECE)
+        pieces = ceiling(count, _PIECE)
         totals = backend.allocate(8 * pieces)
         for_each(numbers("products"), pieces, [totals, np.uint64(count), np.uint64(_PIECE)])
         expected = int(backend.download(totals, np.uint64).sum())

@@ -8,6 +8,7 @@ from runner.backends.base import Buffer
 from runner.benchmarks.bandwidth import cache_notes, findings, in_memory, with_details
 from runner.benchmarks.bench import LIGHT_LOAD_PACE, Bench
 from runner.benchmarks.chase import Chase
+from runner.benchmarks.launches import ceiling
 from runner.benchmarks.memory.passes import Passes, looping_shape
 from runner.benchmarks.pattern import PIECE_BYTES, Patterns
 from runner.model import Case, Findings
@@ -31,7 +32,7 @@ def _bandwidth(case: Case, bench: Bench, buffer: Buffer) -> Findings:
     assert shape.tile * 16 == PIECE_BYTES
     blocks = backend.compute_units * (1 if shape.threads == 1 else _BLOCKS_PER_UNIT)
     # Past the cache the set is read just once: a block that caught up with another would hit on its lines.
-    steps = -(-tiles // blocks) if size > backend.cache_bytes else max(_TILES_PER_BLOCK, -(-tiles // blocks))
+    steps = max(ceiling(tiles, blocks), 0 if size > backend.cache_bytes else _TILES_PER_BLOCK)
     patterns, passes = Patterns(backend), Passes(backend, "read", "uint4", [shape], "laps")
     patterns.fill(buffer, 1)
     bound = partial(passes.bind, shape, (blocks, shape.threads), a=buffer, count=size // 16, steps=steps)

@@ -12,7 +12,7 @@ import numpy as np
 
 from runner.backends.base import Binder, Buffer, KernelBackend
 from runner.benchmarks.blas.tuned.scratch import Scratch
-from runner.benchmarks.blas.tuned.steps import THREADS, ceiling, in_turn
+from runner.benchmarks.launches import THREADS, ceiling, in_turn
 from runner.catalog.blas import Call, Shape, build_call
 from runner.errors import CaseSkipped
 from runner.measure.sampling import Launch

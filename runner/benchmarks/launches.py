@@ -1,4 +1,4 @@
-"""What the tuned ways share in launching kernels."""
+"""What benchmarks share in launching kernels."""
 
 from runner.measure.sampling import Launch
 
