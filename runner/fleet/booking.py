@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -96,8 +96,10 @@ class Booking:
     def _partitions(self) -> list[str]:
         return (self.partition or "").replace(",", " ").split()
 
-    def choose(self, slots: Sequence[Slot], nodes: str | None, exclude: str | None) -> list[str]:
-        """The nodes named or, with none named, those of the partition."""
+    def choose(
+        self, slots: Sequence[Slot], nodes: str | None, exclude: str | None, say: Callable[[str], None]
+    ) -> list[str]:
+        """The nodes named or, with none named, those of the partition: its GPU nodes, if it has any."""
         partitions = {slot.partition: None for slot in slots}
         for name in self._partitions():
             if name not in partitions:
@@ -112,6 +114,9 @@ class Booking:
             chosen = [node for node, slot in usable.items() if self.partition or slot.is_default]
             if not chosen:
                 raise UsageError(f"there is no default partition; pass --partition: {', '.join(partitions)}")
+            if 0 < len(bare := {node for node in chosen if not usable[node].gpus}) < len(chosen):
+                say(f"Leaving out {fold(bare)}, where Slurm lists no GPU; --nodes runs on any node")
+                chosen = [node for node in chosen if node not in bare]
         unwanted = set(unfold(exclude)) if exclude else set()
         if unknown := unwanted - {slot.node for slot in slots} - set(chosen):
             raise UsageError(f"--exclude: Slurm has no {fold(unknown)}")

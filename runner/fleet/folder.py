@@ -19,7 +19,7 @@ from runner.fleet.booking import Booking
 from runner.judge.peers.records import Kind
 from runner.store.folders import new_run_id
 from runner.store.journal import Journal, records
-from runner.store.records import FORMAT_VERSION
+from runner.store.records import FORMAT_VERSION, known_fields
 
 _REQUEST = "fleet.json"
 _LEDGER = ".slurm"  # hidden, or a search for runs would take its journal for one
@@ -100,20 +100,16 @@ class Fleet:
         return Ledger(booking, attempts, jobs)
 
 
-def known_fields(kind: Any, data: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in data.items() if key in kind.__dataclass_fields__}
+def check_version(path: Path, data: Mapping[str, Any]) -> None:
+    if (version := data["format_version"]) > FORMAT_VERSION:
+        raise UsageError(f"{path}: format {version} is newer than {FORMAT_VERSION}; upgrade runner")
 
 
 def read_json(path: Path) -> dict[str, Any]:
     try:
-        data = dict(json.loads(path.read_bytes()))
-        newer = data["format_version"] > FORMAT_VERSION
+        check_version(path, data := dict(json.loads(path.read_bytes())))
     except (ValueError, TypeError, KeyError) as error:
         raise UsageError(f"{path}: damaged ({error})") from error
-    if newer:
-        raise UsageError(
-            f"{path}: format {data['format_version']} is newer than {FORMAT_VERSION}; upgrade runner"
-        )
     return data
 
 

@@ -7,6 +7,7 @@ import signal
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from multiprocessing import get_context
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.errors import UsageError
+from runner.fleet.folder import check_version
 from runner.judge.peers.figures import Figures
 from runner.judge.peers.records import Problem
 from runner.model import Run
@@ -25,6 +27,7 @@ MAX_FILE_BYTES = 200 * 2**20
 _NODES_PER_BATCH = 25
 _MAX_WORKERS = 8  # a login node is shared
 _DOCUMENT = re.compile(r'\{\s*"format_version"')
+_HEADER = re.compile(rf'\{{"format_version": {FORMAT_VERSION}, "run": ')
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, IndexError, OverflowError, RecursionError)
 
 _Runs = list[tuple[Path, Run]]  # each with where it is
@@ -126,40 +129,46 @@ def _search(top: Path) -> Iterator[Path]:
 
 
 def _header(source: Path) -> Run:
-    if source.is_dir():
-        _, first = next(records(source), (0, {}))
-        run = run_from(first["run"])
-    else:
-        run = run_from(_read_document(source).run)
+    run = run_from(next(records(source), (0, {}))[1]["run"] if source.is_dir() else _document_header(source))
     if not all(isinstance(text, str) for text in (run.id, run.machine_name, run.started, *_covered(run)[0])):
         raise TypeError("its header holds no names")
     return run
 
 
-def _read_document(path: Path) -> Contents:
-    """Progress lines may surround the document, as they do in a container's log."""
+def _document_header(path: Path) -> Any:
+    """As runner prints it, a document opens with its header, and the results need not be decoded twice."""
+    text = _text(path)
+    if opening := _HEADER.search(text):
+        with suppress(ValueError):
+            return json.JSONDecoder().raw_decode(text, opening.end())[0]
+    return _read_document(path).run
+
+
+def _text(path: Path) -> str:
     with path.open("rb") as file:
         raw = file.read(MAX_FILE_BYTES + 1)
     if len(raw) > MAX_FILE_BYTES:
         raise UsageError(
             f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB; give the run's folder"
         )
-    text = raw.decode(json.detect_encoding(raw), errors="replace")
-    starts = [match.start() for match in _DOCUMENT.finditer(text)]
-    if len(starts) > 1:
-        raise UsageError(f"{path}: holds {len(starts)} runs; give each a file of its own")
+    return raw.decode(json.detect_encoding(raw), errors="replace")
+
+
+def _read_document(path: Path) -> Contents:
+    """Progress lines may surround the document, as they do in a container's log."""
+    text = _text(path)
+    start = _DOCUMENT.search(text)
     try:
-        data = json.JSONDecoder().raw_decode(text, starts[0])[0] if starts else json.loads(text)
+        data, end = json.JSONDecoder().raw_decode(text, start.start()) if start else (json.loads(text), 0)
     except ValueError as error:
         last = text.strip().rpartition("\n")[2][:200]
-        cause = f"cut off or damaged ({error})" if starts else f"holds no results; it ends: {last}"
+        cause = f"cut off or damaged ({error})" if start else f"holds no results; it ends: {last}"
         raise UsageError(f"{path}: {cause if last else 'empty'}") from None
     if not isinstance(data, dict) or not {"format_version", "run"} <= data.keys():
         raise _NotResults(f"{path}: not the output of `runner run --format json`")
-    if data["format_version"] > FORMAT_VERSION:
-        raise UsageError(
-            f"{path}: format {data['format_version']} is newer than {FORMAT_VERSION}; upgrade runner"
-        )
+    if _DOCUMENT.search(text, end):
+        raise UsageError(f"{path}: holds several runs; give each a file of its own")
+    check_version(path, data)
     return Contents(data["run"], data["results"])
 
 

@@ -14,13 +14,16 @@ _ANSWER_SECONDS = 60
 # rather than a node's: sbatch hands its environment on to the job.
 _UNWANTED = re.compile(
     r"(SQUEUE|SINFO|SCANCEL)_.*|SBATCH_(WAIT|ARRAY_INX|CLUSTERS|ERROR|EXCLUSIVE|REQUEUE)"
-    r"|(CUDA|HIP|ROCR)_VISIBLE_DEVICES|ZE_AFFINITY_MASK"
+    r"|(CUDA|HIP|ROCR)_VISIBLE_DEVICES|ZE_AFFINITY_MASK|GPU_DEVICE_ORDINAL"
 )
-_OUT_OF_SERVICE = ("down", "drain", "fail", "future", "inval", "unknown")
-_UNANSWERED = re.compile(r"unable to contact|timed out|zero bytes|standby mode|no answer", re.IGNORECASE)
-_QUEUE_FULL = re.compile(
-    r"MaxSubmit|GrpSubmit|job submit limit|temporarily (unable|unavailable)", re.IGNORECASE
+# Not `unknown`, which every node is for a moment after the controller starts.
+_OUT_OF_SERVICE = ("down", "drain", "fail", "future", "inval")
+_UNANSWERED = re.compile(
+    r"unable to contact|timed out|zero bytes|standby mode|rate limit exceeded|no answer", re.IGNORECASE
 )
+# Not "job submit limit", which Slurm also says of limits that no wait will lift, such as that on time.
+_QUEUE_FULL = re.compile(r"(Max|Grp)Submit|MaxJobCount|temporarily (unable|unavailable)", re.IGNORECASE)
+_GONE = re.compile(r"invalid job id|already completing", re.IGNORECASE)
 _ENDED = re.compile(
     r"BOOT_FAIL|CANCELLED|COMPLETED|DEADLINE|FAILED|NODE_FAIL|OUT_OF_MEMORY|PREEMPTED|TIMEOUT"
 )
@@ -149,5 +152,9 @@ def submit(name: str, options: Sequence[str]) -> str:
 
 
 def cancel(name: str, only: Iterable[str] = ()) -> None:
-    """Cancels the jobs of that name: those with the ids given, or else all."""
-    _call("scancel", *_ours(name), *only)
+    """Cancels the jobs of that name: those with the ids given, or else all. Some may have just ended."""
+    try:
+        _call("scancel", *_ours(name), *only)
+    except SlurmError as error:
+        if error.unanswered or not _GONE.search(str(error)):
+            raise

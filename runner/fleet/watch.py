@@ -118,9 +118,8 @@ class Watcher:
                 return "absent", f"did not start within {waited} (Slurm's reason: {job.reason})"
             return _obstacle(slot)
         going = job is not None and not job.ended
-        overdue = job is not None and job.elapsed_seconds > self._booking.run_timeout
         # A job stays COMPLETING for as long as its node is dead or its processes hang.
-        if job and going and job.state != "COMPLETING" and slot and not overdue:
+        if job and going and job.state != "COMPLETING" and slot and not self._overdue(attempt, job):
             return None
         if self._fleet.is_done(attempt.node):
             return _FINISHED
@@ -130,6 +129,13 @@ class Watcher:
                 return None
         return self._post_mortem(attempt, job, slot)
 
+    def _overdue(self, attempt: Attempt, job: QueuedJob) -> bool:
+        """Slurm's clock stands still for a job that is suspended or held, so there ours counts."""
+        booking = self._booking
+        if job.state == "RUNNING":
+            return job.elapsed_seconds > booking.run_timeout
+        return time.time() - attempt.submitted > booking.pending_timeout + booking.run_timeout
+
     def _post_mortem(self, attempt: Attempt, job: QueuedJob | None, slot: Slot | None) -> Ending:
         words = self._fleet.last_words(attempt)
         if words is None and (job is None or job.state in ("CANCELLED", "DEADLINE")):
@@ -137,6 +143,8 @@ class Watcher:
             return _obstacle(slot) or ("absent", f"its job {how} before it started")
         if job and job.state in ("CANCELLED", "PREEMPTED"):
             return "absent", f"its job was {job.state.lower()}"
+        if job and not job.ended and job.state not in ("RUNNING", "COMPLETING") and slot:
+            return "absent", f"its job was still {job.state} at the deadline"
         if job is None:
             story = "its job left the queue unfinished"
         elif job.state == "TIMEOUT" or job.elapsed_seconds > self._booking.run_timeout:
@@ -211,6 +219,9 @@ class Watcher:
         counts = Counter(map(self._stage, self.attempts.values()))
         stages = ("finished", "running", "pending", "not yet submitted", "missing")
         progress = ", ".join(f"{counts[stage]} {stage}" for stage in stages if counts[stage])
+        waits = {job.reason.partition(",")[0] for job in self._jobs.values() if job.state == "PENDING"}
+        if counts["pending"] and (waits := waits - {"None"}):
+            progress += f" (Slurm's reasons: {', '.join(sorted(waits))})"
         if progress != self._progress:
             self._progress = progress
             self._say(f"Nodes: {progress}")

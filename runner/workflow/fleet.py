@@ -15,12 +15,13 @@ from runner import families
 from runner.errors import UsageError
 from runner.fleet import slurm
 from runner.fleet.booking import Booking
-from runner.fleet.folder import Fleet, create_fleet, known_fields
+from runner.fleet.folder import Fleet, create_fleet
 from runner.fleet.watch import Watcher
 from runner.model import timestamp
 from runner.publish.hostlist import fold, unfold
 from runner.store.folders import run_folders
 from runner.store.journal import read_contents
+from runner.store.records import known_fields
 from runner.workflow.run import Conduct, Observer, run
 from runner.workflow.selection import Planner, Selection, validate
 
@@ -34,6 +35,7 @@ def prepare(
     selection: Selection,
     booking: Booking,
     results: Path,
+    say: Say,
     nodes: str | None = None,
     exclude: str | None = None,
     **request: Any,
@@ -42,7 +44,7 @@ def prepare(
     selection = replace(selection.anchored(), device=selection.device or "all")
     validate(replace(selection, filters=()))
     request |= {"started": timestamp(), "selection": asdict(selection), "plan": _fingerprint(selection)}
-    return create_fleet(results, request, booking, booking.choose(slurm.slots(), nodes, exclude))
+    return create_fleet(results, request, booking, booking.choose(slurm.slots(), nodes, exclude, say))
 
 
 def _fingerprint(selection: Selection) -> str:

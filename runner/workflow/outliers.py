@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from runner.errors import UsageError
-from runner.fleet.folder import Attempt, Fleet, fleet_folders, fleet_named, known_fields, read_json
+from runner.fleet.folder import Attempt, Fleet, fleet_folders, fleet_named, read_json
 from runner.fleet.merge import merge
 from runner.judge.peers.assess import assess
 from runner.judge.peers.records import Assessment, Problem, Rule, assessment_from
@@ -15,6 +15,7 @@ from runner.publish.files import write_file
 from runner.publish.hostlist import unfold
 from runner.publish.peers import document
 from runner.store.folders import find_run, run_folders
+from runner.store.records import known_fields
 
 
 def judge_fleet(fleet: Fleet, rule: Mapping[str, float]) -> Assessment:

@@ -15,7 +15,7 @@ import psutil
 
 from support import missing, wait_for
 
-# `gpu1` claims two GPUs that it does not have, and is in a partition of its own.
+# `gpu1` claims two GPUs that it does not have, and is not in the default partition.
 NODES = ("n1", "n2", "n3", "n4", "gpu1")
 CONFIG = """\
 ClusterName=test
@@ -46,7 +46,7 @@ KillWait=2
 {nodes}
 PartitionName=main Nodes=n[1-4] Default=YES State=UP
 PartitionName=short Nodes=n[3-4] MaxTime=10 State=UP
-PartitionName=gpus Nodes=gpu1 State=UP
+PartitionName=gpus Nodes=gpu1,n4 State=UP
 """
 
 
@@ -161,6 +161,13 @@ class Cluster:
         daemon = self.daemons.pop(name)
         daemon.kill()
         daemon.wait()
+
+    def lose_jobs(self):
+        """Restarts the controller without its saved state. Ids go on, as a node drains on a repeated one."""
+        self.kill("slurmctld")
+        with (self.top / "slurm.conf").open("a") as config:
+            config.write("FirstJobId=1000\n")
+        self.start("slurmctld", "-c")
 
     def processes(self):
         """What this cluster's daemons started. Job steps leave their parents, so they go by its config."""

@@ -57,7 +57,7 @@ def test_a_saved_document_merges_with_run_folders_however_it_was_saved(healthy, 
         ("", "empty"),
         ("error: the NVIDIA driver does not answer\n", "it ends: error: the NVIDIA driver does not answer"),
         (json.dumps(document("e"))[:300], "cut off or damaged"),
-        (json.dumps(document("e")) * 2, "holds 2 runs"),
+        (json.dumps(document("e")) * 2, "holds several runs"),
         (json.dumps(document("e", format_version=2)), "upgrade runner"),
         (json.dumps(document("e", run=[])), "damaged"),
         (json.dumps(document("e", results=[{"device": "GPU-e-0"}])), "damaged"),
@@ -142,6 +142,16 @@ def test_bad_usage_is_explained_and_writes_nothing(arguments, message):
     write("config.json", "{}")
     assert message in runner("fleet", *arguments, status=2, env={"PATH": ""}).stderr
     assert not Path("results").exists()
+
+
+def test_the_json_of_a_node_with_several_gpus_merges(healthy):
+    printed = runner("show", write_node("elsewhere", "e", [[1], [1], [0.8]]), "--format", "json").stdout
+    assert json.loads(printed)["peers"]["outliers"]
+    write("runs/e.json", f"[3/3] passed\n{printed}")
+    assessment = judged("runs")
+    assert [(o.node, o.gpu, o.peers) for o in assessment.outliers] == [
+        ("e", 2, 7)
+    ] and not assessment.problems
 
 
 def test_real_runs_merge_from_folders_and_from_printed_json():

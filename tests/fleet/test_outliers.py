@@ -14,12 +14,12 @@ from runner.store.records import run_from
 from support import runner, runner_json
 
 
-def judged(nodes, rule=None):
+def judged(nodes, rule=None, allotted=None):
     """From each node's devices and results."""
     figures = Figures()
     for node, (devices, results) in nodes.items():
         figures.add(node, node, run_from(header(node, devices, len(results))), results)
-    return assess(figures, rule or Rule())
+    return assess(figures, rule or Rule(), allotted=allotted)
 
 
 def judged_speeds(values, rule=None, **more):
@@ -188,6 +188,13 @@ def test_fewer_gpus_no_gpu_and_another_driver_are_named_among_like_nodes():
         ("bare", "gpus"): "found no GPU, and measured its CPU",
     }
     assert (assessment.exit_status, assessment.bad_nodes) == (3, {"short", "old", "bare"})
+
+
+def test_gpus_that_most_jobs_could_not_see_fail_the_run_and_accuse_no_node():
+    nodes = {node: equipped(node, [gpu(node, 0)])[node] for node in "abc"}
+    everywhere, once = (judged(nodes, allotted=dict.fromkeys(short, 8)) for short in ("abc", "a"))
+    assert (everywhere.exit_status, everywhere.bad_nodes, len(everywhere.problems)) == (1, set(), 3)
+    assert (once.exit_status, once.bad_nodes) == (3, {"a"})
 
 
 def test_failures_accuse_a_node_only_where_most_nodes_pass():

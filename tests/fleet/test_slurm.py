@@ -9,6 +9,7 @@ import psutil
 import pytest
 from fleet.cluster import Cluster
 
+from runner.fleet import slurm
 from runner.publish.hostlist import fold, unfold
 
 from support import runner, runner_json, start_runner, wait_for, write
@@ -105,7 +106,7 @@ def test_a_healthy_fleet_passes_with_one_exclusive_job_for_each_node(cluster):
     verdict = runner_json("fleet", "run", "check.yaml", *options, env=hidden)
     assert [node["name"] for node in verdict["nodes"]] == ["n1", "n2", "n3", "n4"]
     assert (verdict["outliers"], verdict["problems"], verdict["bad_nodes"]) == ([], [], [])
-    assert [(series["peers"], series["median"]) for series in verdict["series"]] == [(4, 100.25)] * 3
+    assert [(series["peers"], series["median"]) for series in verdict["series"]] == [(4, 100.3)] * 3
     assert calls() == every_case("n1", "n2", "n3", "n4")
     jobs = cluster.queue("%N %C %a %k", "--states=all", f"--name=runner-{verdict['id']}")
     assert jobs == [f"n{number} 2 ops two words" for number in (1, 2, 3, 4)]  # both CPUs of each
@@ -118,7 +119,7 @@ def test_a_healthy_fleet_passes_with_one_exclusive_job_for_each_node(cluster):
 def test_a_slow_node_is_named_and_can_be_repeated_after_its_repair(cluster):
     write("n3.rate", "85")
     table = runner("fleet", "run", "check.yaml", "--format", "hosts=bad.txt", status=3).stdout
-    assert "15.1% worse" in table and table.endswith("Bad nodes: n3\n")
+    assert "15.2% worse" in table and table.endswith("Bad nodes: n3\n")
     assert Path("bad.txt").read_text() == "n3\n"
     Path("n3.rate").unlink()
     assert runner("fleet", "resume", "latest", "--again", "n3", "--format", "hosts").stdout == ""
@@ -165,8 +166,7 @@ def test_a_node_that_dies_is_named_and_so_is_one_that_slurm_does_not_know(cluste
 
 def test_a_job_that_slurm_forgets_is_not_waited_for(cluster):
     process = start_hanging(["n1"], "--nodes", "n1")
-    cluster.kill("slurmctld")
-    cluster.start("slurmctld", "-c")  # without its saved state
+    cluster.lose_jobs()
     kind, reason = problems(outcome(process, 1))["n1"]
     assert kind == "lost" and reason.startswith("its job left the queue unfinished")
     Path("n1.hangs").unlink()
@@ -184,6 +184,22 @@ def test_deadlines_end_pending_and_running_jobs_and_spare_other_peoples(cluster)
     assert found["n2"] == ("unavailable", "draining (upgrade)")
     assert found["n3"][0] == "lost" and "did not finish within 3 s" in found["n3"][1]
     wait_for(lambda: cluster.queue("%i") == sorted(theirs))
+
+
+def test_a_suspended_job_is_given_up_and_is_not_its_nodes_fault(cluster):
+    process = start_hanging(["n1"], "--nodes", "n1", "--pending-timeout", "3", "--run-timeout", "0:08")
+    cluster.call("scontrol", "suspend", *cluster.queue("%i"))
+    verdict = outcome(process, 1)
+    assert problems(verdict) == {"n1": ("absent", "its job was still SUSPENDED at the deadline")}
+    wait_for(lambda: not cluster.queue())
+
+
+def test_cancelling_a_job_that_has_just_ended_is_no_error(cluster):
+    ended, going = cluster.occupy("n1"), cluster.occupy("n2")
+    cluster.call("scancel", ended)
+    wait_for(lambda: cluster.queue("%i") == [going])
+    slurm.cancel("wrap", [ended, "999999", going])
+    wait_for(lambda: not cluster.queue())
 
 
 def test_ctrl_c_cancels_our_jobs_and_only_ours(cluster):
@@ -243,6 +259,7 @@ def test_no_job_is_lost_or_doubled_when_the_watcher_is_killed_or_sbatch_falters(
 def test_a_job_gets_all_of_its_nodes_gpus_and_must_find_them(cluster):
     verdict = runner_json("fleet", "run", "check.yaml", "--partition", "gpus", "--shared", status=3)
     assert problems(verdict) == {"gpu1": ("gpus", "measured 0 of the 2 GPUs that Slurm lists")}
+    assert calls() == every_case("gpu1")  # the partition's CPU node would be accused of having no GPU
     (job,) = cluster.queue("%C %b", "--states=all", f"--name=runner-{verdict['id']}")
     assert job.startswith("1 ") and job.endswith("gpu:2")
 

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 
 from runner.errors import UsageError
 from runner.fleet.booking import Booking
-from runner.fleet.slurm import Slot, gpus_in, seconds_in
+from runner.fleet.slurm import Slot, SlurmError, gpus_in, seconds_in
 from runner.publish.hostlist import fold, unfold
+
+POLICY = "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
 
 
 def slot(state="idle", reason="none", partition="main", is_default=True):
@@ -30,11 +32,27 @@ def test_durations():
 
 
 def test_only_nodes_that_cannot_take_a_job_are_in_trouble():
-    for state in ("idle", "idle~", "mixed-", "allocated+", "idle#", "maint", "reserved", "completing"):
+    for state in ("idle", "idle~", "mixed-", "allocated+", "idle#", "maint", "reserved", "unknown"):
         assert slot(state).trouble is None
     assert slot("idle*").trouble == "not responding"
     assert slot("down*", "Not responding").trouble == "down (Not responding)"
     assert slot("inval").trouble == "inval"
+
+
+@pytest.mark.parametrize(
+    ("said", "waits"),
+    [
+        (f"QOSMaxSubmitJobPerUserLimit; {POLICY}", True),
+        (f"AssocGrpSubmitJobsLimit; {POLICY}", True),
+        (f"QOSMaxWallDurationPerJobLimit; {POLICY}", False),
+        ("MaxJobCount limit reached", True),
+        ("Rate limit exceeded, please retry later", True),
+        ("Invalid account or account/partition combination specified", False),
+    ],
+)
+def test_only_a_refusal_that_time_can_lift_is_waited_out(said, waits):
+    error = SlurmError(f"sbatch: error: {said}")
+    assert (error.queue_full or error.unanswered) == waits
 
 
 def options(*sbatch):

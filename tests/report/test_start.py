@@ -44,7 +44,7 @@ def shell(name, script):
 @pytest.mark.parametrize(
     ("line", "offered"),
     [
-        ("runner rep", ["report"]),
+        ("runner repo", ["report"]),
         ("runner run rocb", ["rocblas"]),
         ("runner run mi", ["mine.yaml"]),
         ("runner run rocblas --tim", ["--timing"]),

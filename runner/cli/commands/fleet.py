@@ -13,6 +13,7 @@ from runner.config.values import quantity
 from runner.errors import UsageError
 from runner.fleet.booking import Booking
 from runner.fleet.folder import Fleet, find_fleet
+from runner.fleet.slurm import seconds_in
 from runner.judge.peers.records import Assessment, Rule
 from runner.publish import fleet as fleet_formats
 from runner.workflow import fleet as workflow
@@ -22,9 +23,11 @@ _say = Progress().say
 
 
 def _number(text: str, unit: str | None = None, most: float = math.inf, kind: Any = int | float) -> float:
-    value = quantity(text, unit)
+    value = (unit and seconds_in(text)) or quantity(text, unit)
     if not isinstance(value, kind) or not 0 < value <= most:
-        wanted = "a time such as 90s, 20m or 2h" if unit else "a whole number" if kind is int else "a number"
+        wanted = (
+            "a time such as 90s, 20m or 1:30:00" if unit else "a whole number" if kind is int else "a number"
+        )
         raise ArgumentTypeError(f"expected {wanted}, above 0 and up to {most:,}, found {text!r:.40}")
     return value  # type: ignore[no-any-return]
 
@@ -147,6 +150,7 @@ def _run(arguments: Namespace) -> int:
         options.selection_from(arguments),
         Booking(**_given(Booking, arguments)),
         arguments.results,
+        _say,
         arguments.nodes,
         arguments.exclude,
         rule=_given(Rule, arguments),

@@ -92,7 +92,7 @@ def _spread(series: _Series, first: Member, usual_sigma: float, rule: Rule) -> S
         peers=len(column.values),
         median=scatter.median,
         sigma_percent=round(sigma_percent, 4),
-        limit_percent=round(max(rule.tolerance_percent, rule.sigmas * sigma_percent), 4),
+        limit_percent=round(rule.limit_percent(sigma_percent), 4),
         deciles=tuple(np.sort(column.values)[ranks].tolist()),
     )
 

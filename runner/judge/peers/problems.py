@@ -50,9 +50,8 @@ def of_equipment(members: Sequence[Member], allotted: Mapping[str, int]) -> Iter
             alike[Counter(gpu.model for gpu in own).most_common(1)[0][0]].append(node)
     short = {node for node, own in gpus.items() if len(own) < allotted.get(node, 0)}
     for node in sorted(short):
-        yield Problem(
-            node, "gpus", f"measured {len(gpus[node])} of the {allotted[node]} GPUs that Slurm lists"
-        )
+        reason = f"measured {len(gpus[node])} of the {allotted[node]} GPUs that Slurm lists"
+        yield Problem(node, "gpus", reason, accuses=not befalls_most(len(short), len(gpus)))
     bare = [node for node, own in gpus.items() if not own]
     if 2 * len(bare) <= len(gpus):
         yield from (

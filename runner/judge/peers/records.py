@@ -15,7 +15,6 @@ Kind = Literal[
     "driver",  # it has another than like nodes
     "skipped",  # it skipped a case that its peers passed
 ]
-FAILURES: tuple[Kind, ...] = ("failed", "lost", "absent")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +24,9 @@ class Rule:
     tolerance_percent: float = 5.0
     # One healthy figure in 3.5 million lies further out, and a large fleet has about a million.
     sigmas: float = 5.0
+
+    def limit_percent(self, sigma_percent: float) -> float:
+        return max(self.tolerance_percent, self.sigmas * sigma_percent)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,9 +114,12 @@ class Assessment:
 
     @property
     def exit_status(self) -> int:
-        """A node that is out of service counts as a skipped case does."""
+        """A node that is out of service counts as a skipped case does. A fault that is no node's fails."""
         passed = any(node.cases.get("passed") for node in self.nodes)
-        if not passed or any(problem.kind in FAILURES for problem in self.problems):
+        counted = (problem for problem in self.problems if problem.kind != "unavailable")
+        if not passed or any(
+            problem.kind in ("failed", "lost") or not problem.accuses for problem in counted
+        ):
             return 1
         return 3 if self.bad_nodes else 0
 
