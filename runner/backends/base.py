@@ -24,6 +24,8 @@ ALIGNMENT = 512
 # Of free device memory. Managed memory that does not fit can hang a GPU, not only the process.
 _SHARED_SHARE = 0.25
 
+_AMD_MAX_GRID = 2**32 - 1  # threads
+
 
 def aligned(size_bytes: int) -> int:
     return -(-size_bytes // ALIGNMENT) * ALIGNMENT
@@ -142,9 +144,8 @@ class KernelBackend(Backend):
 
     name: str
     language: str  # cuda or opencl
-    has_f64: bool
     compute_units: int
-    has_doubles = True
+    has_doubles: bool
     max_threads: int  # in a block
     max_allocation_bytes: int
     kernels_reach_host: bool  # whether a kernel can work on pinned memory where it lies
@@ -199,6 +200,13 @@ class KernelBackend(Backend):
     @abstractmethod
     def _follow(self, event: Any) -> None:
         """Holds the current stream's later work until the event."""
+
+    def _check_grid(self, blocks: int, threads: int) -> None:
+        if self.device.vendor == "amd" and blocks * threads > _AMD_MAX_GRID:
+            raise CaseSkipped(
+                f"needs {blocks * threads:,} threads in one launch; AMD's GPUs take {_AMD_MAX_GRID:,}, "
+                "so keep each buffer below 16 GiB"
+            )
 
     def allocate_host(self, size_bytes: int, kind: HostKind = "pinned") -> Buffer:
         """Page-aligned. Copies of pageable memory block the host, so they cannot be recorded."""

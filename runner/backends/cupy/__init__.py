@@ -4,9 +4,13 @@ import os
 
 from runner.backends.base import Backend
 from runner.errors import UsageError
+from runner.hardware.amd import rocm_folder
 from runner.model import Device
 
-_EXTRAS = {"nvidia": "'cuda13' extra ('cuda12' for drivers before 580)", "amd": "'rocm' extra"}
+_REMEDIES = {
+    "nvidia": "this package's 'cuda13' extra ('cuda12' for drivers before 580, and GPUs before Turing)",
+    "amd": "this package's 'rocm' extra, and ROCm 7 with hipcc and its libraries",
+}
 
 
 def open_backend(device: Device) -> Backend:
@@ -15,12 +19,17 @@ def open_backend(device: Device) -> Backend:
     # At 1, this makes cuBLAS run f32 as TF32 unasked.
     if os.environ.get("NVIDIA_TF32_OVERRIDE") != "0":
         os.environ.pop("NVIDIA_TF32_OVERRIDE", None)
+    if device.vendor == "amd":  # CuPy asks hipcc where the headers are
+        os.environ["PATH"] = os.pathsep.join([str(rocm_folder() / "bin"), *os.get_exec_path()])
     try:
         from runner.backends.cupy.backend import CupyBackend
 
         return CupyBackend(device)
-    except (ImportError, RuntimeError) as error:
-        cause = str(error).strip().rpartition("\n")[2]
+    except UsageError:
+        raise
+    except Exception as error:  # a missing library, driver or compiler each raises another kind
+        # CuPy wraps a failed import in a page of advice.
+        cause = str(error.__cause__ or error).strip().rpartition("\n")[2]
         raise UsageError(
-            f"CuPy cannot drive {device.name} ({cause}); install this package's {_EXTRAS[device.vendor]}"
+            f"CuPy cannot drive {device.name} ({cause}); install {_REMEDIES[device.vendor]}"
         ) from None

@@ -13,10 +13,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from runner.backends.base import Binder, Buffer, HostKind, HostMemory, Kernel, KernelBackend
 from runner.backends.cupy.blas import Cublas, Rocblas, VendorBlas
-from runner.backends.cupy.library import Routine
+from runner.backends.cupy.library import Routine, address
 from runner.backends.cupy.loader import CupyLoader
 from runner.catalog.blas import Call
-from runner.errors import CaseSkipped
+from runner.errors import CaseSkipped, UsageError
 from runner.hardware.sensors import sensors_of
 from runner.measure.sampling import Launch
 from runner.model import Device
@@ -24,24 +24,23 @@ from runner.model import Device
 # What cuBLAS's manual asks for on Hopper. Without one it would allocate inside the timed graph.
 _BLAS_WORKSPACE_BYTES = 32 * 2**20
 # Some 100 us: time for the host to queue the first recording behind the start event.
-_HEAD_START_CYCLES = 200_000
-_DELAY = """extern "C" __global__ void delay(long long cycles) {
-    long long start = clock64();
-    while (clock64() - start < cycles) {}
-}"""
+# On RDNA 3, clock64 wraps at 20 bits and the loop might never end; HIP's wall clock runs at 25 or 100 MHz.
+_CLOCK, _HEAD_START_CYCLES = ("wall_clock64", 10_000) if runtime.is_hip else ("clock64", 200_000)
+_DELAY = f"""extern "C" __global__ void delay(long long cycles) {{
+    long long start = {_CLOCK}();
+    while ({_CLOCK}() - start < cycles) {{}}
+}}"""
 
-_PORTABLE = 1  # cudaHostAllocPortable: pinned for every device
-
-
-def address(buffer: Buffer) -> int:
-    return int(buffer.memory.ptr + buffer.offset)
+_PORTABLE, _MAPPED = 1, 2  # of cudaHostAlloc
+# Without the second, HIP lets the GPU cache the host's memory, and kernels would not cross the link.
+_PINNING = _PORTABLE | _MAPPED if runtime.is_hip else _PORTABLE
 
 
 class CupyBackend(KernelBackend):
     asynchronous = True
     name = "cupy"
     language = "cuda"
-    has_f64 = True
+    has_doubles = True
     kernels_reach_host = True
 
     def __init__(self, device: Device) -> None:
@@ -50,7 +49,7 @@ class CupyBackend(KernelBackend):
         self._use()
         self.properties = runtime.getDeviceProperties(self.ordinal)
         if b" MIG " in self.properties["name"]:
-            raise RuntimeError("it is split into MIG instances, whose figures are not the GPU's")
+            raise UsageError(f"{device.name} is split into MIG instances, whose figures are not the GPU's")
         self.cache_bytes = self.properties["l2CacheSize"]
         if runtime.is_hip:  # AMD's Infinity Cache lies behind the L2
             self.cache_bytes = max(self.cache_bytes, sensors_of(device).cache_bytes() or 0)
@@ -67,9 +66,10 @@ class CupyBackend(KernelBackend):
 
     @cached_property
     def _blas(self) -> VendorBlas:
+        if runtime.is_hip:
+            return Rocblas(self.stream.ptr, self.allocate)
         self._workspace = self.allocate(_BLAS_WORKSPACE_BYTES)
-        library = Rocblas if runtime.is_hip else Cublas
-        return library(self.stream.ptr, address(self._workspace), _BLAS_WORKSPACE_BYTES)
+        return Cublas(self.stream.ptr, address(self._workspace), _BLAS_WORKSPACE_BYTES)
 
     def versions(self) -> dict[str, str]:
         platform = "hip" if runtime.is_hip else "cuda"
@@ -96,7 +96,9 @@ class CupyBackend(KernelBackend):
     def _lend_to_host(self, size_bytes: int, kind: HostKind) -> HostMemory:
         self._use()
         if kind == "pinned":
-            memory = cupy.cuda.PinnedMemory(size_bytes, _PORTABLE)
+            memory = cupy.cuda.PinnedMemory(size_bytes, _PINNING)
+        elif runtime.is_hip and b"xnack+" not in self.properties["gcnArchName"]:
+            raise CaseSkipped("managed memory stays on the host without XNACK; on Instinct, set HSA_XNACK=1")
         elif self.properties["managedMemory"]:
             memory = cupy.cuda.ManagedMemory(size_bytes)
         else:
@@ -156,6 +158,7 @@ class CupyBackend(KernelBackend):
             function = module.get_function(name)
 
             def bind(blocks: int, threads: int, arguments: Sequence[Buffer | np.generic]) -> Launch:
+                self._check_grid(blocks, threads)
                 values = tuple(np.uint64(address(a)) if isinstance(a, Buffer) else a for a in arguments)
                 return partial(self._launch, function, blocks, threads, values, arguments)
 

@@ -3,11 +3,12 @@
 import ctypes
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from ctypes import byref, c_int, c_int64, c_size_t, c_void_p
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
+from runner.backends.base import Buffer
 from runner.backends.cupy.cublaslt import CublasLt
 from runner.backends.cupy.library import (
     CUBLAS_OPERATIONS,
@@ -15,6 +16,7 @@ from runner.backends.cupy.library import (
     CUDA_TYPES,
     Library,
     Routine,
+    address,
     cublas_compute_type,
 )
 from runner.backends.scalars import SCALARS, scalar
@@ -175,15 +177,19 @@ class Rocblas(VendorBlas):
         **{"i8": 160, "i32": 162, "bf16": 168},
     }
     _UNSUPPORTED = (2, 14, 15)  # not_implemented, excluded_from_build, arch_mismatch
+    _SUCCESSES = (0, 9, 10)  # while it only measures its workspace: size_increased, size_unchanged
     _XF32_MATH = 1
+    # Its own default from gfx942 on. With less, it would pass over some of its GEMM kernels.
+    _WORKSPACE_BYTES = 128 * 2**20
 
-    def __init__(self, stream: int, workspace: int, workspace_bytes: int) -> None:
+    def __init__(self, stream: int, allocate: Callable[[int], Buffer]) -> None:
         from cupy.cuda import cublas  # noqa: F401 - loads hipBLAS, and rocBLAS with it
 
-        super().__init__(Library("rocblas", self._UNSUPPORTED))
+        super().__init__(Library("rocblas", self._UNSUPPORTED, self._SUCCESSES))
+        self._allocate, self._workspace = allocate, allocate(self._WORKSPACE_BYTES)
         self._call("rocblas_create_handle", byref(self._handle))
         self._call("rocblas_set_stream", self._handle, c_void_p(stream))
-        self._call("rocblas_set_workspace", self._handle, c_void_p(workspace), c_size_t(workspace_bytes))
+        self._use(self._workspace)
         # A device without the mode ignores the request.
         mode = c_int()
         self._call("rocblas_set_math_mode", self._handle, self._XF32_MATH)
@@ -198,7 +204,34 @@ class Rocblas(VendorBlas):
     def routine(self, call: Call) -> Routine:
         if call.precision.name == "tf32" and not self._has_tf32:
             raise CaseSkipped("rocBLAS has no tf32 on this device")
-        return super().routine(call)
+        bind = super().routine(call)
+        workspace: Buffer | None = None  # one for all copies of the operands
+
+        def bind_with_workspace(addresses: Mapping[str, int]) -> Launch:
+            nonlocal workspace
+            launch = bind(addresses)
+            workspace = workspace or self._workspace_for(launch)
+            return partial(self._launch, workspace, launch)
+
+        return bind_with_workspace
+
+    def _workspace_for(self, launch: Launch) -> Buffer:
+        """It cannot allocate inside a graph, and with too little room trsm fails or takes a slower way."""
+        size = c_size_t()
+        self._call("rocblas_start_device_memory_size_query", self._handle)
+        try:
+            launch()
+        finally:
+            self._call("rocblas_stop_device_memory_size_query", self._handle, byref(size))
+        return self._allocate(size.value) if size.value > self._WORKSPACE_BYTES else self._workspace
+
+    def _use(self, workspace: Buffer) -> None:
+        place = c_void_p(address(workspace)), c_size_t(workspace.size_bytes)
+        self._call("rocblas_set_workspace", self._handle, *place)
+
+    def _launch(self, workspace: Buffer, launch: Launch) -> None:
+        self._use(workspace)
+        launch()
 
     def _symbol(self, routine: str) -> str:
         return f"rocblas_{routine}"

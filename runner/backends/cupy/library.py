@@ -6,6 +6,7 @@ from typing import Any
 
 import psutil
 
+from runner.backends.base import Buffer
 from runner.catalog.blas import Call
 from runner.errors import CaseSkipped
 from runner.measure.sampling import Launch
@@ -23,21 +24,25 @@ _CUBLAS_COMPUTE = {"f16": 64, "f32": 68, "f64": 70, "i32": 72}
 _CUBLAS_COMPUTE_TF32 = 77
 
 
+def address(buffer: Buffer) -> int:
+    return int(buffer.memory.ptr + buffer.offset)
+
+
 def cublas_compute_type(call: Call) -> int:
     return _CUBLAS_COMPUTE_TF32 if call.precision.name == "tf32" else _CUBLAS_COMPUTE[call.compute.real.name]
 
 
 class Library:
-    def __init__(self, stem: str, unsupported: tuple[int, ...]) -> None:
+    def __init__(self, stem: str, unsupported: tuple[int, ...], successes: tuple[int, ...] = (0,)) -> None:
         """`unsupported` are the statuses that mean the device lacks a routine."""
         # The copy that CuPy loaded is the one that matches its runtime.
         paths = (region.path for region in psutil.Process().memory_maps())
         soname = f"lib{stem}.so"
         self._library = ctypes.CDLL(next((path for path in paths if f"/{soname}" in path), soname))
-        self._unsupported = unsupported
+        self._unsupported, self._successes = unsupported, successes
 
     def __call__(self, symbol: str, *arguments: Any) -> None:
-        if status := getattr(self._library, symbol)(*arguments):
+        if (status := getattr(self._library, symbol)(*arguments)) not in self._successes:
             if status in self._unsupported:
                 raise CaseSkipped(f"{symbol} does not support this case on this device (status {status})")
             raise RuntimeError(f"{symbol} returned status {status}")

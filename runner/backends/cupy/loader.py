@@ -8,6 +8,7 @@ from typing import Any
 from cupy.cuda import compiler, driver, runtime
 
 from runner.backends.base import Buffer
+from runner.backends.cupy.library import address
 from runner.errors import CaseFailed
 from runner.measure.sampling import Launch
 
@@ -43,7 +44,7 @@ class CupyLoader:
         return lookup
 
     def bind(self, kernel: Any, data: Buffer) -> Launch:
-        arguments = ctypes.pointer(ctypes.pointer(ctypes.c_uint64(data.memory.ptr + data.offset)))
+        arguments = ctypes.pointer(ctypes.pointer(ctypes.c_uint64(address(data))))
         return partial(self._launch, kernel, ctypes.addressof(arguments.contents), arguments)
 
     def _launch(self, kernel: int, arguments: int, _alive: object) -> None:

@@ -62,7 +62,6 @@ class OpenclBackend(KernelBackend):
         self._copies: list[cl.Event] = []
         # NVIDIA's driver tells the sum of the first-level caches here, and AMD's one of them.
         self.cache_bytes = self._sensors.cache_bytes() or target.global_mem_cache_size
-        self.has_f64 = "cl_khr_fp64" in target.extensions
         self.compute_units = target.max_compute_units
         self.has_doubles = "cl_khr_fp64" in target.extensions
         self.max_threads = min(target.max_work_group_size, 1024)
@@ -174,6 +173,7 @@ class OpenclBackend(KernelBackend):
     def _bind(
         self, kernel: cl.Kernel, held: list[Any], blocks: int, threads: int, arguments: Sequence[Any]
     ) -> Launch:
+        self._check_grid(blocks, threads)
         values = [memory_object(a) if isinstance(a, Buffer) else a for a in arguments]
         token, sizes = object(), ((blocks * threads,), (threads,))
 
