@@ -87,7 +87,7 @@ class _Placer:
         """A whole-node case has every GPU, unless --device names some."""
         from runner.execute.launch import showing_only
 
-        if not self.selection.device or not self.machine.survey.gpus:
+        if not self.selection.device or not (self._strict or self.machine.survey.gpus):
             added: dict[str, Any] = {"node_gpus": len(self.machine.survey.gpus) or 1}
         else:
             devices = self.devices()
