@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from runner.hardware.sysfs import read_line
+from runner.hardware.sysfs import pci_folder, read_line
 from runner.model import Device
 
 
@@ -19,7 +19,7 @@ def _cpus(listing: str) -> set[int]:
 @contextmanager
 def near(device: Device, root: Path = Path("/")) -> Iterator[dict[str, Any]]:
     """Gives the device's NUMA node, if it has one, and whether this process may run there."""
-    folder, allowed = root / "sys/bus/pci/devices" / str(device.bus_id), os.sched_getaffinity(0)
+    folder, allowed = pci_folder(root, device.bus_id), os.sched_getaffinity(0)
     node = int(read_line(folder / "numa_node") or -1)
     close = _cpus(read_line(folder / "local_cpulist")) & allowed
     os.sched_setaffinity(0, close or allowed)

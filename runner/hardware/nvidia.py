@@ -36,12 +36,16 @@ def _optional(query: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def devices() -> list[Device]:
-    """Every GPU that the driver shows, in nvidia-smi's order."""
+    """Every GPU that this process may open, in nvidia-smi's order."""
+    found = []
     try:
         pynvml.nvmlInit()
-        return [_device(index) for index in range(pynvml.nvmlDeviceGetCount())]
+        for index in range(pynvml.nvmlDeviceGetCount()):
+            with suppress(pynvml.NVMLError_NoPermission):  # the count includes those of other jobs
+                found.append(_device(index))
     except pynvml.NVMLError as error:
         raise UsageError(f"the NVIDIA driver does not answer ({error}); install or reload it") from None
+    return found
 
 
 def _device(index: int) -> Device:

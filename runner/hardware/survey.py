@@ -8,10 +8,15 @@ from pathlib import Path
 
 from runner.errors import UsageError
 from runner.hardware import amd
-from runner.hardware.sysfs import cpu_devices, pci_gpus
+from runner.hardware.sysfs import cpu_devices, pci_folder, pci_gpus, read_line
 from runner.model import Device
 
 _NVIDIA_NODES = ("dev/nvidiactl", "usr/lib/wsl/lib/libnvidia-ml.so.1")
+_AMD_TROUBLE = (
+    "an AMD GPU is present, but ROCm cannot open it; "
+    "install amdgpu, and allow this user /dev/kfd and /dev/dri (the render group)"
+)
+_INTEL_INTEGRATED = "0000:00:02.0"
 # Each step narrows the list that the one before left; within a step the first variable set counts.
 _VISIBILITY = {
     "nvidia": (("CUDA_VISIBLE_DEVICES",),),
@@ -32,20 +37,17 @@ def survey(
     """The GPUs of one vendor: NVIDIA's, else AMD's, else Intel's, which are often only for the display."""
     on_bus = pci_gpus(root)
     vendors = {vendor for vendor, _ in on_bus}
-    trouble = None
-    try:
-        if "nvidia" in vendors or any((root / node).exists() for node in _NVIDIA_NODES):
-            found = list_nvidia()
-            trouble = "the NVIDIA driver shows no GPU"
-        else:
-            found = amd.devices(root)
-            if "amd" in vendors:
-                trouble = "an AMD GPU is present, but ROCm cannot open it; install amdgpu and allow /dev/kfd"
-    except UsageError as error:
-        found, trouble = amd.devices(root), str(error)
+    found = amd.devices(root) if os.access(root / "dev/kfd", os.R_OK | os.W_OK) else []
+    trouble = _AMD_TROUBLE if "amd" in vendors else None
+    if "nvidia" in vendors or any((root / node).exists() for node in _NVIDIA_NODES):
+        if all(map(amd.is_integrated, found)):  # the processor's graphics must not stand in for a card
+            found = []
+        try:
+            found, trouble = list_nvidia() or found, "the NVIDIA driver shows no GPU"
+        except UsageError as error:
+            trouble = str(error)
     if not found and not trouble:
-        buses = [bus for vendor, bus in on_bus if vendor == "intel"]
-        found = [Device(bus, i, "intel", f"Intel GPU {bus}", ("intel",), bus) for i, bus in enumerate(buses)]
+        found = _intel([bus for vendor, bus in on_bus if vendor == "intel"], environ, root)
     if not found:
         return Survey((), trouble)
     for names in _VISIBILITY[found[0].vendor]:
@@ -54,6 +56,17 @@ def survey(
             if not found:
                 return Survey((), f"{name}={environ[name]} names none of this machine's whole GPUs")
     return Survey(tuple(replace(device, index=index) for index, device in enumerate(found)))
+
+
+def _intel(buses: list[str], environ: Mapping[str, str], root: Path) -> list[Device]:
+    """In the order of Intel's runtime, which puts cards before the processor's graphics."""
+    if environ.get("ZE_ENABLE_PCI_ID_DEVICE_ORDER") != "1":
+        buses = sorted(buses, key=_INTEL_INTEGRATED.__eq__)
+    models = (read_line(pci_folder(root, bus) / "device").removeprefix("0x") for bus in buses)
+    return [
+        Device(bus, index, "intel", f"Intel GPU ({model})", ("intel",), bus)
+        for index, (bus, model) in enumerate(zip(buses, models, strict=True))
+    ]
 
 
 def neighbours(device: Device) -> list[Device]:

@@ -9,7 +9,8 @@ from typing import Any
 
 from runner.model import Device
 
-_VENDORS = {"0x10de": "nvidia", "0x1002": "amd", "0x8086": "intel"}
+AMD_VENDOR = "0x1002"
+_VENDORS = {"0x10de": "nvidia", AMD_VENDOR: "amd", "0x8086": "intel"}
 # Display controllers, and the accelerator class that AMD's Instinct cards use.
 _GPU_CLASSES = ("0x03", "0x12")
 _POCL_CPU_DRIVERS = ("pthread", "basic", "cpu", "cpu-minimal", "cpu-tbb")
@@ -20,6 +21,12 @@ def read_line(path: Path) -> str:
         return path.read_text().strip()
     except OSError:
         return ""
+
+
+def pci_folder(root: Path, bus_id: str | None) -> Path:
+    """A partition of an AMD GPU has a function number that is not on the bus; its card is function 0."""
+    folder = root / "sys/bus/pci/devices" / str(bus_id)
+    return folder if folder.exists() else folder.with_suffix(".0")
 
 
 def pci_gpus(root: Path) -> list[tuple[str, str]]:

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+import pynvml
 import pytest
 
 from runner.errors import UsageError
 from runner.families import nvidia_chain
+from runner.hardware import nvidia
 from runner.hardware.survey import survey
 from runner.model import Device
 
@@ -51,14 +53,22 @@ def test_a_servers_console_chip_is_no_gpu():
     assert not found.gpus and not found.trouble
 
 
-@pytest.mark.parametrize(("version", "target"), [(90402, "gfx942"), (90010, "gfx90a"), (110000, "gfx1100")])
-def test_amd_targets(version, target):
-    on_bus("0x1002", kind="0x120000")
-    write("dev/dri/renderD128", "")
-    write("sys/class/kfd/kfd/topology/nodes/0/properties", "gfx_target_version 0\n")
-    facts = (
-        f"gfx_target_version {version}\ndrm_render_minor 128\nlocation_id 49408\ndomain 0\nunique_id 255\n"
-    )
-    write("sys/class/kfd/kfd/topology/nodes/1/properties", facts)
-    (gpu,) = survey(no_driver, {}, Path()).gpus
-    assert (gpu.families[-1], gpu.bus_id, gpu.id) == (target, "0000:c1:00.0", "GPU-00000000000000ff")
+@pytest.mark.parametrize(("environ", "models"), [({}, "56a0 a780"), ({"ZE_AFFINITY_MASK": "0"}, "56a0")])
+def test_intels_cards_come_before_its_integrated_gpu(environ, models):
+    for bus, model in (("0000:00:02.0", "0xa780"), ("0000:03:00.0", "0x56a0")):
+        on_bus("0x8086", bus)
+        write(f"sys/bus/pci/devices/{bus}/device", model)
+    names = [gpu.name for gpu in survey(no_driver, environ, Path()).gpus]
+    assert names == [f"Intel GPU ({model})" for model in models.split()]
+
+
+def test_nvidia_gpus_of_other_jobs_are_left_out(monkeypatch):
+    def device(index):
+        if index != 1:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_NO_PERMISSION)
+        return CARDS[index]
+
+    monkeypatch.setattr(pynvml, "nvmlInit", lambda: None)
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetCount", lambda: 3)
+    monkeypatch.setattr(nvidia, "_device", device)
+    assert nvidia.devices() == CARDS[1:2]

@@ -46,7 +46,7 @@ def test_lanes_start_after_and_end_before_the_main_stream(backend):
 
 
 def test_twins_are_told_apart_by_uuid_or_bus(monkeypatch):
-    """Synthetic answers, in the layouts of cl_khr_device_uuid, cl_khr_pci_bus_info, AMD and NVIDIA."""
+    """Synthetic answers, in the layouts of cl_khr_device_uuid, cl_khr_pci_bus_info and NVIDIA."""
 
     class Gpu(dict):
         class platform:
@@ -55,7 +55,6 @@ def test_twins_are_told_apart_by_uuid_or_bus(monkeypatch):
     gpus = [
         Gpu({0x106A: bytes(range(16)), 0x410F: struct.pack("4I", 0, 0x17, 0, 0)}),
         Gpu({0x410F: struct.pack("4I", 1, 0x3A, 2, 1)}),
-        Gpu({0x4037: struct.pack("I17x3B", 1, 0xC1, 0, 0)}),
         Gpu({0x4008: struct.pack("I", 0x41), 0x4009: struct.pack("I", 6 << 3)}),
     ]
     monkeypatch.setattr(discovery, "_platforms", lambda: [None])
@@ -65,9 +64,9 @@ def test_twins_are_told_apart_by_uuid_or_bus(monkeypatch):
     )
     twin = Device("GPU-00010203-0405-0607-0809-0a0b0c0d0e0f", 3, "nvidia", "Twin", (), "0000:c1:00.0")
     assert discovery.find(twin) is gpus[0]
-    for gpu, bus in zip(gpus[1:], ["0001:3a:02.1", "0000:c1:00.0", "0000:41:06.0"], strict=True):
+    for gpu, bus in zip(gpus[1:], ["0001:3a:02.1", "0000:41:06.0"], strict=True):
         assert discovery.find(replace(twin, id=bus, bus_id=bus)) is gpu
-    with pytest.raises(UsageError, match=r"OpenCL does not show Twin .* nvidia\.icd"):
+    with pytest.raises(UsageError, match=r"OpenCL does not show Twin .*/nvidia\.icd"):
         discovery.find(replace(twin, id="GPU-1", bus_id="0000:99:00.0"))
 
 

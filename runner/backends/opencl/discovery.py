@@ -1,6 +1,7 @@
 """Finds the OpenCL device that a surveyed device is. A name or an index would not tell twins apart."""
 
 import ctypes
+import os
 import re
 import shutil
 import struct
@@ -12,6 +13,7 @@ import psutil
 import pyopencl as cl
 
 from runner.errors import UsageError
+from runner.hardware.survey import survey
 from runner.model import Device
 
 _UUID_KHR, _PCI_BUS_INFO_KHR, _TOPOLOGY_AMD = 0x106A, 0x410F, 0x4037
@@ -32,13 +34,32 @@ def find(device: Device) -> cl.Device:
     else:
         gpus = [gpu for platform in _platforms() for gpu in _devices(platform, cl.device_type.GPU)]
         gpus.sort(key=lambda gpu: _is_pocl(gpu.platform))  # the vendor's own driver first
-        found = [gpu for gpu in gpus if _uuid(gpu) == device.id.lower()]
+        found = _by_topology(gpus, device) if device.vendor == "amd" else []
+        found = found or [gpu for gpu in gpus if _uuid(gpu) == device.id.lower()]
         found = found or [gpu for gpu in gpus if device.bus_id and bus_id(gpu) == device.bus_id]
     if not found:
+        instead = "" if device.vendor == "cpu" else ". To measure the CPU instead, pass --family cpu"
         raise UsageError(
-            f"OpenCL does not show {device.name} ({device.id}); install {_REMEDIES[device.vendor]}"
+            f"OpenCL does not show {device.name} ({device.id}); install {_REMEDIES[device.vendor]}{instead}"
         )
     return found[0]
+
+
+def _by_topology(gpus: list[cl.Device], device: Device) -> list[cl.Device]:
+    """AMD's query omits the PCI domain, and in clouds and MI300A nodes nothing else differs but the order."""
+
+    def place(bus: str | None) -> str:
+        return str(bus).partition(":")[2]
+
+    told = ((gpu, _query(gpu, _TOPOLOGY_AMD, "21x3B")) for gpu in gpus)
+    alike = [gpu for gpu, at in told if at and "{:02x}:{:02x}.{}".format(*at) == place(device.bus_id)]
+    # Its OpenCL reads a variable of its own where HIP reads HIP_VISIBLE_DEVICES.
+    names = {"ROCR_VISIBLE_DEVICES": "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL": "HIP_VISIBLE_DEVICES"}
+    shown = survey(list, {new: os.environ[old] for old, new in names.items() if old in os.environ}).gpus
+    twins = [each.bus_id for each in shown if place(each.bus_id) == place(device.bus_id)]
+    if len(twins) != len(alike):
+        return []
+    return [gpu for gpu, bus in zip(alike, twins, strict=True) if bus == device.bus_id]
 
 
 def _platforms() -> list[cl.Platform]:
@@ -90,8 +111,6 @@ def _uuid(gpu: cl.Device) -> str | None:
 
 def bus_id(gpu: cl.Device) -> str | None:
     place = _query(gpu, _PCI_BUS_INFO_KHR, "4I")
-    if not place and (topology := _query(gpu, _TOPOLOGY_AMD, "21x3B")):
-        place = (0, *topology)
     if not place and (bus := _query(gpu, _BUS_NV, "I")) and (slot := _query(gpu, _SLOT_NV, "I")):
         place = (*(_query(gpu, _DOMAIN_NV, "I") or (0,)), *bus, *divmod(slot[0], 8))
     return "{:04x}:{:02x}:{:02x}.{}".format(*place) if place else None
