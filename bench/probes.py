@@ -10,7 +10,7 @@ import os
 import re
 import sys
 import tempfile
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 from common import RUNNER, Targets, run_json, timed
 
@@ -44,8 +44,10 @@ def value(result: dict) -> float:
 
 
 def transfers(compare: Comparison, nvbandwidth: str | None) -> None:
-    seconds, results = compare.run("transfer", "--backend", "cupy")
-    ours = {r["params"]["test"]: value(r) for r in results if r["suite"] != "pageable"}
+    """Like nvbandwidth's, our figure is a median of three: a host that others share disturbs the link."""
+    walls, runs = zip(*(compare.run("transfer", "--backend", "cupy") for _ in range(3)), strict=True)
+    seconds, alike = median(walls), zip(*runs, strict=True)
+    ours = {rs[0]["params"]["test"]: median(map(value, rs)) for rs in alike if rs[0]["suite"] != "pageable"}
     for result in compare.run("transfer", "--backend", "opencl", "--filter", "pinned")[1]:
         test = result["params"]["test"]
         compare.at_least(f"OpenCL {test}", value(result), 0.95 * ours[test], "GB/s")
@@ -55,8 +57,12 @@ def transfers(compare: Comparison, nvbandwidth: str | None) -> None:
     compare.at_most(
         f"transfer's wall time (nvbandwidth {peer.seconds:.1f} s)", seconds, peer.seconds / 4, "s"
     )
-    for name, figure in re.findall(r"^SUM (\w+) ([\d.]+)", peer.stdout, re.MULTILINE):
-        mine = ours[re.sub("|".join(ONE_GPU), lambda match: ONE_GPU[match[0]], name)]
+    theirs = dict(re.findall(r"^SUM (\w+) ([\d.]+)", peer.stdout, re.MULTILINE))
+    twins = {name: re.sub("|".join(ONE_GPU), lambda match: ONE_GPU[match[0]], name) for name in theirs}
+    noise = max(abs(float(theirs[name]) / float(theirs[twin]) - 1) for name, twin in twins.items())
+    print(f"nvbandwidth's two figures for one measurement differ by up to {noise:.1%}")
+    for name, figure in theirs.items():
+        mine = ours[twins[name]]
         if "latency" in name:
             difference = abs(mine * 1000 / float(figure) - 1) * 100
             compare.at_most(f"{name}, {mine * 1000:.0f} against {figure} ns", difference, 5, "% apart")
@@ -73,6 +79,7 @@ def memory(compare: Comparison, o2: str | None) -> None:
     theirs = {}
     if o2:
         options = ["-t", *TESTS, "-k", *O2_TYPES, "-m", "seq", "-b", "ab", "-a", "0:1", "-f", "0.1", "--raw"]
+        options += ["-l", "100"]  # its default of 10 is over in 3 ms, so that the first launch's delay shows
         rows = [line.split("\t") for line in timed(o2, *options).stdout.splitlines() if "\t" in line]
         keys = [(test, size) for size in O2_TYPES.values() for test in TESTS]
         theirs = {key: float(row[2]) * 2**30 / 1e9 for key, row in zip(keys, rows, strict=True)}

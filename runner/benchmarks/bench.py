@@ -1,6 +1,9 @@
 """What every benchmark shares: a back end, and timing as the case's settings ask for it."""
 
-from collections.abc import Sequence
+import gc
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +17,10 @@ _DEFAULT_COUNT = 1000  # TheRock's, of warm-ups and of timed launches
 _NOTABLE_DECAY = 0.02
 # For copies over a link and chains of single loads, which leave a GPU far below its power cap.
 LIGHT_LOAD_PACE = 1 / 8
+# A driver wipes freed memory in the background: on an H100 at some 400 GB/s, taken from whatever runs next.
+_WIPED_BYTES_PER_SECOND = 200e9
+# Wiping less than this is over before the next case has filled its buffers and warmed up.
+_NOTABLE_WIPE_BYTES = 2**31
 
 
 @dataclass(frozen=True)
@@ -40,17 +47,21 @@ class Timing:
         return Metric(name, value, "us", "lower", labels, self._interval(value))
 
 
-@dataclass(frozen=True)
 class Bench:
-    backend: Backend
-    sensors: Sensors
+    def __init__(self, backend: Backend, sensors: Sensors) -> None:
+        self.backend, self.sensors = backend, sensors
+        self.history: History = history_of(sensors)  # it starts now, before any case
+        self._free_while_timed: list[int] = []
 
-    def __post_init__(self) -> None:
-        history_of(self.sensors)  # it starts now, before any case
-
-    @property
-    def history(self) -> History:
-        return history_of(self.sensors)
+    @contextmanager
+    def one_case(self) -> Iterator[None]:
+        """Ends once the memory that the case freed can no longer slow the next."""
+        before, self._free_while_timed = self.backend.free_bytes(), []
+        yield
+        used = before - min(self._free_while_timed, default=before)
+        if used > _NOTABLE_WIPE_BYTES and self.backend.device.vendor != "cpu":
+            gc.collect()
+            time.sleep(used / _WIPED_BYTES_PER_SECOND)
 
     @property
     def kernels(self) -> KernelBackend:
@@ -63,6 +74,7 @@ class Bench:
     ) -> Timing:
         """On the back end's main queue, unless another is given. See `Limits.pace`."""
         mode = case.option("timing", "adaptive")
+        self._free_while_timed.append(self.backend.free_bytes())
         sampler = Sampler(queue or self.backend, launches)
         with Watch(self.sensors) as watch:
             if mode == "fixed":

@@ -3,11 +3,13 @@
 import numpy as np
 
 from runner.backends.base import Buffer, Kernel, KernelBackend
-from runner.benchmarks.launches import ceiling
+from runner.benchmarks.launches import ceiling, in_turn
 from runner.errors import CaseSkipped
 from runner.measure.sampling import Launch
 
 ELEMENT_BYTES = 16
+# In a CUDA graph, a copy of 1 GiB within an H100 is a fifth slower than outside one. This size is not.
+_LOCAL_BYTES = 2**28
 _WARP = 64  # a whole number of warps on every GPU
 
 
@@ -32,6 +34,13 @@ def copier(backend: KernelBackend, engine: str, target: Buffer, source: Buffer) 
     return (
         backend.copy(target, source) if engine == "ce" else _launch(backend, "one_way", [target, source], 1)
     )
+
+
+def local_copier(backend: KernelBackend, target: Buffer, source: Buffer) -> Launch:
+    """The driver's copy within a device."""
+    size = source.size_bytes
+    spans = [(start, min(_LOCAL_BYTES, size - start)) for start in range(0, size, _LOCAL_BYTES)]
+    return in_turn(*(backend.copy(target.slice(*span), source.slice(*span)) for span in spans))
 
 
 def exchanger(backend: KernelBackend, there: tuple[Buffer, Buffer], back: tuple[Buffer, Buffer]) -> Launch:

@@ -7,7 +7,7 @@ from runner.backends.base import Buffer, HostKind, KernelBackend
 from runner.benchmarks.bandwidth import findings, in_memory, over_link, with_details
 from runner.benchmarks.bench import LIGHT_LOAD_PACE, Bench
 from runner.benchmarks.chase import Chase
-from runner.benchmarks.copies import copier, exchanger, require_reach
+from runner.benchmarks.copies import copier, exchanger, local_copier, require_reach
 from runner.benchmarks.pattern import Patterns
 from runner.benchmarks.queues import Contended, HostClock
 from runner.catalog.transfer import DEFAULT_BYTES
@@ -63,13 +63,15 @@ def _copy(case: Case, bench: Bench, size: int) -> Findings:
 
     inward = test.startswith("host")
     pairs = [pair(1, inward), *([pair(2, not inward)] if both else [])]
-    if both and engine == "sm":
+    if local:
+        timing = bench.time(case, [local_copier(backend, *pairs[0])])
+    elif both and engine == "sm":
         timing = bench.time(case, [exchanger(backend, *pairs)], pace=LIGHT_LOAD_PACE)
     else:
         launch, *opposing = [copier(backend, engine, *ends) for ends in pairs]
         contended = Contended(backend, [(backend.side_queue(), opposing[0])]) if both else None
         queue = HostClock(backend) if kind == "pageable" else contended
-        timing = bench.time(case, [launch], queue, 1 if local else LIGHT_LOAD_PACE)
+        timing = bench.time(case, [launch], queue, LIGHT_LOAD_PACE)
     for seed, (target, _) in enumerate(pairs, start=1):
         patterns.check(target, seed, "the copy" if seed == 1 else "the opposing copy")
 

@@ -56,10 +56,12 @@ def open_backend(backend: str, device: Device) -> dict[str, Any]:
 
 def run_job(job: Job) -> Findings:
     implementation = resolve_name(catalog.workloads()[job.case.workload].implementation)
-    try:
-        findings: Findings = implementation(job.case, _bench(job.backend, job.device))
-    except CaseSkipped as reason:
-        return Findings("skipped", str(reason))
-    except CaseFailed as reason:
-        return Findings("failed", str(reason))
+    bench = _bench(job.backend, job.device)
+    with bench.one_case():
+        try:
+            findings: Findings = implementation(job.case, bench)
+        except CaseSkipped as reason:
+            return Findings("skipped", str(reason))
+        except CaseFailed as reason:
+            return Findings("failed", str(reason))
     return findings
