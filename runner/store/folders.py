@@ -2,19 +2,30 @@
 
 import json
 import os
+import re
 import secrets
+import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from runner.errors import UsageError, suggest
 from runner.model import Job, Result, Run
-from runner.store.journal import JOURNAL, Journal
+from runner.store.durable import write_whole
+from runner.store.journal import JOURNAL, Journal, read_header
+from runner.store.lines import decode
 
 _RESOLVED = "config.json"
 _NESTING = 3
+_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{9}")
+
+
+class _Suite(TypedDict):
+    workload: str
+    settings: dict[str, Any]
+    cases: dict[str, Any]
 
 
 def new_run_id() -> str:
@@ -23,8 +34,15 @@ def new_run_id() -> str:
     return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{secrets.token_hex(3)}"
 
 
-def run_folders(results: Path) -> list[Path]:
-    """Oldest first, with those of any results folder that was copied in whole."""
+def _id_of(folder: Path) -> str:
+    """Its name, unless someone has renamed it."""
+    if not _ID.fullmatch(folder.name):
+        with suppress(OSError, UsageError):
+            return read_header(folder).id
+    return folder.name
+
+
+def _by_id(results: Path) -> list[tuple[str, Path]]:
     found: list[Path] = []
     level = [results]
     for _ in range(_NESTING):
@@ -32,19 +50,35 @@ def run_folders(results: Path) -> list[Path]:
         runs = {path for path in inside if os.access(path / JOURNAL, os.F_OK)}
         found += runs
         level = [path for path in inside if path not in runs]
-    return sorted(found, key=lambda path: (path.name, str(path)))
+    return sorted((_id_of(folder), folder) for folder in found)
+
+
+def run_folders(results: Path) -> list[Path]:
+    """Oldest first, with those of any results folder that was copied in whole."""
+    return [folder for _, folder in _by_id(results)]
 
 
 def find_run(name: str, results: Path) -> Path:
-    """The folder of a run that is given by its id, its folder, or as `latest`."""
-    folders = run_folders(results)
-    if name == "latest" and folders:
-        return folders[-1]
-    for folder in (results / name, Path(name), *(folder for folder in folders if folder.name == name)):
-        if (folder / JOURNAL).is_file():
+    """The folder of a run: by its id or the start of that, by its folder, or as `latest` or `latest~N`."""
+    back = re.fullmatch(r"latest(?:~(\d{1,9}))?", name)
+    for folder in () if back or not name else (results / name, Path(name)):
+        if os.access(folder / JOURNAL, os.F_OK):
             return folder
-    hint = suggest(name, (folder.name for folder in reversed(folders))) if folders else "it holds no runs"
+    runs = dict(reversed(_by_id(results)))
+    ids = list(runs)[int(back[1] or 0) :][:1] if back else [key for key in runs if key.startswith(name)]
+    if name and len(ids) == 1:
+        return runs[ids[0]]
+    if back or not runs:
+        hint = f"it holds {len(runs) or 'no'} run(s)"
+    else:
+        hint = f"{len(ids)} begin so: {', '.join(ids[:5])}" if name and ids else suggest(name, runs)
     raise UsageError(f"no run '{name}' in {results}; {hint}")
+
+
+def results_of(folder: Path, results: Path) -> Path:
+    """The results folder that a run belongs to: `results`, unless the run lies elsewhere."""
+    inside = any(where(folder).is_relative_to(where(results)) for where in (Path.absolute, Path.resolve))
+    return results if inside and folder.resolve() != results.resolve() else folder.resolve().parent
 
 
 def resolved_config(jobs: Sequence[Job]) -> dict[str, Any]:
@@ -61,7 +95,9 @@ def resolved_config(jobs: Sequence[Job]) -> dict[str, Any]:
 
 def read_resolved_config(folder: Path) -> dict[str, Any]:
     try:
-        return dict(json.loads((folder / _RESOLVED).read_bytes()))
+        return decode((folder / _RESOLVED).read_bytes(), dict[str, dict[str, _Suite]])
+    except FileNotFoundError:
+        raise UsageError(f"{folder / _RESOLVED}: missing") from None
     except ValueError as error:
         raise UsageError(f"{folder / _RESOLVED}: damaged ({error})") from error
 
@@ -85,9 +121,10 @@ def create_run(results: Path, run: Run, jobs: Sequence[Job]) -> Path:
     draft = results / f".{run.id}"
     try:
         draft.mkdir(parents=True)
-        (draft / _RESOLVED).write_text(json.dumps(resolved_config(jobs)))
+        write_whole(draft / _RESOLVED, json.dumps(resolved_config(jobs)))
         with Journal(draft) as journal:
             journal.begin(run)
         return draft.rename(results / run.id)
     except OSError as error:
+        shutil.rmtree(draft, ignore_errors=True)
         raise UsageError(f"cannot write results to {results}: {error.strerror}") from error

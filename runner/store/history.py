@@ -5,28 +5,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from runner.errors import UsageError
 from runner.model import Run
-from runner.store.index import FIGURE, INDEX, Figures, Index
-from runner.store.records import run_from
-from runner.store.series import Series
+from runner.store.index import FIGURE, INDEX, MEASURE_BITS, Figures, Index
+from runner.store.lines import Mark
+from runner.store.series import Measure, Series
 
 T = TypeVar("T")
 # Only these say that the file is bad. Others come of a full disk, a read-only folder or missing locks.
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
-
-
-class Mark(NamedTuple):
-    """A decision of `runner baseline`."""
-
-    action: Literal["accept", "pin"]
-    time: str
-    cases: frozenset[str] | None  # None for all
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,18 +56,11 @@ class History:
     def __init__(self, results: Path, say: Callable[[str], None] = lambda _: None) -> None:
         self._results, self._say = results, say
         self._index = self._open()
-        self.unreadable: list[str] = []  # why each of the journals that were left out was
+        self.unreadable = self._index.unreadable  # why each of the journals that were left out was
         entries: dict[str, Entry] = {}
         for name, summary in sorted(self._index.summaries.items()):
-            if "error" in summary:
-                self.unreadable.append(summary["error"])
-                continue
-            marks = (
-                Mark(mark["action"], mark["time"], frozenset(mark["cases"]) if "cases" in mark else None)
-                for mark in summary["marks"]
-            )
-            run = replace(run_from(summary["run"]), folder=results / name)
-            entry = Entry(run, name, summary["statuses"], summary["outcomes"], tuple(marks))
+            run = replace(summary.run, folder=results / name)
+            entry = Entry(run, name, summary.statuses, summary.outcomes, tuple(summary.marks))
             # Of two copies of a run, the one that got further.
             entries[run.id] = max(entries.get(run.id, entry), entry, key=_progress)
         self._entries = sorted(entries.values(), key=lambda entry: (entry.run.started, entry.run.id))
@@ -128,11 +113,26 @@ class History:
             self._index = self._open(damaged=True)
             return read()
 
-    def trends(self, entries: Sequence[Entry], headlines_only: bool = False) -> list[Trend]:
-        """Every series that these runs measured."""
-        parts = self._healing(lambda: [self._index.figures(entry.name) for entry in entries])
-        if headlines_only:
-            parts = [part[part["headline"]] for part in parts]
+    def measures(self) -> list[Measure]:
+        """All that the runs have measured, and perhaps some that only pruned runs did."""
+        return [Measure(*each) for each in self._index.measures]
+
+    def trends(
+        self,
+        entries: Sequence[Entry],
+        headlines_only: bool = False,
+        wanted: Callable[[Measure], bool] | None = None,
+    ) -> list[Trend]:
+        """Every series that these runs measured, or those that are `wanted`."""
+
+        def read() -> Iterator[Figures]:
+            chosen = np.array([*map(wanted, self.measures())], bool) if wanted else None
+            for entry in entries:
+                part = self._index.figures(entry.name)
+                part = part if chosen is None else part[chosen[part["key"] % (1 << MEASURE_BITS)]]
+                yield part[part["headline"]] if headlines_only else part
+
+        parts = self._healing(lambda: list(read()))
         figures = np.concatenate([np.empty(0, FIGURE), *parts])
         order = np.argsort(figures["key"], kind="stable")
         runs = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part) for part in parts])[order]

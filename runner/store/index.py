@@ -8,20 +8,23 @@ import os
 import sqlite3
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from runner.errors import UsageError
-from runner.model import WORST_FIRST
+from runner.model import Check, Run
 from runner.store.folders import run_folders
-from runner.store.journal import JOURNAL, Contents, read_contents
-from runner.store.records import run_from
-from runner.store.series import STATES, Measure, Series, Setup, as_text, setup_of
+from runner.store.journal import JOURNAL, read_journal
+from runner.store.lines import Mark, decode
+from runner.store.records import run_header, to_data
+from runner.store.series import STATES, Measure, Series, Setup, measure_of, setup_of
 
 # The number changes with the layout, so that releases which share a folder each keep their own.
 INDEX = ".history-1.sqlite"
@@ -31,8 +34,9 @@ MEASURE_BITS = 32
 Figures = NDArray[np.void]
 
 _LAYOUT = """
-CREATE TABLE IF NOT EXISTS runs (folder BLOB PRIMARY KEY, stamp TEXT, summary TEXT);
-CREATE TABLE IF NOT EXISTS figures (folder BLOB PRIMARY KEY, checksum INTEGER, packed BLOB);
+CREATE TABLE IF NOT EXISTS runs (
+    folder BLOB PRIMARY KEY, stamp TEXT, summary_sum INTEGER, summary BLOB, figures_sum INTEGER, figures BLOB
+);
 CREATE TABLE IF NOT EXISTS names (kind TEXT, first INTEGER, checksum INTEGER, listed BLOB);
 """
 # Another process may be rebuilding.
@@ -51,6 +55,14 @@ def _verified(checksum: int, content: bytes) -> bytes:
     return content
 
 
+class Summary(msgspec.Struct):
+    run: Run  # with no results; of its check, only `baseline` and `problems`
+    statuses: dict[str, int]
+    outcomes: dict[str, int]
+    marks: list[Mark]
+    names: tuple[int, int]  # how many setups and measures were numbered by then
+
+
 class _Names(dict[Any, int]):
     """Numbers tuples in the order in which they come."""
 
@@ -65,6 +77,9 @@ class Index:
     def __init__(self, results: Path, say: Callable[[str], None], private: bool = False) -> None:
         self._results, self._say = results, say
         self.setups, self.measures = _Names(), _Names()
+        self.summaries: dict[str, Summary] = {}  # by folder
+        self.unreadable: list[str] = []  # why each of the journals that were left out was
+        self._stamps: dict[str, str] = {}
         path = ":memory:" if private else results / INDEX
         self._db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
         try:
@@ -74,8 +89,6 @@ class Index:
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
                 self._update()
-                rows = self._db.execute("SELECT folder, summary FROM runs").fetchall()
-            self.summaries = {os.fsdecode(folder): json.loads(summary) for folder, summary in rows}
         except BaseException:
             self.close()
             raise
@@ -100,79 +113,77 @@ class Index:
         return Series(Setup(*self._setups[setup]), Measure(*self._measures[measure]))
 
     def figures(self, folder: str) -> Figures:
-        query = "SELECT checksum, packed FROM figures WHERE folder = ?"
-        row = self._db.execute(query, [os.fsencode(folder)]).fetchone()
-        return np.frombuffer(_verified(*row) if row else b"", FIGURE)  # another process may have pruned it
+        """Empty if another process has since pruned the run, or indexed more of it."""
+        query = "SELECT figures_sum, figures FROM runs WHERE folder = ? AND stamp = ?"
+        row = self._db.execute(query, [os.fsencode(folder), self._stamps[folder]]).fetchone()
+        return np.frombuffer(_verified(*row) if row else b"", FIGURE)
 
     def _update(self) -> None:
         tables = {"setup": self.setups, "measure": self.measures}
-        for kind, _, *content in self._db.execute("SELECT * FROM names ORDER BY first"):
-            names = tables[kind]
-            names.update({tuple(n): i for i, n in enumerate(json.loads(_verified(*content)), len(names))})
+        for kind, first, *content in self._db.execute("SELECT * FROM names ORDER BY first"):
+            if first != len(names := tables[kind]):
+                raise Damaged
+            names.update({tuple(n): i for i, n in enumerate(json.loads(_verified(*content)), first)})
         known = {kind: len(names) for kind, names in tables.items()}
-        stored = dict(self._db.execute("SELECT folder, stamp FROM runs"))
-        present = dict(self._stamps())
-        for folder in stored.keys() - present.keys():
-            self._db.execute("DELETE FROM runs WHERE folder = ?", [folder])
-            self._db.execute("DELETE FROM figures WHERE folder = ?", [folder])
-        stale = [folder for folder, stamp in present.items() if stored.get(folder) != stamp]
+        self._stamps = dict(_stamps(self._results))
+        rows = self._db.execute("SELECT folder, stamp, summary_sum, summary FROM runs").fetchall()
+        for folder, stamp, *content in rows:
+            if self._stamps.get(name := os.fsdecode(folder)) != stamp:
+                self._db.execute("DELETE FROM runs WHERE folder = ?", [folder])
+                continue
+            self.summaries[name] = summary = decode(_verified(*content), Summary)
+            if summary.names[0] > len(self.setups) or summary.names[1] > len(self.measures):
+                raise Damaged
+        stale = [name for name in self._stamps if name not in self.summaries]
         if len(stale) >= _NOTABLE_RUNS:
             self._say(f"Indexing {len(stale):,} runs in {self._results}")
-        for folder in stale:
-            self._add(folder, present[folder])
+        for name in stale:
+            self._add(name)
         for kind, names in tables.items():
             if added := list(names)[known[kind] :]:
                 listed = json.dumps(added).encode()
                 row = kind, known[kind], zlib.crc32(listed), listed
                 self._db.execute("INSERT INTO names VALUES (?, ?, ?, ?)", row)
 
-    def _stamps(self) -> Iterable[tuple[bytes, str]]:
-        for folder in run_folders(self._results):
-            with suppress(FileNotFoundError):
-                status = (folder / JOURNAL).stat()
-                yield os.fsencode(folder.relative_to(self._results)), f"{status.st_size} {status.st_mtime_ns}"
-
-    def _add(self, name: bytes, stamp: str) -> None:
-        folder, packed = self._results / os.fsdecode(name), b""
+    def _add(self, name: str) -> None:
+        """A journal that cannot be read gets no row: it may open next time, or in a later release."""
         try:
-            summary, packed = self._digest(read_contents(folder))
+            run, marks = read_journal(self._results / name)
         except UsageError as error:
-            summary = {"error": str(error)}
+            return self.unreadable.append(str(error))
         except OSError as error:
-            summary, stamp = {"error": f"{folder / JOURNAL}: {error.strerror}"}, ""  # it may open next time
-        except (TypeError, KeyError, ValueError, AttributeError):
-            summary = {"error": f"{folder / JOURNAL}: damaged; `runner show` names the line"}
-        self._db.execute("REPLACE INTO runs VALUES (?, ?, ?)", [name, stamp, json.dumps(summary)])
-        self._db.execute("REPLACE INTO figures VALUES (?, ?, ?)", [name, zlib.crc32(packed), packed])
-
-    def _digest(self, contents: Contents) -> tuple[dict[str, Any], bytes]:
-        run, measures = run_from(contents.run), self.measures
-        rows = []
-        outcomes: Counter[str] = Counter()
-        setups: dict[tuple[str, str, str], int] = {}
-        for result in contents.results:
-            method = result.get("method", {})
-            place = result["device"], result["backend"], repr(method)
-            if place not in setups:
-                setups[place] = self.setups[tuple(setup_of(run, *place[:2], method))]
-            prefix, case = setups[place] << MEASURE_BITS, (result["config"], result["suite"], result["id"])
-            passed, found = result["status"] == "passed", set()
-            for position, metric in enumerate(result["metrics"]):
-                state = "unchecked" if passed else "failed"
-                if verdict := metric.get("verdict"):
-                    found.add(verdict["outcome"])
-                    state = "unconfirmed" if "unconfirmed" in verdict else verdict["outcome"]
-                measure = (*case, metric["name"], as_text(metric["labels"]), metric["unit"], metric["better"])
-                rows.append((prefix | measures[measure], metric["value"], _STATE[state], not position))
-            if found:
-                outcomes[min(found, key=WORST_FIRST.index)] += 1
-        header = dict(contents.run)
-        if run.check:
-            header["check"] = {key: getattr(run.check, key) for key in ("baseline", "problems")}
+            return self.unreadable.append(f"{self._results / name / JOURNAL}: {error.strerror}")
+        figures = self._packed(run)
+        brief = replace(run, check=run.check and Check(run.check.baseline, problems=run.check.problems))
         summary = {
-            "run": header,
-            "statuses": Counter(result["status"] for result in contents.results),
-            "outcomes": outcomes,
-            "marks": contents.marks,
+            "run": run_header(brief),
+            "statuses": Counter(result.status for result in run.results),
+            "outcomes": Counter(filter(None, (result.outcome for result in run.results))),
+            "marks": msgspec.to_builtins(marks),
+            "names": (len(self.setups), len(self.measures)),
         }
-        return summary, np.array(rows, FIGURE).tobytes()
+        text = json.dumps(summary, default=to_data).encode()
+        self.summaries[name] = decode(text, Summary)
+        row = os.fsencode(name), self._stamps[name], zlib.crc32(text), text, zlib.crc32(figures), figures
+        self._db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def _packed(self, run: Run) -> bytes:
+        rows = []
+        last, prefix = None, 0
+        for result in run.results:
+            if (place := (result.device, result.backend, result.method)) != last:
+                last, prefix = place, self.setups[setup_of(run, *place)] << MEASURE_BITS
+            unjudged = "unchecked" if result.status == "passed" else "failed"
+            for position, metric in enumerate(result.metrics):
+                verdict = metric.verdict
+                state = ("unconfirmed" if verdict.unconfirmed else verdict.outcome) if verdict else unjudged
+                key = prefix | self.measures[measure_of(result, metric)]
+                rows.append((key, metric.value, _STATE[state], not position))
+        return np.array(rows, FIGURE).tobytes()
+
+
+def _stamps(results: Path) -> Iterator[tuple[str, str]]:
+    for folder in run_folders(results):
+        with suppress(FileNotFoundError):
+            status = (folder / JOURNAL).stat()
+            yield str(folder.relative_to(results)), f"{status.st_size} {status.st_mtime_ns}"

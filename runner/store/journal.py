@@ -4,14 +4,18 @@ import fcntl
 import json
 import os
 import time
-from collections.abc import Container, Iterator
-from dataclasses import dataclass, field, replace
+from codecs import BOM_UTF8
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from runner.errors import UsageError
-from runner.model import Result, Run
-from runner.store.records import FORMAT_VERSION, result_from, run_from, run_header, to_data
+from runner.model import Result, Run, Verdict
+from runner.store.lines import KINDS, Begin, Checked, End, Kind, Mark, Measured, decode
+from runner.store.records import FORMAT_VERSION, run_header, to_data
 
 JOURNAL = "journal.jsonl"
 # A written line survives any kill. This bounds what a power cut takes, at no cost to quick cases.
@@ -31,7 +35,12 @@ class Journal:
             self._file.close()
             raise UsageError(f"{folder}: this run is still going") from None
         self._file.seek(0)
-        self._file.truncate(self._file.read().rfind(b"\n") + 1)  # the part of a line that a crash left
+        content = self._file.read()
+        if tail := content[content.rfind(b"\n") + 1 :]:
+            if _is_torn(tail):
+                self._file.truncate(len(content) - len(tail))
+            else:
+                self._write(b"\n")
 
     def __enter__(self) -> "Journal":
         return self
@@ -41,15 +50,17 @@ class Journal:
             os.fsync(self._file.fileno())
 
     def append(self, kind: str, **content: Any) -> None:
-        line = json.dumps({"type": kind, **content}, default=to_data, allow_nan=False).encode() + b"\n"
+        self._write(json.dumps({"type": kind, **content}, default=to_data, allow_nan=False).encode() + b"\n")
+
+    def _write(self, line: bytes) -> None:
         try:
             while line:
                 line = line[self._file.write(line) :]
+            if time.monotonic() - self._synced > _SYNC_SECONDS:
+                os.fsync(self._file.fileno())
+                self._synced = time.monotonic()
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self._path)) from error
-        if time.monotonic() - self._synced > _SYNC_SECONDS:
-            os.fsync(self._file.fileno())
-            self._synced = time.monotonic()
 
     def begin(self, run: Run) -> None:
         self.append("run", format_version=FORMAT_VERSION, run=run_header(run))
@@ -59,98 +70,118 @@ class Journal:
 
     def add_check(self, judged: Run, amended: Container[tuple[str, str]]) -> None:
         """One record, so that a run is judged whole or not at all. `amended` results changed in the check."""
-        self.append(
-            "check",
-            check=judged.check,
-            verdicts=[[metric.verdict for metric in result.metrics] for result in judged.results],
-            amended=[result for result in judged.results if (result.id, result.device) in amended],
-        )
+        verdicts: dict[str, dict[str, list[Verdict | None]]] = {}
+        for result in judged.results:
+            verdicts.setdefault(result.device, {})[result.id] = [each.verdict for each in result.metrics]
+        changed = [result for result in judged.results if (result.id, result.device) in amended]
+        self.append("check", check=judged.check, verdicts=verdicts, amended=changed)
+
+
+def _is_torn(line: bytes) -> bool:
+    """A crash leaves part of a last line. An editor may leave all of it but its end."""
+    if not line.endswith(b"\n"):
+        try:
+            decode(line, Kind)
+        except ValueError:
+            return True
+    return False
+
+
+def _damaged(folder: Path, number: int, cause: object) -> UsageError:
+    advice = "restore the file, or delete the run" if number == 1 else "delete the line to read the rest"
+    return UsageError(f"{folder / JOURNAL}:{number}: damaged record ({cause!s:.200}); {advice}")
+
+
+def _decoded(folder: Path, kinds: Mapping[str, Any], other: Any = None) -> Iterator[tuple[int, Any]]:
+    """Records with their line numbers. Those of other `kinds` are read as `other`, or passed over."""
+    path = folder / JOURNAL
+    with path.open("rb") as file:
+        for number, saved in enumerate(file, start=1):
+            line = saved.removeprefix(BOM_UTF8)
+            if line.isspace() or _is_torn(line):
+                continue
+            try:
+                kind = decode(line, Kind)
+                if kind.format_version > FORMAT_VERSION:
+                    newer = f"format {kind.format_version} is newer than {FORMAT_VERSION}"
+                    raise UsageError(f"{path}: {newer}; upgrade runner")
+                if shape := kinds.get(kind.type, other):
+                    yield number, decode(line, shape)
+            except ValueError as error:
+                raise _damaged(folder, number, error) from error
 
 
 def records(folder: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """The journal's records with their line numbers. A last line with no end was never finished."""
-    path = folder / JOURNAL
-    with path.open("rb") as file:
-        for number, line in enumerate(file, start=1):
-            if not line.endswith(b"\n") or line.isspace():
-                continue
-            try:
-                record = json.loads(line)
-                version = record["format_version"] if record["type"] == "run" else 0
-                newer = version > FORMAT_VERSION
-            except (ValueError, TypeError, KeyError) as error:
-                raise _damaged(folder, number) from error
-            if newer:
-                raise UsageError(f"{path}: format {version} is newer than {FORMAT_VERSION}; upgrade runner")
-            yield number, record
+    """Every record as JSON data, with its line number."""
+    return _decoded(folder, {}, dict)
 
 
-def _damaged(folder: Path, number: int) -> UsageError:
-    return UsageError(f"{folder / JOURNAL}:{number}: damaged record; delete the line to read the rest")
+def _header(folder: Path, lines: Iterator[tuple[int, Any]]) -> Run:
+    _, first = next(lines, (0, None))
+    if not isinstance(first, Begin):
+        raise _damaged(folder, 1, "it does not describe a run")
+    return replace(first.run, results=(), finished=None, check=None, folder=folder)
+
+
+def read_header(folder: Path) -> Run:
+    """The run as it began. Only the first line is read."""
+    return _header(folder, _decoded(folder, KINDS))
+
+
+def read_journal(folder: Path, judged: bool = True) -> tuple[Run, list[Mark]]:
+    """The run, and the decisions on it that stand. Unless `judged`, the run as it was first measured."""
+    lines = _decoded(folder, KINDS)
+    run = _header(folder, lines)
+    results: dict[tuple[str, str], Result] = {}
+    marks: list[Mark] = []
+    checked = end = None
+    for number, record in lines:
+        if isinstance(record, Measured):
+            result = record.result
+            if result.device not in run.environment["devices"]:
+                raise _damaged(folder, number, "its device is not one of the run's")
+            results[result.device, result.id] = result
+            checked = end = None  # the run was resumed, so those were of a part
+        elif isinstance(record, Checked):
+            checked = number, record
+        elif isinstance(record, End):
+            end = record
+        elif isinstance(record, Mark):
+            marks = [mark for mark in (*marks, record) if mark.action not in ("clear", *record.of)]
+        else:
+            raise _damaged(folder, number, "a second run begins here")
+    if checked and judged:
+        try:
+            _apply(checked[1], results)
+        except ValueError as error:
+            raise _damaged(folder, checked[0], "its verdicts do not fit the results") from error
+        run = replace(run, check=checked[1].check)
+    if end and len(results) >= run.planned:  # a damaged line may have been deleted
+        run = replace(run, finished=end.time, environment={**run.environment, "final_state": end.state})
+    return replace(run, results=tuple(results.values())), marks
+
+
+def _apply(checked: Checked, results: dict[tuple[str, str], Result]) -> None:
+    results.update({key: each for each in checked.amended if (key := (each.device, each.id)) in results})
+    for (device, case), result in results.items():
+        if verdicts := checked.verdicts.get(device, {}).get(case):
+            for metric, verdict in zip(result.metrics, verdicts, strict=True):
+                # Nobody else has it yet, and copying each would slow a rebuild of the index by half.
+                object.__setattr__(metric, "verdict", verdict)
+
+
+def read_run(folder: Path, judged: bool = True) -> Run:
+    return read_journal(folder, judged)[0]
 
 
 @dataclass
 class Contents:
-    """What a journal comes to, as JSON data: making records of it all would slow the history threefold."""
+    """A run as JSON data."""
 
     run: dict[str, Any]
-    results: list[dict[str, Any]] = field(default_factory=list)
-    marks: list[dict[str, Any]] = field(default_factory=list)  # what `runner baseline` decided, in order
+    results: list[dict[str, Any]]
 
 
-def read_contents(folder: Path, judged: bool = True) -> Contents:
-    contents: Contents | None = None
-    check = None
-    number = 0
-    try:
-        for number, record in records(folder):
-            if contents is None:
-                contents = Contents(dict(record["run"]))
-            elif record["type"] == "result":
-                contents.results.append(record["result"])
-                check = None  # the run was resumed, so those verdicts are of a part
-            elif record["type"] == "end":
-                contents.run["finished"] = record["time"]
-                contents.run["environment"]["final_state"] = record["state"]
-            elif record["type"] == "check":
-                check = number, record
-            elif record["type"] == "baseline":
-                undone = ("clear", *record.get("of", ()))
-                contents.marks = [mark for mark in (*contents.marks, record) if mark["action"] not in undone]
-        if contents and check and judged:
-            number = check[0]
-            _apply_check(contents, check[1])
-    except (TypeError, KeyError, ValueError) as error:
-        raise _damaged(folder, number) from error
-    if contents is None:
-        raise UsageError(f"{folder / JOURNAL}: empty; the run ended before it began")
-    return contents
-
-
-def _apply_check(contents: Contents, record: dict[str, Any]) -> None:
-    contents.run["check"] = record["check"]
-    amended = {(result["id"], result["device"]): result for result in record["amended"]}
-    for result, verdicts in zip(contents.results, record["verdicts"], strict=True):
-        result |= amended.get((result["id"], result["device"]), ())
-        for metric, verdict in zip(result["metrics"], verdicts, strict=True):
-            metric["verdict"] = verdict
-
-
-def read_run(folder: Path, judged: bool = True) -> Run:
-    """Unless `judged`, the run as it was first measured."""
-    contents = read_contents(folder, judged)
-    try:
-        run = run_from(contents.run)
-        return replace(run, results=tuple(map(result_from, contents.results)), folder=folder)
-    except (TypeError, KeyError, AttributeError) as error:
-        raise _damaged(folder, _first_unreadable(folder)) from error
-
-
-def _first_unreadable(folder: Path) -> int:
-    for number, record in records(folder):
-        try:
-            if record["type"] == "result":
-                result_from(record["result"])
-        except (TypeError, KeyError, AttributeError):
-            return number
-    return 1
+def read_contents(folder: Path) -> Contents:
+    run = read_run(folder)
+    return Contents(run_header(run), msgspec.to_builtins(run.results))

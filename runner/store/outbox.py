@@ -2,16 +2,17 @@
 
 import fcntl
 import json
-import os
-import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypedDict
 
 from runner.errors import UsageError
-from runner.store.records import FORMAT_VERSION, known_fields
+from runner.store.durable import write_whole
+from runner.store.lines import decode
+from runner.store.records import FORMAT_VERSION
 
 State = Literal["pending", "rejected", "delivered"]
 
@@ -23,14 +24,21 @@ class Parcel:
     path: str  # below the target's address
     content_type: str
     body: str
+    queued: float = field(default_factory=time.time)
     attempts: int = 0
+    hangs: int = 0  # attempts that the server took in, and never answered
     not_before: float = 0.0  # seconds since 1970, as the server asked
     status: int | None = None  # of the last attempt
     answer: str = ""
 
     @property
-    def target(self) -> str:
-        return target_of(self.key)
+    def age(self) -> tuple[str, float]:
+        """Sorts by run, and a run that was cut off before the same run resumed."""
+        return self.key.partition(".")[0], self.queued
+
+
+class _Versioned(TypedDict):
+    format_version: int
 
 
 def target_of(key: str) -> str:
@@ -51,11 +59,11 @@ class Outbox:
     def read(self, state: State, key: str) -> Parcel:
         path = self.path(state, key)
         try:
-            data = json.loads(path.read_bytes())
-            if data["format_version"] > FORMAT_VERSION:
+            content = path.read_bytes()
+            if decode(content, _Versioned)["format_version"] > FORMAT_VERSION:
                 raise UsageError(f"{path}: written by a newer release; upgrade runner")
-            return Parcel(**known_fields(Parcel, data, key=key))
-        except (ValueError, TypeError, KeyError) as error:
+            return replace(decode(content, Parcel), key=key)
+        except ValueError as error:
             raise UsageError(
                 f"{path}: damaged; send its run anew with `runner upload --again RUN`"
             ) from error
@@ -63,15 +71,7 @@ class Outbox:
     def _write(self, state: State, parcel: Parcel) -> None:
         path = self.path(state, parcel.key)
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{secrets.token_hex(8)}")
-        try:
-            with draft.open("w") as file:
-                json.dump({"format_version": FORMAT_VERSION, **asdict(parcel)}, file)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_whole(path, json.dumps({"format_version": FORMAT_VERSION, **asdict(parcel)}))
 
     def add(self, parcel: Parcel, again: bool = False) -> bool:
         """False if it is here already, in any state, unless `again`."""
@@ -86,13 +86,19 @@ class Outbox:
         self._write("pending", parcel)
 
     def settle(self, parcel: Parcel, state: State) -> None:
-        """A kill between the two steps repeats the request, with the same key."""
-        self._write(state, replace(parcel, body="") if state == "delivered" else parcel)
+        if state == "delivered":  # in one step, which needs no room on the disk
+            self._move(parcel.key, "pending", state)
+            parcel = replace(parcel, body="")
+        self._write(state, parcel)
         self.path("pending", parcel.key).unlink(missing_ok=True)
 
+    def _move(self, key: str, old: State, new: State) -> None:
+        (self.folder / new).mkdir(exist_ok=True)
+        with suppress(FileNotFoundError):  # discarded meanwhile
+            self.path(old, key).replace(self.path(new, key))
+
     def revive(self, key: str) -> None:
-        self.path("pending", key).parent.mkdir(exist_ok=True)
-        self.path("rejected", key).replace(self.path("pending", key))
+        self._move(key, "rejected", "pending")
 
     @contextmanager
     def sending(self, target: str) -> Iterator[bool]:

@@ -4,8 +4,11 @@ from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import Any
 
-from runner.model import Check, Difference, Metric, Missing, Result, Run, SuiteChange, Verdict
+import msgspec
 
+from runner.model import Run
+
+# Raise it only for a change that an older release would misread, and go on reading the old format.
 FORMAT_VERSION = 1
 _ALWAYS = ("reason", "metrics", "labels", "params")
 
@@ -30,34 +33,9 @@ def known_fields(kind: type, data: dict[str, Any], **read: Any) -> dict[str, Any
     return {name: data[name] for name in _names(kind) if name in data} | read
 
 
-def _metric(data: dict[str, Any]) -> Metric:
-    given = known_fields(Metric, data)
-    if given.get("interval"):
-        given["interval"] = tuple(given["interval"])
-    if verdict := given.get("verdict"):
-        given["verdict"] = Verdict(
-            **known_fields(Verdict, verdict, figures=tuple(verdict.get("figures", ())))
-        )
-    return Metric(**given)
-
-
-def result_from(data: dict[str, Any]) -> Result:
-    nested: dict[str, Any] = {
-        "metrics": tuple(map(_metric, data["metrics"])),
-        "notes": tuple(data.get("notes", ())),
-    }
-    return Result(**known_fields(Result, data) | nested)
-
-
-def _check(data: dict[str, Any]) -> Check:
-    given = known_fields(Check, data, **{key: tuple(data.get(key, ())) for key in ("problems", "notes")})
-    for key, kind in (("suites", SuiteChange), ("missing", Missing), ("differences", Difference)):
-        given[key] = tuple(kind(**known_fields(kind, item)) for item in data.get(key, ()))
-    return Check(**given)
-
-
 def run_from(data: dict[str, Any]) -> Run:
-    return Run(**known_fields(Run, data, check=_check(data["check"]) if data.get("check") else None))
+    """Raises ValueError for data of another shape. Unknown keys are ignored."""
+    return msgspec.convert(data, Run)
 
 
 def run_header(run: Run) -> dict[str, Any]:

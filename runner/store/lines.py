@@ -1,0 +1,100 @@
+"""The kinds of record in a journal, which docs/results.md describes. No name here may change."""
+
+import json
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from runner.model import Check, Result, Run, Verdict
+
+T = TypeVar("T")
+
+
+class Kind(Struct):
+    type: str
+    format_version: int = 0
+
+
+class _Device(Struct):
+    name: str = ""
+    vendor: str = ""
+    index: int = 0
+    memory_bytes: int | None = None
+    libraries: dict[str, Any] = {}
+    state: dict[str, Any] = {}
+
+
+class _Host(Struct):
+    memory_bytes: int | None = None
+
+
+class _Environment(Struct):
+    """What readers rely on in a run's free-form facts."""
+
+    configs: list[str]
+    devices: dict[str, _Device]
+    host: _Host = msgspec.field(default_factory=_Host)
+
+
+class _Request(Struct):
+    filters: list[str] = []
+    backend: str | None = None
+    device: str | None = None
+    timing: str | None = None
+
+
+class Begin(Struct):
+    format_version: int
+    run: Run
+
+    def __post_init__(self) -> None:
+        msgspec.convert(self.run.environment, _Environment)
+        msgspec.convert(self.run.request, _Request)
+        if not datetime.fromisoformat(self.run.started).tzinfo:
+            raise ValueError("the time of the start has no zone")
+
+
+class Measured(Struct):
+    result: Result
+
+
+class Checked(Struct):
+    check: Check
+    verdicts: dict[str, dict[str, list[Verdict | None]]]  # by device and case, one for each metric
+    amended: list[Result] = []  # as they stand after being measured again
+
+
+class End(Struct):
+    time: str
+    state: Mapping[str, dict[str, Any]]
+
+
+class Mark(Struct):
+    """A decision of `runner baseline`."""
+
+    action: Literal["accept", "pin", "clear"]
+    time: str
+    cases: frozenset[str] | None = None  # None for all
+    of: tuple[str, ...] = ()  # the kinds of decision that a clear takes back
+
+
+KINDS: dict[str, type[Struct]] = {
+    "run": Begin,
+    "result": Measured,
+    "check": Checked,
+    "end": End,
+    "baseline": Mark,
+}
+
+
+def decode(line: bytes, kind: type[T]) -> T:
+    """Raises ValueError for a line of another shape. Unknown keys are ignored."""
+    try:
+        if b"\\ud" in line:  # file names may hold lone surrogates, which only the slower parser reads
+            return msgspec.convert(json.loads(line), kind)
+        return msgspec.json.decode(line, type=kind)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
