@@ -119,6 +119,10 @@ class Result(Findings):
         found = {metric.verdict.outcome for metric in self.metrics if metric.verdict}
         return next((outcome for outcome in WORST_FIRST if outcome in found), None)
 
+    @property
+    def unconfirmed(self) -> bool:
+        return any(metric.verdict and metric.verdict.unconfirmed for metric in self.metrics)
+
 
 @dataclass(frozen=True, slots=True)
 class Job:

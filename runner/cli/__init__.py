@@ -12,16 +12,13 @@ from types import FrameType
 from runner import __version__
 from runner.cli import commands
 from runner.errors import UsageError
+from runner.workflow.deadline import Terminated
 
 _SHOWN_PROBLEMS = 200
 
 
-class _Terminated(KeyboardInterrupt):
-    """SIGTERM or SIGHUP, which unwind as Ctrl-C does."""
-
-
 def _terminate(number: int, _frame: FrameType | None) -> None:
-    raise _Terminated(number)
+    raise Terminated(number)
 
 
 def build_parser(only: str | None = None) -> argparse.ArgumentParser:
@@ -40,19 +37,36 @@ def build_parser(only: str | None = None) -> argparse.ArgumentParser:
 
 
 def _complain(*messages: str) -> None:
-    from runner.publish.text import printable
+    from runner.cli.messages import say
 
     for message in messages[:_SHOWN_PROBLEMS]:
-        print(f"error: {printable(message)}", file=sys.stderr)
+        say(f"error: {message}")
     if len(messages) > _SHOWN_PROBLEMS:
-        print(f"... and {len(messages) - _SHOWN_PROBLEMS} more", file=sys.stderr)
+        say(f"... and {len(messages) - _SHOWN_PROBLEMS} more")
+
+
+def _silence(descriptor: int) -> None:
+    os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+    os.set_inheritable(descriptor, True)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
-    for stream in (sys.stdout, sys.stderr):
-        if reconfigure := getattr(stream, "reconfigure", None):
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:  # closed, so the journal would get its number and its output
+            _silence(descriptor)
+            setattr(sys, name, os.fdopen(descriptor, "r+"))
+        if descriptor and (reconfigure := getattr(getattr(sys, name), "reconfigure", None)):
             reconfigure(errors="backslashreplace")
+    status = _execute(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # or Python would try again as it ends, and make the status 120
+            _silence(stream.fileno())
+    return status
+
+
+def _execute(argv: Sequence[str]) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves it
             signal.signal(number, _terminate)
@@ -65,7 +79,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = arguments.execute(arguments)
         return status
     except KeyboardInterrupt as interrupt:
-        return 128 + int(interrupt.args[0] if isinstance(interrupt, _Terminated) else signal.SIGINT)
+        return 128 + int(interrupt.args[0] if isinstance(interrupt, Terminated) else signal.SIGINT)
     except Exception as error:
         if "--debug" in argv:
             raise

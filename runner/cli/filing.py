@@ -21,6 +21,12 @@ def add_labels(parser: ArgumentParser, purpose: str) -> None:
     )
 
 
+def add_env_files(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--env-file", dest="env_files", metavar="FILE", action="append", help="NAME=VALUE lines, for keys"
+    )
+
+
 def add_filing(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--machine", metavar="NAME", help="the history's name for this host (default: RUNNER_MACHINE)")
@@ -31,6 +37,7 @@ def add_filing(parser: ArgumentParser) -> None:
         choices=["history", "therock"],
         help="check against the history (the default), or TheRock's last-known-good scores",
     )
+    add_env_files(parser)
 
 
 def labels_from(arguments: Namespace) -> dict[str, str]:
@@ -45,4 +52,5 @@ def conduct_from(arguments: Namespace, uploads: "Uploads | None") -> "Conduct":
     if uploads and arguments.baseline == "therock":
         uploads.require(["therock"])
         scores = uploads.scores
-    return Conduct(machine, labels_from(arguments), bool(arguments.check or arguments.baseline), scores)
+    check = bool(arguments.check or arguments.baseline)
+    return Conduct(machine, labels_from(arguments), check, scores, wishes={"baseline": arguments.baseline})

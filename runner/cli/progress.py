@@ -2,17 +2,13 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from typing import Any
 
+from runner.cli.messages import say
 from runner.model import Job, Result, Run
 from runner.publish.text import figure, printable
 from runner.workflow.run import Observer
-
-
-def say(message: str) -> None:
-    with suppress(OSError):  # a lost log must not cost the run
-        print(printable(message) + "\n", end="", file=sys.stderr)  # one write, as threads say things too
 
 
 class Progress(Observer):
@@ -45,7 +41,7 @@ class Progress(Observer):
             family = run.request.get("family") or ", ".join(device.families)
             self.say(f"Measuring {what} (back end {backend}; family {family})")
         self.say(f"Run {run.id}: {len(jobs)} of {run.planned} cases to do, in {run.folder}")
-        if sys.stderr and sys.stderr.isatty():
+        if sys.stderr.isatty():
             from tqdm import tqdm
 
             layout = "{percentage:3.0f}% |{bar}| {n}/{total}, {remaining} left{postfix}"

@@ -12,11 +12,10 @@ from runner.judge.verdicts import Baseline
 from runner.store.history import Entry, History, Scan
 from runner.store.series import STATES, Series
 
-BAD_STATES = ("regressed", "unconfirmed", "failed")
-_GOOD = np.array([state not in BAD_STATES for state in STATES])
+# Both by a figure's state.
+ALARM = np.array([state in ("regressed", "unconfirmed") for state in STATES])
+GOOD = ~ALARM & (np.array(STATES) != "failed")
 _UNCHECKED, _SAME, _FAILED = map(STATES.index, ("unchecked", "same", "failed"))
-# Bounds the tables, at some 100 MB, however many series a run has.
-_BATCH = 4096
 
 
 def counts(entry: Entry) -> bool:
@@ -51,25 +50,30 @@ def _gather(
     values = np.full((depth, len(series)), np.nan)
     unchecked = np.zeros(values.shape, bool)
     count, since = np.zeros(len(series), np.intp), np.full(len(series), depth)
+    vouched = count.copy()  # the count at the last figure that a check or the user has passed
     for entry, rows, figures in scan:
-        good = _GOOD[figures["state"]]
+        states = figures["state"]
+        good, unseen = GOOD[states], states == _UNCHECKED
         if entry.marks:
             decided = decisions.run[rows] == entry.run.id
-            good |= decided
+            good, unseen = good | decided, unseen & ~decided
             accepted = rows[decided & np.isnan(decisions.pinned[rows])]
             since[accepted] = count[accepted] + 1
+        # Plain runs made while a series stood regressed, as to look into that, must not become its level.
+        alarmed = rows[ALARM[states] & ~good]
+        count[alarmed] = vouched[alarmed]
         good &= count[rows] < depth
-        rows = rows[good]
+        rows, unseen = rows[good], unseen[good]
         places = count[rows] * len(series) + rows
         values.put(places, figures["value"][good])
-        unchecked.put(places, figures["state"][good] == _UNCHECKED)
+        unchecked.put(places, unseen)
         count[rows] += 1
-        if count.min() == depth:
+        vouched[rows[~unseen]] = count[rows[~unseen]]
+        if count.min(initial=depth) == depth:
             break
-    higher = np.array([each.measure.better == "higher" for each in series])
-    return Past(
-        values.T.copy(), unchecked.T.copy(), np.minimum(since, count), higher, np.array(tolerances, float)
-    )
+    values[np.arange(depth)[:, None] >= count] = np.nan
+    higher = np.array([each.measure.better == "higher" for each in series], bool)
+    return Past(values.T, unchecked.T, np.minimum(since, count), higher, np.array(tolerances, float))
 
 
 def find(
@@ -83,16 +87,9 @@ def find(
         if counts(entry) and entry.run.machine_name in machines and not configs.isdisjoint(entry.configs)
     ]
     depth = max(WINDOW, min(len(usable), MEMORY))
-    found: list[Baseline | None] = []
-    for start in range(0, len(series), _BATCH):
-        batch = series[start : start + _BATCH]
-        decisions = history.scan(
-            [entry for entry in usable if entry.marks], batch, partial(_Decisions, batch)
-        )
-        gather = partial(_gather, batch, tolerances[start : start + _BATCH], decisions, depth)
-        rolling = levels.baselines(history.scan(usable, batch, gather))
-        found += map(_decided, rolling, decisions.run, decisions.pinned.tolist())
-    return found
+    decisions = history.scan([entry for entry in usable if entry.marks], series, partial(_Decisions, series))
+    past = history.scan(usable, series, partial(_gather, series, tolerances, decisions, depth))
+    return list(map(_decided, levels.baselines(past), decisions.run, decisions.pinned.tolist()))
 
 
 def _decided(baseline: Baseline | None, run: str, pinned: float) -> Baseline | None:

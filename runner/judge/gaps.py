@@ -28,7 +28,7 @@ def missing(
             for entry in entries
             if config in entry.configs
             and entry.run.machine_name == run.machine_name
-            and entry.run.request.get("device") == run.request.get("device")
+            and all(entry.run.request.get(key) == run.request.get(key) for key in ("device", "filters"))
         ][-_REMINDERS:]
         accepted = [index for index, entry in enumerate(alike) if entry.marks]
         before: dict[tuple[str, str], set[str]] = {}
@@ -39,7 +39,7 @@ def missing(
         for (case, device), titles in before.items():
             key = case, devices.get(device, "")
             result = results.get(key)
-            if result is None and (key in planned or run.request.get("filters")):
+            if result is None and key in planned:
                 continue
             reason = absence(result)
             if result and result.status == "passed":
@@ -68,17 +68,38 @@ def _traits(series: Iterable[Series]) -> dict[str, Any]:
     return {key: _some(values) for key, values in traits.items()}
 
 
-def mismatch(history: History, entries: Sequence[Entry], series: Sequence[Series]) -> str | None:
-    """Why none of a config's series has a baseline, or None if the config has no history at all."""
-    config, machine = series[0].measure.config, series[0].setup.machine
+def _last_series(
+    history: History, entries: Sequence[Entry], like: Series
+) -> tuple[Entry, list[Series]] | None:
+    """The config's last run that has figures, on the same machine if there is one, and their series."""
+    config = like.measure.config
     usable = [entry for entry in entries if config in entry.configs and counts(entry)]
-    usable.sort(key=lambda entry: entry.run.machine_name == machine)
+    usable.sort(key=lambda entry: entry.run.machine_name == like.setup.machine)
     for entry in reversed(usable):
         trends = history.trends([entry]) if entry.statuses.get("passed") else []
-        before = [t.series for t in trends if t.series.measure.config == config and t.states[0] != _FAILED]
-        if before:
-            return f"against run {entry.run.id}, {_what_differs(before, series)}"
+        if before := [
+            t.series for t in trends if t.series.measure.config == config and t.states[0] != _FAILED
+        ]:
+            return entry, before
     return None
+
+
+def mismatch(history: History, entries: Sequence[Entry], series: Sequence[Series]) -> str | None:
+    """Why none of a config's series has a baseline, or None if the config has no history at all."""
+    last = _last_series(history, entries, series[0])
+    return last and f"against run {last[0].run.id}, {_what_differs(last[1], series)}"
+
+
+def restarted(history: History, entries: Sequence[Entry], series: Sequence[Series]) -> list[str]:
+    """A note on those of a config's new series whose cases are not new."""
+    _, before = _last_series(history, entries, series[0]) or (None, [])
+    cases = {each.measure.case for each in before} & {each.measure.case for each in series}
+    old, new = ([each for each in listed if each.measure.case in cases] for listed in (before, series))
+    return (
+        [f"{len(cases)} case(s) were not compared, and start afresh: {_what_differs(old, new)}"]
+        if cases
+        else []
+    )
 
 
 def _what_differs(before: Sequence[Series], now: Sequence[Series]) -> str:

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from runner.judge.verdicts import TOLERANCE_PERCENT, Baseline, Drift
+from runner.judge.verdicts import TOLERANCE_PERCENT, YOUNG_TOLERANCE_PERCENT, Baseline, Drift
 
 Floats = NDArray[np.float64]
 Counts = NDArray[np.intp]
@@ -27,6 +27,8 @@ _DEVIATIONS = 3.3
 _SHORT_PENALTY = 2
 # Unchecked runs are screened in these stretches, each against the runs before it.
 _STRETCHES = (0, 3, 5, 10, 20, *range(WINDOW, MEMORY + WINDOW, WINDOW))
+# Series at a time, so that the working tables stay in the cache.
+_BATCH = 512
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,12 @@ def _screened(scores: Floats, unchecked: NDArray[np.bool_], since: Counts, toler
     oldest_first = np.where(within, np.take_along_axis(scores, positions, axis=1), np.nan)
     unchecked = np.take_along_axis(unchecked, positions, axis=1)
     window, floor = np.full((len(scores), WINDOW), np.nan), np.full(len(scores), -np.inf)
+    # The first few have nothing to be held to, unless the series began with a check or an acceptance.
+    wide = np.maximum(tolerance, -np.log1p(-YOUNG_TOLERANCE_PERCENT / 100))
+    opening = np.where(unchecked[:, 0], -np.inf, oldest_first[:, 0] - wide)
     for start, end in pairwise(edge for edge in _STRETCHES if edge < since.max() + WINDOW):
         stretch = oldest_first[:, start:end]
-        stretch[unchecked[:, start:end] & (stretch < floor[:, None])] = np.nan
+        stretch[unchecked[:, start:end] & (stretch < (floor if start else opening)[:, None])] = np.nan
         window = _closed_up(np.hstack([stretch[:, ::-1], window]))[:, :WINDOW]
         floor = np.fmax(floor, _median(window) - np.maximum(tolerance, _noise(window)))
     return np.where(within, np.take_along_axis(oldest_first, positions, axis=1), scores)
@@ -83,6 +88,14 @@ def _screened(scores: Floats, unchecked: NDArray[np.bool_], since: Counts, toler
 
 def baselines(past: Past) -> list[Baseline | None]:
     """None for a series with no good figure."""
+    batches = (
+        Past(*(table[start : start + _BATCH].copy() for table in vars(past).values()))
+        for start in range(0, len(past.values), _BATCH)
+    )
+    return [baseline for batch in batches for baseline in _baselines(batch)]
+
+
+def _baselines(past: Past) -> list[Baseline | None]:
     sign = np.where(past.higher, 1.0, -1.0)
     # Counts of errors and the like may be zero, and have no logarithm.
     linear = np.asarray((past.values <= 0).any(axis=1))

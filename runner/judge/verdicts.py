@@ -1,5 +1,6 @@
 """The verdict on one figure, and when a suspect has been measured often enough."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median
@@ -16,6 +17,10 @@ MAX_FIGURES = 7
 # A change within this share of the threshold, on either side, is close. A real regression whose first
 # figure was lucky is then still measured again.
 _CLOSE = 0.25
+# Until a series has this many runs, a suspect's own figures tell more of its noise than its history does.
+_SETTLED_RUNS = 10
+# Three standard deviations of normal noise, in median absolute deviations.
+_SCATTER = 4.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +69,9 @@ class Judge:
 
     @property
     def threshold_percent(self) -> float:
-        return max(self._tolerance, self.baseline.noise_percent)
+        # A level that rests on fewer runs than the series has, as a pinned one does, is itself noisy.
+        looseness = math.sqrt(1 + 1 / self.baseline.runs - 1 / self.baseline.age)
+        return max(self._tolerance, self.baseline.noise_percent * looseness)
 
     def _change(self, value: float, base: float) -> float:
         return change_percent(value, base, self.better, self.baseline.scale)
@@ -118,7 +125,14 @@ class Judge:
         if verdict.outcome == "regressed" and len(figures) < MIN_FIGURES:
             reason = "looks regressed, but was not measured again"
             verdict = replace(verdict, outcome="inconclusive", reason=reason, unconfirmed=True)
+        elif verdict.outcome == "regressed" and self._is_scatter(figures, middle.value):
+            verdict = replace(verdict, outcome="inconclusive", reason="its own figures differ by as much")
         return replace(middle, verdict=verdict)
+
+    def _is_scatter(self, figures: Sequence[float], middle: float) -> bool:
+        if self.baseline.age >= _SETTLED_RUNS or all(map(self._fails, figures)):
+            return False
+        return abs(middle - self.baseline.value) < _SCATTER * median(abs(each - middle) for each in figures)
 
 
 def median_position(figures: Sequence[float], better: Better) -> int:

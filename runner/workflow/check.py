@@ -6,7 +6,7 @@ from dataclasses import replace
 from runner.judge import baselines, gaps
 from runner.judge.summary import differences, suite_changes
 from runner.judge.verdicts import MAX_FIGURES, Judge, median_position
-from runner.model import Check, Metric, Result, Run, Verdict
+from runner.model import Check, Metric, Result, Run, Verdict, timestamp
 from runner.store.folders import tolerances_of
 from runner.store.history import Entry, History
 from runner.store.series import Series, measure_of, series_of
@@ -76,10 +76,18 @@ class Checker:
         self._sources: dict[str, None] = {}
         self._problems: list[str] = []
         self._notes = [f"left out of the history: {reason}" for reason in history.unreadable]
-        earlier = [entry for entry in history.entries() if entry.run.started < run.started]
-        for config, series in self._prepare(history, earlier, scores or {}).items():
-            if why := gaps.mismatch(history, earlier, series):
+        # Runs from the future are earlier ones too: a clock was wrong then, or is now.
+        now = timestamp()
+        earlier = [
+            e for e in history.entries() if e.run.id != run.id and not run.started <= e.run.started <= now
+        ]
+        for config, (series, compared) in self._prepare(history, earlier, scores or {}).items():
+            if compared:
+                self._notes += gaps.restarted(history, earlier, series)
+            elif why := gaps.mismatch(history, earlier, series):
                 self._problems.append(f"nothing was compared, though {config} has a history: {why}")
+            elif history.unreadable:
+                self._problems.append(f"nothing of {config} was compared, and some runs cannot be read")
             else:
                 self._notes.append(f"{config} has no history in this results folder, so this run begins it")
         self._missing = () if self._problems else gaps.missing(history, earlier, run, planned)
@@ -88,8 +96,8 @@ class Checker:
 
     def _prepare(
         self, history: History, earlier: Sequence[Entry], scores: Mapping[str, float]
-    ) -> dict[str, list[Series]]:
-        """Gives the series of each config in which nothing has a baseline."""
+    ) -> dict[str, tuple[list[Series], bool]]:
+        """Gives each config's series whose cases have no baseline, and whether any other case has one."""
         passed = {(r.id, r.device): r for r in self._run.results if r.status == "passed"}
         series = {key: series_of(self._run, result) for key, result in passed.items()}
         tolerance = {key: self._tolerance(result) for key, result in passed.items()}
@@ -107,10 +115,11 @@ class Checker:
             judges = [Judge(base, m.better, tolerance[key]) if base else None for base, m in pairs]
             self._trials[key] = _Trial(result, judges, partial=result.id in scores)
             self._sources |= {baseline.source: None for baseline in own if baseline}
-            configs.setdefault(result.config, []).extend(series[key])
             if any(own):
                 matched.add(result.config)
-        return {config: listed for config, listed in configs.items() if listed and config not in matched}
+            elif own:
+                configs.setdefault(result.config, []).extend(series[key])
+        return {config: (listed, config in matched) for config, listed in configs.items()}
 
     def _reference(self, earlier: Sequence[Entry]) -> Entry | None:
         """The run to tell changes of the environment against: the pinned one, or else the last good one."""
@@ -153,7 +162,7 @@ class Checker:
                 result = enforce(trial.outcome()) if trial.repeats else trial.outcome()
             results.append(result)
         problems = [*problems, *self._problems]
-        if count := sum(any(m.verdict and m.verdict.unconfirmed for m in r.metrics) for r in results):
+        if count := sum(result.unconfirmed for result in results):
             problems.append(f"{count} case(s) look regressed, but were not measured again")
         check = Check(
             " and ".join(self._sources) or "nothing",

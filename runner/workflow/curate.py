@@ -18,10 +18,9 @@ from runner.plan.expand import select
 from runner.store.folders import tolerances_of
 from runner.store.history import Entry, History
 from runner.store.journal import Journal, read_run
-from runner.store.series import STATES, Series, series_of
+from runner.store.series import STATES, Series, device_key, series_of
 
-_ALARMS = [STATES.index("regressed"), STATES.index("unconfirmed")]
-_BAD = [STATES.index(state) for state in baselines.BAD_STATES]
+_UNJUDGED = np.array([state in ("unchecked", "failed") for state in STATES])
 
 
 def _chosen(run: Run, filters: Sequence[str]) -> list[Result]:
@@ -81,27 +80,40 @@ def standings(folder: Path, history: History, filters: Sequence[str]) -> list[St
     ]
 
 
-def _needed(history: History, entries: Sequence[Entry], kept: set[str]) -> Iterator[Entry]:
-    """Without its last good runs, a series that stands regressed would start afresh at its bad level."""
+def _needed(history: History, entries: Sequence[Entry]) -> Iterator[Entry]:
+    """Without its alarm and its last good runs, a series that stands regressed would start afresh, slow."""
     for trend in history.trends(entries):
-        if trend.states[-1] in _ALARMS and entries[trend.runs[-1]].name in kept:
-            yield from (entries[run] for run in trend.runs[~np.isin(trend.states, _BAD)][-WINDOW:])
+        judged = np.flatnonzero(~_UNJUDGED[trend.states])
+        if judged.size and baselines.ALARM[trend.states[judged[-1]]]:
+            passed = judged[~baselines.ALARM[trend.states[judged]]].max(initial=-1)
+            first = judged[judged > passed][0]  # of the alarms, which bars the plain runs after it
+            good = np.flatnonzero(baselines.GOOD[trend.states[:first]])[-WINDOW:]
+            yield from (entries[run] for run in trend.runs[[*good, first]])
+
+
+def _kind(entry: Entry) -> str:
+    """A few quick looks, or runs that broke off, must not push the nights out."""
+    run = entry.run
+    devices = sorted(device_key(run, key) for key in run.environment["devices"])
+    how = [run.request.get(key) or None for key in ("filters", "timing")]
+    usable = baselines.counts(entry) and "passed" in entry.statuses
+    return repr((run.machine_name, sorted(entry.configs), devices, how, usable))
 
 
 def expendable(
     history: History, entries: Sequence[Entry], keep: int | None, days: float | None
 ) -> list[Entry]:
-    """Those that are neither among the last `keep` of their machine and configs, nor younger than `days`."""
+    """Those that are neither among the last `keep` of their kind, nor younger than `days`."""
     cutoff = "~" if days is None else (datetime.now(UTC) - timedelta(days=days)).isoformat()
     groups: dict[object, list[Entry]] = {}
     for entry in entries:
-        groups.setdefault((entry.run.machine_name, *sorted(entry.configs)), []).append(entry)
+        groups.setdefault(_kind(entry), []).append(entry)
     old = {entry.name for group in groups.values() for entry in group[: max(0, len(group) - (keep or 0))]}
     old &= {entry.name for entry in entries if entry.run.started < cutoff and not entry.marks}
     everything = history.entries()
-    kept = {entry.name for entry in everything} - old
-    if old:
-        old -= {entry.name for entry in _needed(history, everything, kept)}
+    for machine in {entry.run.machine_name for entry in entries if entry.name in old}:
+        own = [entry for entry in everything if entry.run.machine_name == machine]
+        old -= {entry.name for entry in _needed(history, own)}
     return [entry for entry in entries if entry.name in old]
 
 

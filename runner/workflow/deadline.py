@@ -1,4 +1,4 @@
-"""A time by which work must stop, wherever it is waiting."""
+"""Stops work wherever it is waiting: at a set time, or when the process is told to end."""
 
 import signal
 import time
@@ -8,6 +8,10 @@ from contextlib import contextmanager
 
 class DeadlineReached(BaseException):
     """Unwinds as Ctrl-C does: no handler of errors may take it for one."""
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM or SIGHUP, whose number is its argument."""
 
 
 def _ring(*_: object) -> None:

@@ -6,11 +6,11 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from dotenv.parser import parse_stream
 
 from runner.errors import UsageError
+from runner.store.durable import write_whole
 
 _MAX_BYTES = 2**20
 
@@ -48,6 +48,4 @@ def write(path: Path, variables: Mapping[str, str]) -> None:
     """Only its owner can read it, at any moment."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     escaped = {name: re.sub(r"(['\\])", r"\\\1", value) for name, value in sorted(variables.items())}
-    with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
-        file.writelines(f"{name}='{value}'\n" for name, value in escaped.items())
-    os.replace(file.name, path)  # noqa: PTH105
+    write_whole(path, "".join(f"{name}='{value}'\n" for name, value in escaped.items()), mode=0o600)

@@ -15,7 +15,7 @@ from runner.model import Run
 from runner.publish.upload import parcels
 from runner.store.folders import new_run_id
 from runner.store.outbox import Outbox
-from runner.workflow.deadline import DeadlineReached, until
+from runner.workflow.deadline import DeadlineReached, Terminated, until
 from runner.workflow.run import Conduct, Observer, run
 from runner.workflow.selection import Selection
 from runner.workflow.uploads import Uploads
@@ -59,6 +59,7 @@ class Night:
             conduct,
             check=True,
             post=self._post,
+            wishes={**conduct.wishes, "upload": self._uploading and self._uploads.takes_runs},
             measure_until=self._measure_until,
             check_until=self._check_until,
         )
@@ -67,6 +68,9 @@ class Night:
             with _alone(self._results, selection, machine):
                 finished = run(selection, self._results, self._observer, conduct=conduct)
             publish(finished)
+        except Terminated:
+            self._break_down(machine, ["it was told to stop before it had finished"])
+            raise
         except Exception as error:
             self._break_down(machine, error.problems if isinstance(error, UsageError) else [str(error)])
             raise

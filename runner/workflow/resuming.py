@@ -21,7 +21,7 @@ def check_same_jobs(folder: Path, jobs: Sequence[Job]) -> None:
     if before.keys() != now.keys():
         raise _refuse_resume(folder, f"it ran on {', '.join(before)}, not {', '.join(now)}")
     for device in now:
-        for suite in {*before[device], *now[device]}:
+        for suite in {**before[device], **now[device]}:
             old, new = (
                 {**entry, "settings": {**entry.get("settings", {}), **_FREE}}
                 for entry in (before[device].get(suite, {}), now[device].get(suite, {}))
@@ -33,7 +33,7 @@ def check_same_jobs(folder: Path, jobs: Sequence[Job]) -> None:
 def check_same_environment(stored: Run, environment: dict[str, Any]) -> None:
     for key, device in environment["devices"].items():
         for fact in ("name", "driver", "libraries"):
-            if (before := stored.environment["devices"][key][fact]) != device[fact]:
+            if (before := stored.environment["devices"].get(key, {}).get(fact)) != device[fact]:
                 raise _refuse_resume(stored.folder, f"the {fact} changed from {before} to {device[fact]}")
 
 

@@ -8,15 +8,17 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from runner import __version__
 from runner.errors import UsageError
 from runner.execute.locks import holding
 from runner.execute.schedule import Scheduler, scope_of
 from runner.hardware.sysfs import host_facts, read_line
 from runner.judge.limits import Limits
-from runner.model import Device, Job, Result, Run, timestamp
-from runner.store.folders import create_run, new_run_id
-from runner.store.journal import Journal, read_run
+from runner.model import Device, Job, Params, Result, Run, timestamp
+from runner.store.folders import create_run, new_run_id, results_of
+from runner.store.journal import Journal, read_header, read_run
 from runner.workflow import resuming
 from runner.workflow.deadline import DeadlineReached, until
 from runner.workflow.machine import Machine
@@ -48,10 +50,10 @@ def machine_label(given: str | None) -> str | None:
 
 def selection_of(folder: Path) -> Selection:
     """What a stored run was asked to do."""
-    request = read_run(folder).request
-    return Selection(
-        **{key: value for key, value in request.items() if key in Selection.__dataclass_fields__}
-    )
+    try:
+        return msgspec.convert(read_header(folder).request, Selection)
+    except ValueError as error:
+        raise UsageError(f"{folder}: cannot resume, as its request is damaged ({error})") from error
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class Conduct:
     scores: Callable[[Run], tuple[Mapping[str, float], Sequence[str]]] | None = None
     # Gets the run before its journal says that it is over, so that no kill can fall between the two.
     post: Callable[[Run], None] | None = None
+    wishes: Params = field(default_factory=dict)  # stored with the request, for a resume to honour
     backends: Collection[str] = ()  # if given, the only ones that may be used
     # On the monotonic clock: when first measurements stop, and when those of suspects do.
     measure_until: float | None = None
@@ -79,7 +82,10 @@ def run(
     conduct: Conduct | None = None,
 ) -> Run:
     conduct = conduct or Conduct()
-    if stored := resume and read_run(resume, judged=False):
+    stored = None
+    if resume:
+        stored = read_header(resume)
+        results = results_of(resume, results)
         resuming.check_same_filing(stored, conduct.machine, conduct.labels)
         conduct = replace(conduct, check=conduct.check or bool(stored.request.get("check")))
     with ExitStack() as stack:
@@ -140,28 +146,23 @@ class _Session:
         return self._limits[result.device].enforce(result)
 
     def complete(self, scheduler: Scheduler, workers: ExitStack, results: Path) -> None:
-        stored = read_run(self.folder)
-        if stored.finished and (stored.check or not self.conduct.check):
-            self.observer.begin(stored, [])
-            if self.conduct.post:
-                self.conduct.post(stored)
-            return
+        run = read_run(self.folder)
+        if run.check and (len(run.results) < len(self.jobs) or any(each.unconfirmed for each in run.results)):
+            run = read_run(self.folder, judged=False)  # a deadline cut that check short
         # Workers go before suspects are measured in new ones, and must not be found on the GPU then.
         with workers:
-            run = self._measure(read_run(self.folder, judged=False) if stored.check else stored, scheduler)
-            whole, state = len(run.results) == len(self.jobs), {}
+            run = self._measure(run, scheduler)
+            ending, state = len(run.results) == len(self.jobs) and not run.finished, {}
             # A device that is gone has already failed its cases.
             with suppress(UsageError, DeadlineReached), until(self.conduct.check_until):
-                state = {key: facts["state"] for key, facts in scheduler.describe().items()} if whole else {}
-        amended: Collection[tuple[str, str]] = ()
-        if self.conduct.check:
+                state = {key: facts["state"] for key, facts in scheduler.describe().items()} if ending else {}
+        if self.conduct.check and not run.check:
             run, amended = self._check(run, results)
-        if ending := whole and not run.finished:
+            self.journal.add_check(run, amended)
+        if ending:
             run = replace(run, finished=timestamp(), environment={**run.environment, "final_state": state})
         if self.conduct.post:
             self.conduct.post(run)
-        if run.check:
-            self.journal.add_check(run, amended)
         if ending:
             self.journal.append("end", time=run.finished, state=state)
 
@@ -223,7 +224,7 @@ class _Session:
 
 
 def _new_run(selection: Selection, conduct: Conduct, environment: dict[str, Any], planned: int) -> Run:
-    request = asdict(selection.anchored()) | {"check": conduct.check, "upload": conduct.post is not None}
+    request = asdict(selection.anchored()) | {"check": conduct.check, **conduct.wishes}
     offered = {
         key: os.environ[name] for key, names in _CI_LABELS.items() for name in names if os.environ.get(name)
     }
@@ -242,9 +243,12 @@ def _new_run(selection: Selection, conduct: Conduct, environment: dict[str, Any]
 def _rocm_version(bin_dir: str | None) -> dict[str, str]:
     """TheRock's results API files figures under it."""
     programs = bin_dir or os.environ.get("THEROCK_BIN_DIR")
-    root = Path(programs).absolute().parent if programs else Path(os.environ.get("ROCM_PATH", "/opt/rocm"))
-    version = read_line(root / ".info/version-rocm") or read_line(root / ".info/version")
-    return {"rocm": version} if version else {}
+    beside = [Path(programs).absolute().parent] if programs else []
+    roots = [*beside, Path(os.environ.get("ROCM_PATH", "/opt/rocm"))]
+    versions = (
+        read_line(Path(root, ".info", name)) for root in roots for name in ("version-rocm", "version")
+    )
+    return {"rocm": version} if (version := next(filter(None, versions), None)) else {}
 
 
 def _environment(

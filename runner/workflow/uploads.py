@@ -17,6 +17,7 @@ from runner.store.outbox import Outbox, Parcel, target_of
 
 PATIENCE = "RUNNER_UPLOAD_TIMEOUT"
 _FOR_RUNS = ("therock", "http", "pushgateway")
+_OR_FILE = ", in the environment or an --env-file"
 
 
 def _variable(target: str) -> str:
@@ -42,9 +43,13 @@ class Uploads:
         self.targets = configured(os.environ)
         self._patience = _patience(patience_seconds)
 
+    @property
+    def takes_runs(self) -> bool:
+        return not self.targets.keys().isdisjoint(_FOR_RUNS)
+
     def require(self, names: Sequence[str] = _FOR_RUNS) -> None:
         if self.targets.keys().isdisjoint(names):
-            raise UsageError(f"no server is named; set {' or '.join(map(_variable, names))}")
+            raise UsageError(f"no server is named; set {' or '.join(map(_variable, names))}{_OR_FILE}")
 
     def parcels_of(self, run: Run) -> list[Parcel]:
         return [each for name in _FOR_RUNS if name in self.targets for each in parcels.of_run(run, name)]
@@ -76,6 +81,7 @@ class Uploads:
                 self._say(f"Cannot use {self.outbox.folder}: {error.strerror}")
         for name, count in Counter(map(target_of, self.outbox.keys("pending"))).items():
             if name not in self.targets:
-                self._say(f"{count} upload(s) for {name} wait in {self.outbox.folder}; set {_variable(name)}")
+                advice = f"set {_variable(name)}{_OR_FILE}"
+                self._say(f"{count} upload(s) for {name} wait in {self.outbox.folder}; {advice}")
         if count := len(self.outbox.keys("rejected")):
             self._say(f"{count} rejected upload(s) are kept; see `runner upload --list`")

@@ -98,7 +98,7 @@ def latest():
 
 
 def result_of(case="c/s/n=1", value=100.0, device="GPU-1", **more):
-    config, suite, _ = case.split("/")
+    config, suite, *_ = case.split("/")
     fields = {"workload": "command", "params": {}, "backend": "cupy", "started": "2027-01-01T00:00:00+00:00"}
     fields |= {"metrics": (Metric("gflops", value, "GFLOP/s", "higher"),), "seconds": 0.1}
     return Result(id=case, config=config, suite=suite, device=device, **fields | more)

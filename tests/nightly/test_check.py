@@ -1,6 +1,7 @@
 """`--check`, `expect` and `runner baseline`, with a real program whose figures the test dictates."""
 
 import json
+import shutil
 import signal
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from nightly.rig import (
     RESULTS,
     calls,
     configure,
+    dated,
     figures,
     latest,
     measure,
@@ -79,6 +81,51 @@ def test_a_regression_stays_one_until_it_is_accepted():
     assert measure(87).exit_status == 3
     runner("baseline", "clear")
     assert runner_json("baseline")["baselines"][0]["baseline"] == 100
+
+
+def test_plain_runs_that_look_into_a_regression_do_not_excuse_it():
+    configure()
+    seed([100])
+    assert measure(80).exit_status == 3
+    for _ in range(3):
+        measure(80, check=False)
+    assert (measure(80).exit_status, verdict(latest()).baseline) == (3, 100)
+
+
+def test_a_run_resumed_from_elsewhere_is_judged_by_its_own_history(monkeypatch):
+    configure()
+    seed([100] * 5)
+    folder = measure(80, check=False).folder.absolute()
+    monkeypatch.chdir(write("elsewhere/empty", "").parent)
+    runner("run", "--resume", folder, "--check", status=3)
+    assert not RESULTS.exists()
+
+
+def test_a_history_from_the_future_or_unreadable_is_no_pass():
+    configure()
+    first = measure(100)
+    shutil.rmtree(first.folder)
+    journal = store(dated(first, -400)) / "journal.jsonl"
+    slow = measure(80)
+    assert slow.exit_status == 3
+    shutil.rmtree(slow.folder)
+    journal.write_text(journal.read_text().replace('"format_version": 1', '"format_version": 2'))
+    blind = measure(80)
+    assert blind.exit_status == 1 and "upgrade runner" in blind.check.notes[0]
+
+
+def test_cases_that_start_afresh_beside_others_are_told_of():
+    store(run_of([result_of(), result_of("c/s/n=2")], 1))
+    now = [result_of(), result_of("c/s/n=2", method={"timing": "fixed"}), result_of("c/s/n=3")]
+    (note,) = reviewed(run_of(now)).check.notes
+    assert note == "1 case(s) were not compared, and start afresh: timing was unset, is fixed"
+
+
+def test_a_nightly_that_always_filters_hears_of_vanished_cases():
+    configure(["a", "b"])
+    measure(filters=["s"])
+    configure(["a"])
+    assert [each.id for each in measure(filters=["s"]).check.missing] == ["mine/s/n=b"]
 
 
 def test_a_pin_holds_for_its_cases_until_it_is_undone():

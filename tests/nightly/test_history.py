@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 from nightly.rig import RESULTS, configure, measure, result_of, run_of, seed, store, verdict
 
+from runner.errors import UsageError
 from runner.model import Metric
+from runner.store.folders import find_run
 from runner.store.history import History
 from runner.store.index import INDEX
 from runner.store.journal import JOURNAL, Journal
@@ -41,11 +43,12 @@ def execute(statement):
         lambda index: index.write_text("not a database" * 100),
         lambda index: os.truncate(index, 5000),
         lambda index: (index.unlink(), index.mkdir()),  # as good as a folder that cannot be written
-        lambda _: execute("UPDATE figures SET packed = zeroblob(18)"),
+        lambda _: execute("UPDATE runs SET figures = zeroblob(18)"),
         lambda _: execute("UPDATE names SET listed = x'5b5d'"),
         lambda _: execute("UPDATE runs SET summary = '{'"),
-        lambda _: execute("UPDATE runs SET summary = replace(summary, 'node', 'nude')"),
-        lambda _: execute("DROP TABLE figures"),
+        lambda _: execute("UPDATE runs SET summary = CAST(replace(summary, 'node', 'nude') AS BLOB)"),
+        lambda _: execute("DROP TABLE runs"),
+        lambda _: execute("ALTER TABLE runs DROP COLUMN figures"),
         lambda _: execute("DELETE FROM names"),
     ],
 )
@@ -114,8 +117,41 @@ def test_prune_does_not_launder_a_regression():
     configure()
     seed([100] * 33)
     measure(80)
-    assert len(runner_json("history", "prune", "--keep", "1")["runs"]) == 3
+    for _ in range(2):
+        measure(80, check=False)
+    assert len(runner_json("history", "prune", "--keep", "1")["runs"]) == 4
     assert measure(80).exit_status == 3
+
+
+def test_quick_looks_and_broken_runs_do_not_push_the_nights_out():
+    old, night = fill(1, 2)
+    store(run_of([result_of()], 0.5, request={"filters": ["n=1"]}))
+    store(replace(run_of([result_of()], 0.4), finished=None))
+    assert [each["run"] for each in runner_json("history", "prune", "--keep=1")["runs"]] == [old.name]
+    assert night.exists()
+
+
+def test_the_ways_to_name_a_run():
+    first, second, third = fill(1, 2, 3)
+    renamed = first.rename(RESULTS / "the good one")
+    names = ["latest", "latest~1", "latest~2", second.name[:8], first.name, "the good one", str(second)]
+    assert [find_run(name, RESULTS) for name in names] == [
+        third,
+        second,
+        renamed,
+        second,
+        renamed,
+        renamed,
+        second,
+    ]
+    for name, words in [
+        ("latest~3", "it holds 3"),
+        ("2", "3 begin so"),
+        ("", "no run"),
+        ("x" * 999, "no run"),
+    ]:
+        with pytest.raises(UsageError, match=words):
+            find_run(name, RESULTS)
 
 
 def blas(case, rate, **more):

@@ -96,6 +96,22 @@ def test_a_suspect_that_the_deadline_cuts_off_is_neither_green_nor_a_baseline():
     runner("nightly", *NIGHT, "--deadline", "5", status=1)
     assert verdict(latest()).unconfirmed
     assert json.loads(runner("baseline", "--format=json").stdout)["baselines"][0]["runs"] == 1
+    figures(80)
+    runner("run", "--resume", "latest", status=3)
+
+
+def test_a_night_that_is_told_to_stop_says_so_and_resumes_as_it_was_asked(serve):
+    configure()
+    server, hook = serve("RUNNER_UPLOAD_URL"), serve(HOOK)
+    figures("hang")
+    night = start_runner("nightly", *NIGHT, "--no-upload")
+    wait_for(calls)
+    night.terminate()
+    night.communicate()
+    assert night.returncode == 143 and "told to stop" in json.loads(hook.accepted[0].body)["text"]
+    figures(100)
+    runner("run", "--resume", "latest")
+    assert latest().check and not server.requests
 
 
 def test_a_night_that_cannot_run_tells_the_webhook(serve):

@@ -15,7 +15,7 @@ from runner.publish.upload import lkg, therock
 from runner.publish.upload.targets import configured
 from runner.workflow.selection import Planner, Selection
 
-from support import capture, runner_json, write
+from support import ROOT, capture, runner_json, write
 
 _METRICS = (
     Metric("gflops", 100.0, "GFLOP/s", "higher"),
@@ -24,8 +24,8 @@ _METRICS = (
 )
 
 
-def results_of(config):
-    cases = Planner(Selection([str(config)])).cases(families.chain("gfx942"))
+def results_of(config, family="gfx942"):
+    cases = Planner(Selection([str(config)])).cases(families.chain(family))
     return [result_of(c.id, workload=c.workload, params=c.params, metrics=_METRICS) for c in cases]
 
 
@@ -38,7 +38,7 @@ def validate(payload):
 
 
 def test_rocblas_names_are_therocks_with_the_precision():
-    ours = names(results_of("rocblas"))
+    ours = names(results_of("rocblas", "gfx90a"))
     assert len(set(ours)) == 114
     assert set(ours) >= {
         ("rocblas", name)
@@ -67,7 +67,14 @@ def test_rocblas_names_are_therocks_with_the_precision():
                 "rider_length=60_b_1024_N_20_time",
             ],
         ),
-        ("hipblaslt", ["HIPBLASLT"]),
+        (
+            "hipblaslt",
+            [
+                "gemm_N_N_1024_80_77_1_1024_78848_0_77_6160_1024_81920_1024_81920_f16_r_f32_r_none_16",
+                "gemm_N_T_4096_77_40_1_4096_163840_0_77_3080_4096_315392_4096_315392_f16_r_f32_r_none_16",
+                "gemm_N_T_256_77_160_1_256_40960_0_160_25600_256_19712_256_19712_f16_r_f32_r_none_16",
+            ],
+        ),
     ],
 )
 def test_names_of_its_other_tests(test, examples):
@@ -150,3 +157,11 @@ def test_a_server_that_does_not_page_and_scores_that_are_none(serve):
     server = serve(None, otherwise=lambda request: answer(replace(request, path="/")))
     target = configured({"BENCHMARK_DB_URL": server.url})["therock"]
     assert lkg.scores(target, run_of(results), 20)[0] == {results[0].id: 5}
+
+
+@pytest.mark.parametrize("config", sorted(path.name for path in (ROOT / "configs").glob("*.*")))
+def test_every_shipped_config_makes_a_payload(config):
+    results = results_of(ROOT / "configs" / config)
+    failed = [replace(result, status="failed", reason="no", metrics=()) for result in results]
+    for each in (results, failed):
+        validate(next(therock.payloads(run_of(each), {})))

@@ -4,21 +4,22 @@ import json
 import socket
 import subprocess
 import time
+from dataclasses import replace
 from email.utils import formatdate
 from pathlib import Path
 
 import pytest
 import requests
-from nightly.rig import RESULTS, configure, latest, result_of, run_of, store
+from nightly.rig import RESULTS, calls, configure, figures, latest, result_of, run_of, store
 from prometheus_client.parser import text_string_to_metric_families
 
 from runner.errors import UsageError
 from runner.publish.upload.targets import configured
 from runner.workflow.uploads import Uploads
 
-from support import program, runner, runner_json, start_runner, wait_for
+from support import program, runner, runner_json, start_runner, wait_for, write
 
-KEY = "s3cr3t/key"
+KEY = 's3cr3t/"key"'
 URL = "RUNNER_UPLOAD_URL"
 RUN = ("run", "mine.json", "--family", "cpu")
 
@@ -131,6 +132,28 @@ def test_a_rejected_or_poisonous_payload_blocks_nothing(serve):
     assert len(server.accepted) == 3
 
 
+def test_a_payload_that_hangs_the_server_goes_behind_the_others(serve):
+    runs = nights(3)
+    server = serve(URL, otherwise=lambda request: "reset" if runs[0].id.encode() in request.body else 200)
+    deliver(*runs)
+    deliver()
+    assert [json.loads(request.body)["run"]["id"] for request in server.accepted] == [r.id for r in runs[1:]]
+
+
+def test_a_resumed_run_is_uploaded_as_it_was_asked_to_be(serve):
+    configure()
+    server = serve(None)
+    figures("hang")
+    write("keys.env", f"{URL}={server.url}")
+    process = start_runner(*RUN, "--upload", "--env-file", "keys.env")
+    wait_for(calls)
+    process.kill()
+    process.communicate()
+    figures(100)
+    assert "no server is named" in runner("run", "--resume", "latest", status=2).stderr
+    assert runner_json("run", "--resume=latest", "--env-file=keys.env") == json.loads(server.accepted[0].body)
+
+
 def test_a_damaged_parcel_blocks_nothing_and_can_be_discarded(serve):
     server = serve(URL, 401)
     deliver(*nights(2))
@@ -166,7 +189,9 @@ def test_keys_reach_no_file_message_or_benchmark(serve):
     assert len(echo.requests) == 2 and "PATH=" in Path("environment").read_text()
     everything = done.stdout + done.stderr + on_disk()
     assert "Bearer ***" in everything
-    assert not [secret for secret in (KEY, "pa55word", "t0ken123", "bWU6cGE1NXdvcmQ") if secret in everything]
+    assert not [
+        secret for secret in ("s3cr3t", "pa55word", "t0ken123", "bWU6cGE1NXdvcmQ") if secret in everything
+    ]
 
 
 @pytest.mark.parametrize("status", [301, 302, 307, 308])
@@ -220,16 +245,16 @@ def pushgateway(monkeypatch):
     command = [program("prometheus-pushgateway"), f"--web.listen-address={address}", "--persistence.file="]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
 
-        def figures():
+        def samples():
             try:
                 families = text_string_to_metric_families(requests.get(f"http://{address}/metrics").text)
             except requests.ConnectionError:
                 return None
             return [each for family in families if family.name == "runner_result" for each in family.samples]
 
-        wait_for(lambda: figures() is not None)
+        wait_for(lambda: samples() is not None)
         monkeypatch.setenv("RUNNER_PUSHGATEWAY_URL", f"http://{address}")
-        yield figures
+        yield samples
         process.kill()
 
 
@@ -242,13 +267,17 @@ def test_a_real_pushgateway_gives_the_values_back(pushgateway):
     assert {each.labels["machine"] for each in pushgateway()} == {"a/b é"}
     deliver(run_of([result_of('c/s/n="x\\', 7)], 2), run_of([result_of(value=8)], 1))
     assert [each.value for each in pushgateway() if each.labels["machine"] == "node"] == [8]
-    assert len(pushgateway()) == len(expected) + 1 and not kept("rejected")
+    deliver(run_of([result_of(value=9, device="GPU-2")]))
+    assert len(pushgateway()) == len(expected) + 2 and not kept("rejected")
 
 
 def test_an_older_push_never_lands_on_a_newer_one(serve):
     server = serve("RUNNER_PUSHGATEWAY_URL", 500)
     deliver(*nights(2))
     assert b"} 101" in server.accepted[-1].body and not kept("pending")
+    whole = run_of([result_of(), result_of("c/s/n=2")])
+    deliver(replace(whole, results=whole.results[:1], finished=None), whole)
+    assert b"n=2" in server.accepted[-1].body and not kept("pending")
 
 
 def test_a_stored_run_can_be_sent_later(serve):

@@ -128,6 +128,63 @@ def test_a_suspect_is_measured_more_when_it_is_close(figures, taken, outcome):
     assert (len(verdict.figures) or 1, verdict.outcome) == (taken, outcome)
 
 
+def test_a_young_series_learns_its_noise_from_a_suspects_figures():
+    scattered = [92, 97, 90, 94, 99, 91, 93]
+    assert trial(judge_of([100]), iter(scattered).__next__).outcome == "inconclusive"
+    assert trial(judge_of([100] * 30), iter(scattered).__next__).outcome == "regressed"
+    assert trial(judge_of([100]), iter([90, 70, 80]).__next__).outcome == "regressed"
+
+
+def test_plain_runs_cannot_outvote_a_first_checked_one():
+    assert judge_of([100, 80, 80], unchecked=[True, True] + [False] * 28).baseline.value == 100
+
+
+RATES = st.lists(st.floats(50, 150), min_size=1, max_size=60)
+RANK = {"regressed": 0, "inconclusive": 1, "same": 1, "improved": 2}
+
+
+@given(RATES, st.floats(1, 300), st.floats(1, 300), st.booleans())
+def test_a_better_figure_never_gets_a_worse_verdict(rates, one, other, unchecked):
+    judge = judge_of(rates, unchecked=unchecked)
+    assert RANK[judge.verdict(min(one, other)).outcome] <= RANK[judge.verdict(max(one, other)).outcome]
+
+
+@given(RATES, st.floats(50, 150), st.integers(-40, 40))
+def test_the_unit_changes_no_verdict(rates, rate, power):
+    plain = judge_of(rates).verdict(rate)
+    scaled = judge_of([each * 2.0**power for each in rates]).verdict(rate * 2.0**power)
+    assert (plain.outcome, plain.change_percent) == (
+        scaled.outcome,
+        pytest.approx(scaled.change_percent, abs=1e-4),
+    )
+
+
+@given(RATES, st.booleans())
+def test_the_baseline_is_among_the_figures_and_the_best_of_them_is_no_regression(rates, unchecked):
+    judge = judge_of(rates, unchecked=unchecked)
+    assert min(rates) - 1e-9 <= judge.baseline.value <= max(rates) + 1e-9
+    assert judge.verdict(max(rates)).outcome != "regressed"
+
+
+@given(RATES, st.lists(st.floats(1, 200), min_size=MAX_FIGURES, max_size=MAX_FIGURES))
+def test_an_alarm_takes_three_figures_whose_median_is_past_tolerance_and_noise(rates, draws):
+    judge = judge_of(rates)
+    verdict = trial(judge, iter(draws).__next__)
+    assert len(verdict.figures) in (0, 3, 5, 7) and not verdict.unconfirmed
+    if verdict.outcome == "regressed":
+        change = 100 * (np.median(verdict.figures) / verdict.baseline - 1)
+        assert change == pytest.approx(verdict.change_percent, abs=1e-4)
+        assert change < -max(2, judge.baseline.noise_percent)
+
+
+@given(
+    st.lists(st.lists(st.floats(-5, 150), min_size=12, max_size=12), min_size=2, max_size=5), st.booleans()
+)
+def test_series_do_not_touch_each_other(table, unchecked):
+    alone = [baselines_of([row], unchecked=unchecked)[0] for row in table]
+    assert baselines_of(table, unchecked=unchecked) == alone
+
+
 def test_false_alarms_and_power():
     """bench/verdicts.py does the same at length."""
     random = np.random.default_rng(5)

@@ -31,7 +31,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from runner.cli.progress import say
+    from runner.cli.messages import say
     from runner.store.history import History
     from runner.store.journal import read_run
     from runner.workflow import curate

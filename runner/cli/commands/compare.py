@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from runner.cli import options, output
-from runner.cli.progress import say
+from runner.cli.messages import say
 from runner.store.folders import find_run
 
 

@@ -17,7 +17,7 @@ _SHOWN_RUNS = 30
 _ACTIONS = {
     "list": "the runs, oldest first",
     "series": "the figures of some cases, run by run",
-    "prune": "delete old runs, but none that a baseline needs",
+    "prune": "delete old runs, but no pinned or accepted one, and none that a standing regression needs",
 }
 
 
@@ -47,13 +47,15 @@ def configure(parser: ArgumentParser) -> None:
     series, prune = actions["series"], actions["prune"]
     series.add_argument("filters", metavar="GLOB", nargs="+", help="an id, suite or key=value")
     series.add_argument("--metric", metavar="NAME", help="default: each case's first")
-    prune.add_argument("--keep", metavar="N", type=count, help="the last N of each machine and config")
+    prune.add_argument(
+        "--keep", metavar="N", type=count, help="the last N of each machine, config and device"
+    )
     prune.add_argument("--older-than", metavar="DAYS", type=days, help="keep younger runs")
     prune.add_argument("--dry-run", action="store_true", help="only list what would go")
 
 
 def execute(arguments: Namespace) -> int:
-    from runner.cli.progress import say
+    from runner.cli.messages import say
     from runner.store.history import History
     from runner.workflow import curate
 
@@ -123,15 +125,16 @@ def _show_series(history: "History", entries: Sequence["Entry"], arguments: Name
     from runner.plan.expand import select
     from runner.publish.text import pairs
 
-    if not (trends := history.trends(entries, headlines_only=not arguments.metric)):
-        raise UsageError(f"no such run in {arguments.results} holds a figure")
-    cases = {m.case: Case(m.case, m.config, m.suite, "", {}) for m in (t.series.measure for t in trends)}
-    ids = {case.id for case in select(list(cases.values()), arguments.filters)}
-    trends = [trend for trend in trends if trend.series.measure.case in ids]
+    measures = history.measures()
+    cases = {m.case: Case(m.case, m.config, m.suite, "", {}) for m in measures}
+    ids = {case.id for case in select(list(cases.values()), arguments.filters)} if cases else set()
+    names = {m.metric for m in measures if m.case in ids}
     if wanted := arguments.metric:
-        names = {trend.series.measure.metric for trend in trends}
-        if not (trends := [t for t in trends if t.series.measure.metric.lower() == wanted.lower()]):
+        if not (chosen := {name for name in names if name.lower() == wanted.lower()}):
             raise UsageError(f"no metric '{wanted}'; {suggest(wanted, sorted(names))}")
+        names = chosen
+    if not (trends := history.trends(entries, not wanted, lambda m: m.case in ids and m.metric in names)):
+        raise UsageError(f"no such run in {arguments.results} holds a figure of these cases")
     found = []
     for trend in trends:
         (setup, measure), points = trend.series, _points(trend, entries, last)

@@ -52,7 +52,6 @@ def configure(parser: ArgumentParser) -> None:
     filing.add_filing(parser)
     add("--deadline", metavar="TIME", type=duration, default="4h", help="for the whole night (default: 4h)")
     add("--upload", action=BooleanOptionalAction, help="default: to the servers that the environment names")
-    add("--env-file", dest="env_files", metavar="FILE", action="append", help="NAME=VALUE lines, for keys")
     add("--backends", metavar="A,B", help="fail unless the run uses just these back ends")
     add("--check", action="store_true", default=True, help="implied")
     output.add_format(parser)
@@ -134,7 +133,7 @@ def _flags(
 def _install(
     arguments: Namespace, selection: "Selection", conduct: "Conduct", uploads: "Uploads", in_files: list[str]
 ) -> int:
-    from runner.cli.progress import say
+    from runner.cli.messages import say
     from runner.workflow import install
     from runner.workflow.install import cron, systemd
     from runner.workflow.install.entry import Entry
@@ -171,7 +170,7 @@ def _install(
 
 
 def _uninstall(arguments: Namespace) -> int:
-    from runner.cli.progress import say
+    from runner.cli.messages import say
     from runner.workflow import install
 
     if not arguments.name and not arguments.configs:

@@ -1,13 +1,13 @@
 """Run configs and store the results."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import replace
 
 from runner.cli import filing, options, output
 from runner.cli.progress import Progress
 from runner.errors import UsageError
-from runner.store.folders import find_run
-from runner.store.journal import read_contents
+from runner.store.folders import find_run, results_of
+from runner.store.journal import read_header
 from runner.workflow.run import run, selection_of
 
 # How long a dead server may hold a run up.
@@ -20,7 +20,11 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--resume", metavar="RUN", help="finish a run that was cut off")
     add("--check", action="store_true", help="judge the run against its history; exit 3 on a regression")
-    add("--upload", action="store_true", help="send the run to the servers that the environment names")
+    add(
+        "--upload",
+        action=BooleanOptionalAction,
+        help="send the run to the servers that the environment names",
+    )
     filing.add_filing(parser)
     output.add_format(parser)
 
@@ -29,27 +33,34 @@ def execute(arguments: Namespace) -> int:
     resume = find_run(arguments.resume, arguments.results) if arguments.resume else None
     if not resume and not arguments.configs:
         raise UsageError("name a config to run, or a run to --resume")
+    if arguments.env_files:
+        from runner.workflow import env_file
+
+        env_file.load(arguments.env_files)
     selection = options.selection_from(arguments, selection_of(resume) if resume else None)
-    uploading = arguments.upload or (resume and read_contents(resume).run.get("request", {}).get("upload"))
+    results = arguments.results
+    if resume:
+        results, request = results_of(resume, results), read_header(resume).request
+        arguments.baseline = arguments.baseline or request.get("baseline")
+        arguments.upload = request.get("upload") if arguments.upload is None else arguments.upload
     outputs = output.Outputs(arguments)
     with Progress() as progress:
         uploads = None
-        if uploading or arguments.baseline == "therock":
+        if arguments.upload or arguments.baseline == "therock":
             from runner.workflow.uploads import Uploads
 
-            uploads = Uploads(arguments.results, progress.say, _PATIENCE_SECONDS)
+            uploads = Uploads(results, progress.say, _PATIENCE_SECONDS)
         conduct = filing.conduct_from(arguments, uploads)
         if uploads and arguments.upload:
             uploads.require()
-        if uploads and uploading:
-            conduct = replace(conduct, post=uploads.post)
+            conduct = replace(conduct, post=uploads.post, wishes={**conduct.wishes, "upload": True})
         try:
-            finished = run(selection, arguments.results, progress, resume, conduct)
+            finished = run(selection, results, progress, resume, conduct)
         except (KeyboardInterrupt, OSError):
             if progress.run:
                 progress.say(f"Stopped. Finished cases are kept; go on with --resume {progress.run.folder}")
             raise
     outputs.publish(finished)
-    if uploads and uploading:
+    if uploads and arguments.upload:
         uploads.deliver()
     return finished.exit_status

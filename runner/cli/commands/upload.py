@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from runner.cli import listing, options
+from runner.cli import filing, listing, options
 from runner.errors import UsageError, suggest
 from runner.store.folders import find_run
 from runner.store.journal import read_run
@@ -18,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
     add("runs", metavar="RUN", nargs="*", help="a stored run to send: its id, its folder, or latest")
     options.add_results(parser)
     add("--again", action="store_true", help="send the runs even if they were delivered or rejected")
-    add("--env-file", dest="env_files", metavar="FILE", action="append", help="NAME=VALUE lines, for keys")
+    filing.add_env_files(parser)
     add = parser.add_mutually_exclusive_group().add_argument
     add("--retry-rejected", action="store_true", help="send rejected payloads once more, as they are")
     add("--discard", metavar="KEY", action="append", help="give up on an upload; its run stays")
@@ -36,7 +36,7 @@ def _row(outbox: Outbox, state: State, key: str) -> dict[str, Any]:
 
 
 def execute(arguments: Namespace) -> int:
-    from runner.cli.progress import say
+    from runner.cli.messages import say
     from runner.workflow import env_file
     from runner.workflow.uploads import Uploads
 

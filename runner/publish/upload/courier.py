@@ -18,6 +18,8 @@ _PASSING = (None, 408, 409, 425, 429, *range(500, 600))
 _PAUSES_SECONDS = (0.25, 0.5, 1.0, 2.0)
 # A server cannot put the next night's delivery off.
 _LONGEST_WAIT_SECONDS = 3600
+# A parcel goes behind the others each time that it has hung the server this often.
+_HANGS = 3
 
 
 class Courier:
@@ -36,6 +38,7 @@ class Courier:
         self._progress = time.monotonic()
         self._trouble = "there was no time left"
         self._unreadable: set[str] = set()
+        self._not_before = 0.0
         self._addresses = list(target.addresses)
 
     @property
@@ -60,19 +63,33 @@ class Courier:
                 f"{left} upload(s) wait in {self._outbox.folder} for `runner upload` or the next nightly"
             )
 
+    def _queue(self) -> list[str]:
+        """Oldest run first."""
+        parcels = [replace(parcel, body="") for parcel in map(self._read, self._pending()) if parcel]
+        parcels.sort(key=lambda parcel: parcel.age)
+        self._not_before = max((parcel.not_before for parcel in parcels), default=0.0)
+        # A PUT replaces what is there, so an older one that came later would bring old figures back.
+        last = {parcel.path: parcel.key for parcel in parcels}
+        queue = []
+        for parcel in parcels:
+            if parcel.method == "PUT" and last[parcel.path] != parcel.key:
+                self._outbox.settle(replace(parcel, answer=f"replaced by {last[parcel.path]}"), "delivered")
+            else:
+                queue.append(parcel)
+        return [parcel.key for parcel in sorted(queue, key=lambda parcel: parcel.hangs // _HANGS)]
+
     def _rounds(self) -> None:
+        queue = self._queue()
         for pause in (*_PAUSES_SECONDS, None):
-            if not self._round() or pause is None or pause >= self._left:
+            if not self._round(queue) or pause is None or pause >= self._left:
                 return
             time.sleep(pause * random.uniform(0.5, 1))  # a fleet must not come back in step
 
-    def _round(self) -> bool:
+    def _round(self, queue: list[str]) -> bool:
         """Whether another is worth trying."""
         again = False
-        for key in self._pending():
-            if not (parcel := self._read(key)):
-                continue
-            wait = min(parcel.not_before - time.time(), _LONGEST_WAIT_SECONDS)
+        for parcel in filter(None, map(self._read, queue)):
+            wait = min(self._not_before - time.time(), _LONGEST_WAIT_SECONDS)
             if max(wait, 0) >= self._left:
                 self._trouble = f"the server asked for {wait:.0f} s more" if wait > 0 else self._trouble
                 return False
@@ -89,7 +106,7 @@ class Courier:
         try:
             return self._outbox.read("pending", key)
         except FileNotFoundError:
-            pass  # a later one has replaced it
+            pass  # settled in an earlier round
         except UsageError as error:
             self._unreadable.add(key)
             self._say(str(error))
@@ -110,7 +127,8 @@ class Courier:
         answer = answers[-1]
         parcel = replace(parcel, attempts=parcel.attempts + 1, status=answer.status, not_before=0.0)
         if answer.ok:
-            self._delivered(replace(parcel, answer=""))
+            self._progress = time.monotonic()
+            self._outbox.settle(replace(parcel, answer=""), "delivered")
             self._say(f"Delivered {parcel.key} to {address}")
         elif answer.status in _REJECTED:
             self._outbox.settle(replace(parcel, answer=answer.text), "rejected")
@@ -120,13 +138,6 @@ class Courier:
             self._trouble = "; ".join(troubles)
             answer = max(answers, key=lambda each: (each.retry_after_seconds or 0, each.status in _PASSING))
             wait = min(answer.retry_after_seconds or 0, _LONGEST_WAIT_SECONDS)
-            self._outbox.keep(replace(parcel, answer=self._trouble, not_before=wait and time.time() + wait))
+            self._not_before, hangs = wait and time.time() + wait, parcel.hangs + any(a.hung for a in answers)
+            self._outbox.keep(replace(parcel, answer=self._trouble, not_before=self._not_before, hangs=hangs))
         return answer
-
-    def _delivered(self, parcel: Parcel) -> None:
-        self._progress = time.monotonic()
-        # A PUT replaces what is there, so an older one that came later would bring old figures back.
-        for key in self._pending() if parcel.method == "PUT" else ():
-            if key < parcel.key and (older := self._read(key)) and older.path == parcel.path:
-                self._outbox.settle(replace(older, answer=f"replaced by {parcel.key}"), "delivered")
-        self._outbox.settle(parcel, "delivered")

@@ -13,6 +13,7 @@ from runner.publish import formats
 from runner.publish.text import change, printable, tally
 from runner.publish.upload import therock
 from runner.store.outbox import Parcel
+from runner.store.series import device_key
 
 _JSON = "application/json"
 _PROMETHEUS = "text/plain; version=0.0.4; charset=utf-8"
@@ -30,8 +31,12 @@ def _extent(run: Run) -> list[str]:
 
 
 def _group(run: Run) -> str:
-    """Each machine and set of configs replaces only its own figures."""
-    labels = {"machine": run.machine_name, "config_set": "+".join(sorted(run.environment.get("configs", ())))}
+    """Each machine, set of configs and set of devices replaces only its own figures."""
+    labels = {
+        "machine": run.machine_name,
+        "config_set": "+".join(sorted(run.environment["configs"])),
+        "device_set": "+".join(sorted(device_key(run, key) for key in run.environment["devices"])),
+    }
     spelt = {name: urlsafe_b64encode(printable(text).encode()).decode() for name, text in labels.items()}
     return "/metrics/job/runner" + "".join(f"/{name}@base64/{text or '='}" for name, text in spelt.items())
 

@@ -1,10 +1,12 @@
 """The servers that the environment names. Addresses may hold secrets, so none is stored or shown whole."""
 
 import ipaddress
+import json
 import re
 from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from html import escape
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 
 from runner.errors import UsageError
@@ -39,7 +41,14 @@ class Address:
     def redact(self, text: str) -> str:
         """Servers echo what they were sent."""
         for secret in sorted(self.secrets, key=len, reverse=True):
-            for spelling in (secret, quote(secret, safe=""), secret.replace("/", "\\/")):
+            quoted = json.dumps(secret)[1:-1]
+            for spelling in (
+                secret,
+                quote(secret, safe=""),
+                quoted,
+                quoted.replace("/", "\\/"),
+                escape(secret),
+            ):
                 text = text.replace(spelling, "***") if len(secret) >= _SHORTEST_SECRET else text
         return text
 

@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from runner import catalog
 from runner.catalog.blas import FUNCTIONS, build_call
 from runner.catalog.calls import Shape
-from runner.catalog.precisions import PRECISIONS
 from runner.model import Metric, Params, Result, Run
 from runner.plan.ids import format_value
 
@@ -32,6 +32,7 @@ class Score(NamedTuple):
     metric: Metric | None  # None for a case that gave no figure
     unit: str
     scale: float = 1.0  # from our unit to theirs
+    batch: int = 0
 
 
 def _joined(*parts: object) -> str:
@@ -41,6 +42,14 @@ def _joined(*parts: object) -> str:
 
 def _metric(result: Result, name: str) -> Metric | None:
     return next((metric for metric in result.metrics if metric.name == name), None)
+
+
+def _params(result: Result) -> Params:
+    """With the tool's defaults, which a case does not spell out."""
+    schemas = catalog.workloads()[result.workload].params
+    return {key: schema["default"] for key, schema in schemas.items() if "default" in schema} | {
+        **result.params
+    }
 
 
 def _unusual(params: Params, *keys: str) -> list[str]:
@@ -71,49 +80,41 @@ def _rocblas(result: Result) -> Iterator[Score]:
 
 
 def _hipblaslt(result: Result) -> Iterator[Score]:
-    params = result.params
+    params = _params(result)
     m, n, k = (params.get(key, params.get("size")) for key in "mnk")
     a, b = params["transpose"]
-    precision, compute = (
-        PRECISIONS[name].rocblas if name in PRECISIONS else name
-        for name in (params.get("precision", "f16"), params.get("compute_type", "f32"))
-    )
-    inputs = (
-        params.get("alpha", 1),
-        m if a == "N" else k,
-        m * k,
-        params.get("beta", 0),
-        k if b == "N" else n,
-    )
-    rest = (precision, compute, params.get("activation_type", "none"), params.get("batch_count", 1))
+    # TheRock gives K as ldb for any B, and hipblaslt-bench raises what is too small.
+    shapes = [(m, k) if a == "N" else (k, m), (k, n) if b == "N" else (max(n, k), k), (m, n)]
+    of_a, of_b, of_c = ((leading, leading * columns) for leading, columns in shapes)
     name = _joined(
-        "gemm", a, b, m, n, k, *inputs, k * n, m, m * n, m, m * n, *rest, *_unusual(params, "flags")
+        *("gemm", a, b, m, n, k, params["alpha"], *of_a, params["beta"], *of_b, *of_c, *of_c),
+        *(params[key] for key in ("precision", "compute_type", "activation_type", "batch_count")),
+        *_unusual(params, "flags"),
     )
-    yield Score("hipblaslt", name, _metric(result, "gflops"), "Gflops")
+    yield Score("hipblaslt", name, _metric(result, "gflops"), "Gflops", batch=params["batch_count"])
 
 
 def _rocfft(result: Result) -> Iterator[Score]:
-    params = result.params
-    transform = _FFT_TRANSFORMS.get(params.get("transform", ""))
+    params = _params(result)
+    transform = _FFT_TRANSFORMS.get(params["transform"])
     case = _joined(
         "rider_length=" + str(params["length"]).replace("x", "_"),
         f"t_{transform}" if transform else "",
-        {"f64": "double", "f16": "half"}.get(params.get("precision", ""), ""),
+        {"f64": "double", "f16": "half"}.get(params["precision"], ""),
         "o" if params.get("out_of_place") else "",
-        *("b", params.get("batch", 1), "N", params.get("trials", 1)),
+        *("b", params["batch"], "N", params["trials"]),
         *_unusual(params, "flags"),
     )
-    yield Score("rocfft", f"{case}_gflops", _metric(result, "gflops"), "GFLOPS")
-    yield Score("rocfft", f"{case}_time", _metric(result, "time"), "ms", 1e-3)
+    yield Score("rocfft", f"{case}_gflops", _metric(result, "gflops"), "GFLOPS", batch=params["batch"])
+    yield Score("rocfft", f"{case}_time", _metric(result, "time"), "ms", 1e-3, params["batch"])
 
 
 def _rccl(result: Result) -> Iterator[Score]:
-    params = result.params
+    params = _params(result)
     program = params["collective"].removesuffix("_perf") + "_perf"
     # TheRock's names leave the size out, as it has only this one.
-    sizes = params.get("min_bytes"), params.get("max_bytes", params.get("min_bytes"))
-    size = () if sizes == (2**30, 2**30) else sizes
-    name = _joined(program, params.get("datatype", "float"), params.get("op", "sum"), *size)
+    sizes = params["min_bytes"], params.get("max_bytes", params["min_bytes"])
+    name = _joined(program, params["datatype"], params["op"], *(() if sizes == (2**30, 2**30) else sizes))
     yield Score("rccl", name, _metric(result, "average_busbw"), "GB/s")
 
 
@@ -162,7 +163,7 @@ def _entry(result: Result, score: Score, python: str) -> dict[str, Any]:
             "python_version": python,
             "environment_dependencies": [],
             **figure,
-            "batch_size": result.params.get("batch_count", result.params.get("batch", 0)),
+            "batch_size": score.batch,
             "ngpu": result.details.get("ranks") or 1,
         },
     }

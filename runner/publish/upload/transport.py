@@ -28,6 +28,7 @@ class Answer:
     status: int | None  # None when the server gave none
     text: str  # what it said, or why it did not; free of secrets
     retry_after_seconds: float | None = None
+    hung: bool = False  # the server, or one behind it, went silent or hung up
 
     @property
     def ok(self) -> bool:
@@ -59,11 +60,12 @@ def _retry_after(header: str) -> float | None:
     return None
 
 
-def _cause(error: BaseException) -> str:
-    """The innermost error. The outer ones quote the whole address."""
+def _failure(error: BaseException) -> Answer:
+    """Tells of the innermost error. The outer ones quote the whole address."""
     while inner := error.__cause__ or error.__context__:
         error = inner
-    return str(getattr(error, "strerror", None) or error) or type(error).__name__
+    text = str(getattr(error, "strerror", None) or error) or type(error).__name__
+    return Answer(None, text, hung=isinstance(error, ConnectionResetError | BrokenPipeError))
 
 
 def exchange(
@@ -103,7 +105,8 @@ def exchange(
                     if not response.is_redirect:
                         content = response.raw.read(limit_bytes, decode_content=True)
                         wait = _retry_after(response.headers.get("Retry-After", ""))
-                        return Answer(response.status_code, content.decode(errors="replace"), wait)
+                        status = response.status_code
+                        return Answer(status, content.decode(errors="replace"), wait, status in (502, 504))
                 onward = urljoin(place, response.headers["Location"])
                 # The others turn a POST into a GET, whose success would say nothing.
                 keeps_body = body is None or response.status_code in (307, 308)
@@ -116,9 +119,9 @@ def exchange(
         # Time-outs of sockets bound neither a name look-up nor a server that answers byte by byte.
         answer = in_background(talk).result(seconds)
     except (TimeoutError, requests.ReadTimeout):
-        return Answer(None, f"no answer within {seconds:.2g} s")
+        return Answer(None, f"no answer within {seconds:,.1f} s", hung=True)
     except (OSError, ValueError, HTTPError) as error:
-        answer = Answer(None, _cause(error))
+        answer = _failure(error)
     return answer if answer.ok else replace(answer, text=address.redact(answer.text))
 
 

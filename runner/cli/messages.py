@@ -1,0 +1,11 @@
+"""Words for the user, on stderr."""
+
+import sys
+from contextlib import suppress
+
+from runner.publish.text import printable
+
+
+def say(message: str) -> None:
+    with suppress(OSError):  # a lost log must not cost the run
+        print(printable(message) + "\n", end="", file=sys.stderr)  # one write, as threads say things too
