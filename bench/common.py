@@ -20,8 +20,8 @@ class Timed:
     stdout: str
 
 
-def timed(*command: object) -> Timed:
-    """Wall time and peak memory of a command. Its stderr is shown only if it fails."""
+def timed(*command: object, expected: int = 0) -> Timed:
+    """Wall time and peak memory of a command. Its stderr is shown only if its status is unexpected."""
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen([str(word) for word in command], stdout=out, stderr=errors)
@@ -30,7 +30,7 @@ def timed(*command: object) -> Timed:
         process.returncode = os.waitstatus_to_exitcode(status)
         out.seek(0)
         errors.seek(0)
-        if process.returncode:
+        if process.returncode != expected:
             print(errors.read()[-3000:], file=sys.stderr)
         return Timed(seconds, usage.ru_maxrss / 1024, process.returncode, out.read())
 

@@ -81,6 +81,8 @@ class AxisReader:
         if value == []:
             place.report("the list is empty, so the suite would have no cases")
         listed = isinstance(value, list)
+        if listed and all(map(self._readers[name].plainly_accepts, value)):
+            return Series(len(value), lambda: value)
         parts = [
             self._part(name, item, place.at(index) if listed else place)
             for index, item in enumerate(_as_list(value))
@@ -110,6 +112,8 @@ class AxisReader:
         return True
 
     def _value(self, name: str, value: Any, place: Place) -> Any:
+        if self._readers[name].plainly_accepts(value):
+            return value
         key = name, repr(value)
         if key not in self._accepted:
             problems = len(place.problems)

@@ -13,7 +13,7 @@ from runner.errors import UsageError
 
 MAX_BYTES = 8 * 2**20
 MAX_DEPTH = 32
-MAX_ALIASED_VALUES = 200_000
+MAX_VALUES = 500_000  # an alias counts as all that it stands for
 
 KeyPath = tuple[str | int, ...]
 
@@ -128,14 +128,9 @@ def _plain(text: str) -> Any:
     return _WORDS.get(text.lower(), text)
 
 
-def _is_word(path: KeyPath) -> bool:
+def _holds_words(path: KeyPath) -> bool:
     """A program's arguments and environment are text as typed: 1.10 is not 1.1 there."""
-    match path:
-        case (*_, "matrix", _, _):
-            return False
-        case (*_, "command" | "launcher", int()) | (*_, "env", str()):
-            return True
-    return False
+    return bool(path) and path[-1] in ("command", "launcher", "env") and path[-2:-1] != ("matrix",)
 
 
 class _Builder:
@@ -144,12 +139,12 @@ class _Builder:
     def __init__(self, events: Iterator[Any], place: Place) -> None:
         self._events, self._place = events, place
         self._anchors: dict[str, tuple[Any, int]] = {}
-        self._values = self._aliased = 0
+        self._values = 0
 
     def document(self, path: KeyPath = ()) -> Any:
         roots = (event for event in self._events if isinstance(event, yaml.NodeEvent))
         first = next(roots, None)
-        data = first and self._value(first, path)
+        data = first and self._value(first, path, _holds_words(path[:-1]))
         for extra in roots:
             if self._value(extra, ()) is not None:
                 raise self._refuse(extra, "a second YAML document starts here; a file holds one")
@@ -162,38 +157,43 @@ class _Builder:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield event
 
-    def _value(self, event: Any, path: KeyPath) -> Any:
-        if len(path) > MAX_DEPTH:
-            raise self._refuse(event, f"nested deeper than the limit of {MAX_DEPTH}")
-        self._place.lines.setdefault(path, event.start_mark.line + 1)
-        if isinstance(event, yaml.AliasEvent):
-            return self._alias(event)
+    def _value(self, event: Any, path: KeyPath, is_word: bool = False) -> Any:
         before, self._values = self._values, self._values + 1
         value: Any
-        if isinstance(event, yaml.ScalarEvent):
+        if (kind := type(event)) is yaml.ScalarEvent:
             value = _plain(event.value) if event.implicit[0] else event.value
-            if isinstance(value, int | float) and _is_word(path):
+            if is_word and isinstance(value, int | float):
                 value = event.value
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self._value(child, (*path, index)) for index, child in enumerate(self._children())]
+        elif kind is yaml.AliasEvent:
+            if event.anchor not in self._anchors:
+                raise self._refuse(event, f"no anchor '{event.anchor}' ends before this alias")
+            value, size = self._anchors[event.anchor]
+            self._values = before + size
+        elif len(path) >= MAX_DEPTH:
+            raise self._refuse(event, f"nested deeper than the limit of {MAX_DEPTH}")
         else:
-            value = self._mapping(path)
+            self._place.lines.setdefault(path, event.start_mark.line + 1)
+            value = self._sequence(path) if kind is yaml.SequenceStartEvent else self._mapping(path)
+        if self._values > MAX_VALUES:
+            cause = "aliases expand" if kind is yaml.AliasEvent else "the file goes"
+            raise self._refuse(event, f"{cause} past the limit of {MAX_VALUES:,} values")
         if event.anchor:
             self._anchors[event.anchor] = value, self._values - before
         return value
 
-    def _alias(self, event: Any) -> Any:
-        if event.anchor not in self._anchors:
-            raise self._refuse(event, f"no anchor '{event.anchor}' ends before this alias")
-        value, size = self._anchors[event.anchor]
-        self._values += size
-        self._aliased += size
-        if self._aliased > MAX_ALIASED_VALUES:
-            raise self._refuse(event, f"aliases expand past the limit of {MAX_ALIASED_VALUES:,} values")
-        return value
+    def _sequence(self, path: KeyPath) -> list[Any]:
+        items, lines, words = [], self._place.lines, _holds_words(path)
+        own_line = lines[path]
+        for index, event in enumerate(self._children()):
+            child = (*path, index)
+            if (line := event.start_mark.line + 1) != own_line:
+                lines[child] = line
+            items.append(self._value(event, child, words))
+        return items
 
     def _mapping(self, path: KeyPath) -> dict[str, Any]:
         own: dict[str, Any] = {}
+        words = _holds_words(path)
         for key in self._children():
             if not hasattr(key, "value"):
                 raise self._refuse(key, 'a key must be plain text; quote a template, as in "{{ n }}"')
@@ -201,7 +201,7 @@ class _Builder:
             first, lines[child] = lines.get(child), key.start_mark.line + 1
             if key.value in own:
                 self._place.at(*child).report(f"duplicate key, first given on line {first}")
-            own[key.value] = self._value(next(self._events), child)
+            own[key.value] = self._value(next(self._events), child, words)
         merged = own.pop("<<", [])
         inherited: dict[str, Any] = {}
         for source in reversed(merged if isinstance(merged, list) else [merged]):

@@ -1,5 +1,6 @@
 """Turns values as people type them into canonical ones, then checks them against a schema."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -82,6 +83,13 @@ class Reader:
 
     def __init__(self, schema: Schema) -> None:
         self._schema, self._validator = schema, Draft202012Validator(schema)
+        rules = {key for key in schema if key not in ("description", "default") and not key.startswith("x-")}
+        simple = schema.get("type") in ("integer", "number") and rules <= {"type", "minimum", "maximum"}
+        self._bounds = (schema.get("minimum", -math.inf), schema.get("maximum", math.inf)) if simple else None
+
+    def plainly_accepts(self, value: Any) -> bool:
+        """Long lists are mostly of whole numbers, for which the validator takes fifty times as long."""
+        return type(value) is int and self._bounds is not None and self._bounds[0] <= value <= self._bounds[1]
 
     def __call__(self, value: Any, place: Place) -> Any:
         value = canonical(value, self._schema)

@@ -244,6 +244,7 @@ BOMB = "x-0: &a0 [1, 1]\n" + "".join(f"x-{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" fo
         ("c.yaml", b"[" * 40 + b"]" * 40, "nested deeper"),
         ("c.json", b"[" * 100_000, "nested deeper"),
         ("c.yaml", BOMB.encode(), "aliases expand past the limit"),
+        ("c.json", b"[%s1]" % (b"1," * 500_000), "the file goes past the limit of 500,000 values"),
         ("c.yaml", b"#" * 2**24, "larger than the limit"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
