@@ -1,17 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-# The CuPy build that suits this machine's driver; empty without a GPU.
-CUDA_MAJOR := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version: *\([0-9]*\).*/\1/p')
-GPU ?= $(if $(CUDA_MAJOR),$(if $(filter 12,$(CUDA_MAJOR)),cuda12,cuda13),$(if $(wildcard /dev/kfd),rocm))
-EXTRAS := $(or $(GPU),pocl)
+# The CuPy build that suits this machine; empty without a GPU. CUDA 13 needs driver 580 and Turing.
+NVIDIA := $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null \
+	| awk -F, '/^[0-9]/ { print (int($$1) >= 580 && $$2 + 0 >= 7.5 ? "cuda13" : "cuda12") }' | sort | head -n 1)
+GPU ?= $(or $(NVIDIA),$(if $(wildcard /dev/kfd),rocm))
+POCL := .venv/.has-pocl $(if $(shell command -v cc),,.venv/linker/ld)
+DEVICE := $(if $(GPU),.venv/.has-$(GPU),$(POCL))
 
-.PHONY: run test lint schemas
+.PHONY: install run test lint schemas
 
-run: .venv/.has-$(EXTRAS)
+install: $(DEVICE)
+
+run: install
 	$(BIN)/runner run configs/rocblas.json $(ARGS)
 
-test: .venv/.has-$(EXTRAS) .venv/.has-pocl .venv/.has-test
+test: install $(POCL) .venv/.has-test
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/.has-test .venv/.has-lint
@@ -20,7 +24,7 @@ lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-schemas: .venv/.has-$(EXTRAS)
+schemas: install
 	$(BIN)/runner schema config > schemas/config.schema.json
 	$(BIN)/runner schema override > schemas/override.schema.json
 
@@ -30,3 +34,10 @@ $(BIN)/pip:
 .venv/.has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@
+
+# PoCL links each kernel that it builds, and Zig's wheel has a linker. The libraries (-l) are left to load time.
+.venv/linker/ld: | .venv/.has-linker
+	@mkdir -p $(@D)
+	@printf '%s\n' '#!/bin/sh' 'for word; do shift; case $$word in -l*) ;; *) set -- "$$@" "$$word" ;; esac; done' \
+		'exec "$${0%/*}/../bin/python" -m ziglang ld.lld "$$@"' > $@
+	@chmod +x $@

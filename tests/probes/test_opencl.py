@@ -1,6 +1,9 @@
+import json
 import struct
 import time
 from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -83,3 +86,11 @@ def test_each_pocl_device_runs(backend):
         "results"
     ]
     assert sorted((r["device"], r["status"]) for r in results) == [("cpu", "passed"), ("cpu:1", "passed")]
+
+
+@pytest.mark.skipif(not find_spec("pocl_binary_distribution"), reason="needs the pocl extra")
+def test_the_pocl_from_pypi_runs_without_the_systems():
+    config = write("a.yaml", "suites: {a: {benchmark: memory, max_time: 0.01, matrix: {chunk_bytes: 64KiB}}}")
+    run = runner_json("run", config, "--family", "cpu", env={"OCL_ICD_VENDORS": str(Path.cwd())})
+    assert run["results"][0]["status"] == "passed"
+    assert "3.0-rc2" in json.dumps(run["run"]["environment"])

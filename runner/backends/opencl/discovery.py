@@ -3,7 +3,6 @@
 import ctypes
 import os
 import re
-import shutil
 import struct
 from contextlib import suppress
 from functools import cache
@@ -12,6 +11,7 @@ from uuid import UUID
 import psutil
 import pyopencl as cl
 
+from runner.backends.opencl import pocl_wheel
 from runner.errors import UsageError
 from runner.hardware.survey import survey
 from runner.model import Device
@@ -29,8 +29,8 @@ _REMEDIES = {
 def find(device: Device) -> cl.Device:
     if device.vendor == "cpu":
         found = _cpus()[device.index : device.index + 1]
-        if found and _is_pocl(found[0].platform) and not shutil.which("ld"):
-            raise UsageError("PoCL needs the linker ld to build kernels; install binutils")
+        for cpu in found:
+            pocl_wheel.prepare(cpu)
     else:
         gpus = [gpu for platform in _platforms() for gpu in _devices(platform, cl.device_type.GPU)]
         gpus.sort(key=lambda gpu: _is_pocl(gpu.platform))  # the vendor's own driver first
