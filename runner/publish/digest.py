@@ -1,7 +1,7 @@
 """What a reader wants first: did anything break, where, and what changed."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,10 @@ def failures(run: Run) -> list[Result]:
 def is_suspect(result: Result) -> bool:
     """It looks regressed, and was not measured again."""
     return result.outcome != "regressed" and any(m.verdict and m.verdict.unconfirmed for m in result.metrics)
+
+
+def is_troubled(result: Result) -> bool:
+    return result.status in ("failed", "timeout") or result.outcome == "regressed" or is_suspect(result)
 
 
 def peer_assessment(run: Run) -> "Assessment | None":
@@ -78,6 +82,12 @@ def check_lines(run: Run) -> list[str]:
     return [*(f"The check failed: {problem}" for problem in check.problems), *check.notes] if check else []
 
 
+def change_texts(differences: Iterable[Difference]) -> list[str]:
+    """For where there is room for few: the device's come first, and a fact that one side lacks is none."""
+    ranked = sorted(differences, key=lambda each: not each.what.startswith("device"))
+    return [f"{each.what}: {each.before} → {each.after}" for each in ranked if each.before and each.after]
+
+
 def difference_sheet(title: str, differences: Sequence[Difference]) -> Sheet:
     rows = [
         {"what": d.what, "before": d.before or "(none)", "after": d.after or "(none)"} for d in differences
@@ -115,7 +125,8 @@ def _changes(run: Run) -> list[Change]:
 
 def _check_sheets(check: Check, devices: Mapping[str, str]) -> Iterator[Sheet]:
     if check.missing:
-        rows = [{"case": gone.id, "device": gone.device, "reason": gone.reason} for gone in check.missing]
+        several = bool(devices) or len({gone.device for gone in check.missing}) > 1
+        rows = [{"case": m.id, "device": m.device * several, "reason": m.reason} for m in check.missing]
         yield sheet_of("No longer measured", rows, _WORDS)
     if check.differences:
         yield difference_sheet("What changed", check.differences)

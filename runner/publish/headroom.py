@@ -1,7 +1,7 @@
 """Where a BLAS library leaves speed unused, and where an application's time goes."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Literal, NamedTuple
@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from runner.catalog.blas import FUNCTIONS, Call, build_call
 from runner.hardware.peaks import memory_peak
 from runner.model import Result, Run
-from runner.publish.sheet import Sheet, sheet_of
+from runner.publish.sheet import Sheet, grouped, sheet_of
 from runner.publish.text import figure, pairs
 
 # A cliff is a neighbour, with every size within _NEAR, that is at least _STEEP times as fast.
@@ -17,6 +17,9 @@ _NEAR = 1.05
 _STEEP = 1.2
 # In a dense sweep, the nearest this many on each side are enough to find one.
 _MAX_NEIGHBOURS = 32
+# A table of more rows than this would scroll its gains off a terminal, so it keeps only those that matter.
+_SCREEN_ROWS = 20
+_WORTH_A_ROW = 1.05
 _SIZES = ("m", "n", "k")
 _LAYOUT = ("size", *_SIZES, "lda", "ldb", "ldc", "ldd", "stride_a", "stride_b", "stride_c")
 
@@ -36,6 +39,10 @@ class Row:
     speedup: float | None = None
     neighbour: Result | None = None
     cliff: float | None = None
+
+    @property
+    def gain(self) -> float:
+        return max(self.speedup or 1, self.cliff or 1)
 
 
 class _Measured(NamedTuple):
@@ -73,10 +80,6 @@ def _measured(result: Result) -> _Measured | None:
         return _Measured(result, build_call(result.workload, result.params), gflops) if gflops > 0 else None
     except (KeyError, ValueError):  # stored by a release that knows other types
         return None
-
-
-def intensity(result: Result) -> float | None:
-    return case.call.flops / case.call.traffic_bytes if (case := _measured(result)) else None
 
 
 def _on_roofline(case: _Measured, run: Run) -> Row:
@@ -127,7 +130,7 @@ def rows(run: Run) -> list[Row]:
         if neighbour is not case:
             row = replace(row, neighbour=neighbour.result, cliff=neighbour.gflops / case.gflops)
         found.append(row)
-    return sorted(found, key=lambda row: (-max(row.speedup or 1, row.cliff or 1), row.share or 1))
+    return sorted(found, key=lambda row: (-row.gain, row.share or 1))
 
 
 def _name(result: Result) -> str:
@@ -154,13 +157,18 @@ def _headroom_cells(row: Row) -> dict[str, str]:
     }
 
 
-def _headroom(device: str, found: list[Row]) -> Sheet:
+def _headroom(device: str, found: list[Row], whole: bool) -> Sheet:
     caption = (
         "Tuned is runner's fastest way to make the same call, as a multiple of the library's rate. "
         f"A cliff is a size within {_NEAR - 1:.0%} at which the library itself is much faster."
     )
-    cells = [_headroom_cells(row) for row in found]
-    return sheet_of(f"Headroom on {device}", cells, ("case", "limit", "by", "cliff"), caption)
+    kept = found
+    if not whole and len(found) > _SCREEN_ROWS:
+        kept = [row for row in found if row.gain >= _WORTH_A_ROW] or found[:1]
+    cells = [_headroom_cells(row) for row in kept]
+    sheet = sheet_of(f"Headroom on {device}", cells, ("case", "limit", "by", "cliff"), caption)
+    rest = f"{len(found) - len(kept):,} more gain under {_WORTH_A_ROW - 1:.0%}; the HTML report lists them."
+    return replace(sheet, footnotes=[rest] * (len(kept) < len(found)))
 
 
 def _time_spent(device: str, found: list[Row], unmeasured_calls: int) -> Sheet:
@@ -192,19 +200,20 @@ def _time_spent(device: str, found: list[Row], unmeasured_calls: int) -> Sheet:
     return sheet_of(f"Where the time goes on {device}", cells, ("case",), caption)
 
 
-def tables(run: Run, always: bool = False) -> list[Sheet]:
-    """By device: the headroom, if anything was tuned or `always`; the time spent, if cases have `calls`."""
-    if not always and not any("impl" in r.params or "calls" in r.params for r in run.results):
+def tables(run: Run, whole: Sequence[Row] | None = None) -> list[Sheet]:
+    """By device: the headroom, if anything was tuned; the time spent, if cases have `calls`.
+
+    Given the run's rows as `whole`, the headroom lists them all, tuned or not.
+    """
+    if whole is None and not any("impl" in r.params or "calls" in r.params for r in run.results):
         return []
-    by_device: dict[str, list[Row]] = {}
-    for row in rows(run):
-        by_device.setdefault(row.result.device, []).append(row)
+    by_device = grouped((row.result.device, row) for row in (rows(run) if whole is None else whole))
     sheets = []
     for device, found in by_device.items():
         name = run.device_name(device) + (f" ({device})" if len(by_device) > 1 else "")
         asked = [result for result in run.results if result.device == device and result.workload in FUNCTIONS]
-        if always or any(result.params.get("impl") == "tuned" for result in asked):
-            sheets.append(_headroom(name, found))
+        if whole or any(result.params.get("impl") == "tuned" for result in asked):
+            sheets.append(_headroom(name, found, bool(whole)))
         if weighted := [row for row in found if "calls" in row.result.params]:
             lost = (r for r in asked if r.status != "passed" and r.params.get("impl") != "tuned")
             sheets.append(_time_spent(name, weighted, sum(r.params.get("calls", 0) for r in lost)))

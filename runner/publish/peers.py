@@ -1,6 +1,6 @@
 """A fleet's assessment as sentences, tables and data."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from statistics import median
@@ -8,16 +8,12 @@ from typing import Any
 
 from runner.judge.peers.records import Assessment, Outlier, Problem
 from runner.publish.hostlist import fold
-from runner.publish.sheet import Sheet, sheet_of
-from runner.publish.text import change, figure, pairs
+from runner.publish.sheet import Sheet, grouped, sheet_of
+from runner.publish.text import change, counted, figure, pairs
 from runner.store.records import FORMAT_VERSION
 
 # Past this, a comparison would miss the faults that people look for.
 _BLUNT_PERCENT = 25
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _device(found: Outlier | Problem) -> str:
@@ -25,9 +21,7 @@ def _device(found: Outlier | Problem) -> str:
 
 
 def _outlier_sheet(assessment: Assessment) -> Sheet:
-    by_device: dict[tuple[str, str | None], list[Outlier]] = defaultdict(list)
-    for outlier in assessment.outliers:
-        by_device[outlier.node, outlier.device].append(outlier)
+    by_device = grouped(((outlier.node, outlier.device), outlier) for outlier in assessment.outliers)
     rows = [
         {
             "node": worst.node,
@@ -51,12 +45,11 @@ def _outlier_sheet(assessment: Assessment) -> Sheet:
 
 
 def _problem_sheet(assessment: Assessment) -> Sheet:
-    alike: dict[tuple[str, str], list[Problem]] = defaultdict(list)
-    for problem in sorted(assessment.problems, key=lambda problem: not problem.accuses):
-        alike[problem.kind, problem.reason].append(problem)
+    ranked = sorted(assessment.problems, key=lambda problem: not problem.accuses)
+    alike = grouped(((problem.kind, problem.reason), problem) for problem in ranked)
     rows = []
     for (kind, reason), found in alike.items():
-        several = _count(len(found), "device") if found[0].device else ""
+        several = counted(len(found), "device") if found[0].device else ""
         device = several if len(found) > 1 else _device(found[0])
         rows.append({"nodes": fold(p.node for p in found), "GPU": device, "problem": kind, "reason": reason})
     return sheet_of("Nodes with problems", rows, list(rows[0]))
@@ -74,17 +67,17 @@ def summary(assessment: Assessment) -> Iterator[str]:
     models = Counter(model for node in assessment.nodes for model in node.devices.values())
     devices = ", ".join(f"{count:,} x {model}" for model, count in models.most_common())
     title = f"Fleet {assessment.id}: results" if assessment.id else "Results"
-    yield f"{title} from {_count(len(assessment.nodes), 'node')}" + (f" ({devices})" if devices else "")
+    yield f"{title} from {counted(len(assessment.nodes), 'node')}" + (f" ({devices})" if devices else "")
     yield from assessment.notes
     if limits := [series.limit_percent for series in assessment.series]:
         yield (
-            f"Compared {_count(len(limits), 'metric')} among like devices. "
+            f"Compared {counted(len(limits), 'metric')} among like devices. "
             f"In a typical one, an outlier is over {median(limits):.1f}% behind the median."
         )
     if blunt := [series for series in assessment.series if series.limit_percent > _BLUNT_PERCENT]:
         yield (
-            f"{_count(len(blunt), 'metric')} scattered too widely to show a device {_BLUNT_PERCENT}% behind, "
-            f"such as {blunt[0].metric} of {blunt[0].case}."
+            f"{counted(len(blunt), 'metric')} scattered too widely to show a device "
+            f"{_BLUNT_PERCENT}% behind, such as {blunt[0].metric} of {blunt[0].case}."
         )
     if assessment.missing_nodes:
         yield f"Missing nodes: {fold(assessment.missing_nodes)}"

@@ -1,7 +1,11 @@
 """A table of text that any format can draw."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
+K = TypeVar("K")
 
 
 @dataclass(frozen=True)
@@ -14,6 +18,13 @@ class Sheet:
     words: frozenset[int] = frozenset()  # the columns that hold no figures, and so align left
     caption: str = ""
     footnotes: Sequence[str] = ()
+
+
+def grouped(items: Iterable[tuple[K, T]]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
+    for key, item in items:
+        groups.setdefault(key, []).append(item)
+    return groups
 
 
 def sheet_of(title: str, rows: Sequence[Mapping[str, str]], words: Sequence[str], caption: str = "") -> Sheet:

@@ -6,11 +6,10 @@ from dataclasses import replace
 from enum import IntEnum
 
 from runner.model import Metric, Result, Run
-from runner.plan.ids import format_value
 from runner.publish import headroom
 from runner.publish.series import device_labels
-from runner.publish.sheet import Sheet
-from runner.publish.text import figure, margin, pairs, verdict_text
+from runner.publish.sheet import Sheet, grouped
+from runner.publish.text import figure, margin, pairs, parameter, verdict_text
 
 # A suite with more kinds of metric than this gets a row for each metric instead of a column.
 _MAX_METRIC_COLUMNS = 5
@@ -26,12 +25,10 @@ _Row = dict[tuple[_Kind, str], str]
 
 
 def suite_sheets(run: Run) -> Iterator[Sheet]:
-    suites: dict[tuple[str, str, str, str], list[Result]] = {}
-    for result in run.results:
-        suites.setdefault((result.config, result.suite, result.device, result.backend), []).append(result)
+    suites = grouped(((r.config, r.suite, r.device, r.backend), r) for r in run.results)
     devices = device_labels(run)
     for (config, suite, device, backend), results in suites.items():
-        yield _sheet(f"{config}/{suite} on {devices[device]} ({backend} back end)", results)
+        yield from _sheets(f"{config}/{suite} on {devices[device]} ({backend} back end)", results)
         for result in results:
             yield from _grids(result)
     yield from headroom.tables(run)
@@ -68,7 +65,7 @@ def _parameters(results: Sequence[Result]) -> tuple[str, dict[str, list[str]]]:
     """What all cases share, and a column for each of the rest. Sizes that move together share one."""
     shared, columns = {}, dict[tuple[object, ...], tuple[list[str], list[str]]]()
     for key in {key: None for result in results for key in result.params}:
-        cells = [format_value(r.params[key]) if key in r.params else "" for r in results]
+        cells = [parameter(key, r.params[key]) if key in r.params else "" for r in results]
         if len(set(cells)) == 1:
             shared[key] = cells[0]
         else:
@@ -95,7 +92,9 @@ def _notes(results: Sequence[Result]) -> tuple[list[str], list[str]]:
     below = [note for note, count in counts.items() if count > 1 or len(note) > _MAX_NOTE_LENGTH]
     marks = {note: f"[{number}]" for number, note in enumerate(below, start=1)}
     cells = [
-        "".join(marks.get(note, "") for note in own) + " " + "; ".join(n for n in own if n not in marks)
+        "".join(sorted(marks.get(note, "") for note in own))
+        + " "
+        + "; ".join(n for n in own if n not in marks)
         for own in notes
     ]
     return [cell.strip() for cell in cells], [f"{mark} {note}" for note, mark in marks.items()]
@@ -139,9 +138,8 @@ def brief(result: Result, metric: Metric) -> Metric:
         and len(result.metrics) <= _MAX_METRIC_COLUMNS
     ):
         known |= {} if matrices(result) else {"row": "0", "column": "0"}
-    return replace(
-        metric, labels={key: text for key, text in metric.labels.items() if known.get(key) != text}
-    )
+    kept = {key: parameter(key, text) for key, text in metric.labels.items() if known.get(key) != text}
+    return replace(metric, labels=kept)
 
 
 def outside_matrices(result: Result) -> list[Metric]:
@@ -151,9 +149,7 @@ def outside_matrices(result: Result) -> list[Metric]:
 
 def _folded(metrics: Sequence[Metric]) -> list[Metric]:
     """A long series is told by its least, middle and greatest figure, and by any that regressed."""
-    series: dict[tuple[str, str], list[Metric]] = {}
-    for metric in metrics:
-        series.setdefault((metric.name, metric.unit), []).append(metric)
+    series = grouped(((metric.name, metric.unit), metric) for metric in metrics)
     if all(len(own) <= _MAX_SERIES for own in series.values()):
         return list(metrics)
     kept = []
@@ -170,33 +166,60 @@ def _folded(metrics: Sequence[Metric]) -> list[Metric]:
     return kept
 
 
-def _sheet(title: str, results: Sequence[Result]) -> Sheet:
-    shared, parameters = _parameters(results)
-    notes, footnotes = _notes(results)
-    listed = [_folded(outside_matrices(result)) for result in results]
+def _fit_across(listed: Sequence[Sequence[Metric]]) -> bool:
+    """Whether a column for each kind of metric would make a narrow table, and a mostly full one."""
     kinds = {(metric.title, metric.unit) for metrics in listed for metric in metrics}
-    layout = _across if len(kinds) <= _MAX_METRIC_COLUMNS else _down
-    show_status = not kinds or any(result.status != "passed" for result in results)
+    filled = [len(metrics) for metrics in listed if metrics]
+    return len(kinds) <= _MAX_METRIC_COLUMNS and 2 * sum(filled) >= len(kinds) * len(filled)
+
+
+def _sheets(title: str, results: Sequence[Result]) -> Iterator[Sheet]:
+    """Labelled figures get a sheet of their own where that lets each case keep to one row."""
+    shared, parameters = _parameters(results)
+    places = [
+        {(_Kind.PARAMETER, heading): cells[index] for heading, cells in parameters.items()}
+        for index in range(len(results))
+    ]
+    listed = [_folded(outside_matrices(result)) for result in results]
+    labelled: list[_Row] = []
+    plain = [[metric for metric in metrics if not metric.labels] for metrics in listed]
+    if not _fit_across(listed) and any(plain) and _fit_across(plain):
+        for place, metrics in zip(places, listed, strict=True):
+            own = _down([metric for metric in metrics if metric.labels])
+            labelled += [place | row for row in own[:1]] + own[1:]
+        listed = plain
+    layout = _across if _fit_across(listed) else _down
+    notes, footnotes = _notes(results)
+    show_status = not any(listed) or any(result.status != "passed" for result in results)
     rows: list[_Row] = []
-    for index, (result, metrics) in enumerate(zip(results, listed, strict=True)):
+    for result, place, metrics, note in zip(results, places, listed, notes, strict=True):
         first, *others = layout(metrics) if metrics else [{}]
-        telemetry = result.details.get("telemetry", {})
-        first |= {(_Kind.PARAMETER, heading): cells[index] for heading, cells in parameters.items()}
-        first |= {
-            (_Kind.SENSOR, unit): f"{telemetry[k]:.0f}" for k, unit in _SENSORS.items() if k in telemetry
-        }
-        first[_Kind.PEAK, "of peak"] = share_of_peak(result)
-        if show_status:
-            quiet = result.status in ("passed", "skipped")
-            first[_Kind.STATUS, "status"] = result.status if quiet else result.status.upper()
-        rows += [first | {(_Kind.NOTES, "notes"): notes[index]}, *others]
+        rows += [
+            first | place | _circumstances(result, show_status) | {(_Kind.NOTES, "notes"): note},
+            *others,
+        ]
+    yield replace(_sheet(title, rows), caption=shared, footnotes=footnotes)
+    if labelled:
+        yield _sheet(f"{title}, in parts", labelled)
+
+
+def _circumstances(result: Result, show_status: bool) -> _Row:
+    telemetry = result.details.get("telemetry", {})
+    status = result.status if result.status in ("passed", "skipped") else result.status.upper()
+    return {
+        **{(_Kind.SENSOR, unit): f"{telemetry[k]:.0f}" for k, unit in _SENSORS.items() if k in telemetry},
+        (_Kind.PEAK, "of peak"): share_of_peak(result),
+        (_Kind.STATUS, "status"): status if show_status else "",
+    }
+
+
+def _sheet(title: str, rows: Sequence[_Row]) -> Sheet:
     filled = {key for row in rows for key, cell in row.items() if cell}
     columns = sorted({key: None for row in rows for key in row if key in filled}, key=lambda key: key[0])
-    return Sheet(
-        title,
-        [heading for _, heading in columns],
-        [[row.get(column, "") for column in columns] for row in rows],
-        frozenset(index for index, (kind, _) in enumerate(columns) if kind in _WORDS),
-        shared,
-        footnotes,
+    cells = [[row.get(column, "") for column in columns] for row in rows]
+    words = (
+        index
+        for index, (kind, _) in enumerate(columns)
+        if kind in _WORDS or (kind == _Kind.PARAMETER and any(row[index][:1].isalpha() for row in cells))
     )
+    return Sheet(title, [heading for _, heading in columns], cells, frozenset(words))

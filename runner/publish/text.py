@@ -5,14 +5,17 @@ from collections import Counter
 from collections.abc import Mapping
 
 from runner.model import Metric, Run, Verdict
+from runner.plan.ids import format_value
 
 # Controls, line separators, marks that reorder text, and what neither UTF-8 nor XML can hold.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_BINARY = ((40, "T"), (30, "G"), (20, "M"), (10, "K"))
 
 
 def printable(value: object) -> str:
     """Control characters are spelt out, so that they cannot steer a terminal or start a line."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(value))
+    text = str(value)
+    return text if text.isprintable() else _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def printable_lines(text: str) -> str:
@@ -25,7 +28,23 @@ def clipped(text: str, length: int) -> str:
 
 
 def figure(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 999.95 else f"{value:#.4g}".rstrip(".")
+    """Four digits or more; a count has no decimals."""
+    is_whole = isinstance(value, int) or not value or abs(value) >= 999.95
+    return f"{value:,.0f}" if is_whole else f"{value:#.4g}".rstrip(".")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def parameter(key: str, value: object) -> str:
+    """As a config may spell it: 268435456 bytes are 256MiB."""
+    text = value if isinstance(value, str) else format_value(value)
+    if key.endswith("bytes") and text.isdecimal() and len(text) < 20 and (count := int(text)):
+        for power, prefix in _BINARY:
+            if count % 2**power == 0:
+                return f"{count >> power}{prefix}iB"
+    return text
 
 
 def minute(timestamp: str) -> str:

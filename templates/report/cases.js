@@ -41,10 +41,10 @@ function columns() {
   const any = (key) => view.subject.cases.some((item) => key(item) != null);
   const unit = (item) => shownMetric(item) && `${shownMetric(item).unit} (${shownMetric(item).title})`;
   return [
-    { name: "case", key: (item) => item.id },
+    { name: "case", key: (item) => item.id, cell: (item) => breakable(item.id) },
     { name: "status", key: (item) => STATES.indexOf(item.state), cell: (item) => badge(item.state) },
     { name: "value", figure: true, key: value, cell: (item) => figure(value(item)) },
-    { name: "unit (metric)", key: unit },
+    { name: "unit (metric)", key: unit, cell: (item) => element("span", { class: "nowrap" }, short(unit(item) ?? "", 36)) },
     any((item) => item.peak) && { name: "of peak", figure: true, key: (item) => item.peak && parseFloat(item.peak), cell: (item) => item.peak },
     any(percent) && { name: "vs baseline", figure: true, key: percent, cell: (item) => change(percent(item)) },
     view.other && { name: "other", figure: true, key: (item) => other(item).value, cell: (item) => figure(other(item).value) },
@@ -56,7 +56,7 @@ function columns() {
 
 function trendCard(item, metric) {
   const caption = [metric.title, `${metric.better} is better`, metric.verdict?.reason].filter(Boolean).join("; ");
-  const heading = element("h3", {}, item.id, " ", looksRegressed(item) && badge(item.state));
+  const heading = element("h3", {}, breakable(item.id), " ", looksRegressed(item) && badge(item.state));
   return element("article", { class: "panel chart" }, heading, element("p", { class: "quiet" }, caption), canvas({ kind: "trend", item, metric }));
 }
 

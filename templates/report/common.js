@@ -12,6 +12,9 @@ function element(tag, attributes, ...children) {
   return made;
 }
 
+/** A long case id may go on to another line between its parameters. */
+const breakable = (text) => text.split(/(?<=[,/])/).flatMap((part) => [part, document.createElement("wbr")]);
+
 /** Makes a table row answer to the keyboard as it does to a click. */
 function pickable(act) {
   return { class: "pick", tabindex: 0, click: act, keydown: (event) => event.key === "Enter" && act(event) };
@@ -19,7 +22,7 @@ function pickable(act) {
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const fourDigits = new Intl.NumberFormat("en", { minimumSignificantDigits: 4, maximumSignificantDigits: 4 });
-const figure = (value) => (value == null ? "" : (Math.abs(value) >= 1000 ? whole : fourDigits).format(value));
+const figure = (value) => (value == null ? "" : (Math.abs(value) >= 1000 || Number.isInteger(value) ? whole : fourDigits).format(value));
 
 function change(percent) {
   if (percent == null) return "";

@@ -81,7 +81,10 @@ function show(subject, beside) {
   const charts = subjects.flatMap((its) => its.charts ?? []);
   const sections = SECTIONS.map((name) => {
     if (name === "Trends") return section(name, trendCards());
-    const titles = new Set(charts.filter((chart) => chart.section === name).map((chart) => chart.title));
+    // Curves first, and then bars by their height, so that a row of cards has few holes.
+    const rank = ({ plots: [plot] }) => (plot.kind === "bars" ? heightOf(plot, [plot]) : 0);
+    const own = charts.filter((chart) => chart.section === name).sort((a, b) => rank(a) - rank(b));
+    const titles = new Set(own.map((chart) => chart.title));
     return section(name, [...titles].flatMap((title) => cards(title, subjects)), other);
   });
   refill($("#charts"), other ? section("Side by side", comparison()) : "", ...sections);

@@ -1,11 +1,13 @@
 // Turns the plots of runner/publish/report/plots.py into Plotly's figures.
 
 const HEIGHT = 270;
+const TALL_HEIGHT = 460;
 const BAR_HEIGHT = 20;
 const FEW_MARKS = 4; // more changes than this on a trend are told on hover only
 const MANY_MARKS = 40; // and more than this get no rule either
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const palette = () => colour("lines").split(/,\s*/);
 /** Plotly reads tags in its labels, links among them. */
 const plain = (text) => String(text).replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
 const short = (text, length) => (text.length > length ? `${text.slice(0, length / 2)}…${text.slice(1 - length / 2)}` : text);
@@ -16,12 +18,12 @@ function axis(title, more) {
 }
 
 /** A linear axis of figures starts at zero, so that the eye reads ratios right. */
-function scale(spec, values) {
+function scale(spec, values, most = 6) {
   const low = values.reduce((a, b) => Math.min(a, b));
   const high = values.reduce((a, b) => Math.max(a, b));
   if (!spec.log || low <= 0) return { tickformat: ",~r", range: [Math.min(0, low * 1.08), Math.max(0, high * 1.08) || 1] };
   const range = [Math.log10(low) - 0.15, Math.log10(high) + 0.15];
-  return { type: "log", tickformat: ",~r", range, dtick: range[1] - range[0] > 2.2 ? Math.ceil((range[1] - range[0]) / 6) : "D2" };
+  return { type: "log", tickformat: ",~r", range, dtick: range[1] - range[0] > 2.2 ? Math.ceil((range[1] - range[0]) / most) : "D2" };
 }
 
 function across(spec, values) {
@@ -53,11 +55,10 @@ const SYMBOLS = Object.keys(GLYPHS).slice(0, -1);
 function lines(plot, peers, subject) {
   const all = peers.flatMap((peer) => peer.lines);
   const names = [...new Set(all.map((line) => line.name))];
-  const palette = colour("lines").split(/,\s*/);
   const traces = plot.lines.map((line) => {
     const index = names.indexOf(line.name);
     const alone = line.style === "guide" && !all.some((other) => other.name === line.name && other.style !== "guide");
-    const style = STYLES[line.style](alone ? colour("quiet") : palette[index % palette.length]);
+    const style = STYLES[line.style](alone ? colour("quiet") : palette().at(index % palette().length));
     if (style.marker) style.marker.symbol ??= SYMBOLS[index % SYMBOLS.length] + (["odd", "hollow"].includes(line.style) ? "-open" : "");
     const text = line.y.map((value, at) => {
       const where = line.cases ? subject.cases[line.cases[at]].id : line.name;
@@ -68,7 +69,7 @@ function lines(plot, peers, subject) {
     return { type: "scatter", x: line.x, y: line.y, customdata: line.cases, meta, hovertext: text, hoverinfo: "text", ...style };
   });
   const xaxis = axis(plot.x.title, across(plot.x, all.flatMap((line) => line.x)));
-  return { traces, layout: { xaxis, yaxis: axis(plot.y.title, scale(plot.y, all.flatMap((line) => line.y))) } };
+  return { traces, layout: { xaxis, yaxis: axis(plot.y.title, scale(plot.y, all.flatMap((line) => line.y), plot.tall ? 10 : 6)) } };
 }
 
 function bars(plot, peers) {
@@ -83,7 +84,7 @@ function bars(plot, peers) {
     cliponaxis: false,
     hovertext: line.x.map((name, at) => `<b>${figure(line.y[at])}</b> ${plain(plot.y.title)}<br>${plain(name)}`),
     hoverinfo: "text",
-    marker: { color: colour("lines").split(",")[0] },
+    marker: { color: line.y.map((_, at) => palette()[line.tones?.[at] ?? 0]) },
     // The length of a bar means nothing on a logarithmic axis.
     ...(xaxis.type === "log"
       ? { type: "scatter", mode: "markers+text", textposition: "middle right" }
@@ -91,7 +92,9 @@ function bars(plot, peers) {
   };
   const ticks = { tickvals: names.map((_, at) => at), ticktext: names.map((name) => plain(short(name, 40))) };
   const yaxis = axis("", { ...ticks, range: [names.length - 0.5, -0.5], zeroline: false, showgrid: xaxis.type === "log" });
-  return { traces: [trace], layout: { xaxis: { nticks: 4, ...xaxis }, yaxis, margin: { r: 50 } } };
+  // Each bar has its figure beside it, and long names leave no room for a second set under them.
+  const bare = { showticklabels: false, showgrid: false, title: { ...xaxis.title, text: xaxis.title.text + (xaxis.type === "log" ? ", log scale" : "") } };
+  return { traces: [trace], layout: { xaxis: { ...xaxis, ...bare }, yaxis, margin: { r: 56, b: 28 } } };
 }
 
 function heat(plot, peers) {
@@ -188,8 +191,8 @@ function trend({ item, metric }) {
 }
 
 function heightOf(plot, peers) {
-  if (plot.kind !== "bars") return HEIGHT;
-  return 70 + BAR_HEIGHT * Math.max(3, new Set(peers.flatMap((peer) => peer.lines[0].x)).size);
+  if (plot.kind !== "bars") return plot.tall ? TALL_HEIGHT : HEIGHT;
+  return 50 + BAR_HEIGHT * Math.max(3, new Set(peers.flatMap((peer) => peer.lines[0].x)).size);
 }
 
 /** In the page's text, where long names wrap; Plotly's own legend would take their room from the chart. */

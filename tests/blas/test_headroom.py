@@ -79,13 +79,22 @@ def test_a_cliff_is_a_near_size_of_the_same_kind_that_is_much_faster():
     )
     assert [(row.gflops, row.cliff) for row in headroom.rows(run) if row.cliff] == [(100, 4.5)]
     assert headroom.tables(run) == []
-    sheet, _ = headroom.tables(run, always=True)
+    sheet, _ = headroom.tables(run, headroom.rows(run))
     assert sheet.rows[0][sheet.headings.index("cliff")] == "4.5x at m=4200 n=4000 k=4096"
+
+
+def test_a_long_table_keeps_the_gains_that_matter_and_counts_the_rest():
+    library = [result("ger", 100, size=2**power) for power in range(1, 26)]
+    run = run_of(*library, result("ger", 104, size=2, impl="tuned"), result("ger", 150, size=4, impl="tuned"))
+    (sheet,) = headroom.tables(run)
+    assert [row[0] for row in sheet.rows] == ["ger precision=f32 size=4"]
+    assert sheet.footnotes[0].startswith("24 more gain under 5%")
+    assert len(headroom.tables(run, headroom.rows(run))[0].rows) == 25
 
 
 def test_results_of_another_release_are_passed_over():
     run = run_of(result("gemm", 9, size=8, precision="f4"), result("fft", 9, size=8))
-    assert headroom.rows(run) == [] and headroom.intensity(run.results[0]) is None
+    assert headroom.rows(run) == []
 
 
 def test_time_is_weighted_by_calls():

@@ -220,7 +220,7 @@ def cells(table):
 def test_the_table_says_each_thing_once():
     note = "includes the cost of a call from Python"
     results = [
-        result("gemv", {"precision": "f32", "m": n, "n": n}, [rate(n * 1.5), duration(2)], notes=notes)
+        result("gemv", {"precision": "f32", "m": n, "n": n}, [rate(n * 1.5), duration(2.0)], notes=notes)
         for n, notes in ((1000, (note,)), (2000, (note, "noisy")))
     ]
     table = render("table", run_of(results))
@@ -232,15 +232,34 @@ def test_the_table_says_each_thing_once():
     assert "\nprecision=f32\n" in table and table.count(note) == 1
 
 
+def test_the_table_spells_sizes_and_counts_as_people_do():
+    results = [
+        result("s", {"size_bytes": size, "tag": "a,b"}, [rate(count, "errors", "n")])
+        for size, count in ((2**28, 0.0), (10**9 + 1, 16))
+    ]
+    table = render("table", run_of(results))
+    assert [row[:2] for row in cells(table)[1:]] == [["256MiB", "0"], ["1000000001", "16"]]
+    assert "\ntag=a,b\n" in table
+
+
+def test_a_case_keeps_to_one_row_and_its_labelled_parts_follow():
+    parts = [duration(n + 0.5, "part", start_bytes=str(n * 1024)) for n in range(6)]
+    results = [result("s", {"n": 1}, [duration(9.5), *parts]), result("s", {"n": 2}, [duration(8.5)])]
+    assert cells(render("table", run_of(results)))[:6] == [
+        ["n", "time (us)"], ["1", "9.500"], ["2", "8.500"], ["n", "metric", "value", "unit"],
+        ["1", "part start_bytes=0", "0.5000", "us"], ["", "part start_bytes=1KiB", "1.500", "us"],
+    ]  # fmt: skip
+
+
 def test_the_table_draws_a_matrix_as_one():
-    metrics = [rate(100 * r + c, "peer", "GB/s", row=str(r), column=str(c)) for r, c in ((2, 10), (10, 2))]
+    metrics = [rate(100.0 * r + c, "peer", "GB/s", row=str(r), column=str(c)) for r, c in ((2, 10), (10, 2))]
     assert cells(render("table", run_of([result(metrics=metrics)])))[-3:] == [
         ["", "2", "10"], ["2", "", "210.0"], ["10", "1,002", ""],
     ]  # fmt: skip
 
 
 def test_the_table_folds_a_long_series_and_tells_the_share_of_peak():
-    chunks = [rate(50 if n == 7 else 100 + n, "chunk", "GB/s", start=str(n)) for n in range(101)]
+    chunks = [rate(50.0 if n == 7 else 100 + n, "chunk", "GB/s", start=str(n)) for n in range(101)]
     scan = result(metrics=[rate(140, "all", "GB/s"), *chunks], details={"peak": {"percent": 94.21}})
     headings, row = cells(render("table", run_of([scan])))
     found = dict(zip(headings, row, strict=True))
@@ -259,5 +278,5 @@ def test_a_comparison_lists_changes_by_size():
     assert [row[4:] for row in rows if "gflops (GFLOP/s)" in row] == [
         ["20.0% better", "improved"], ["10.0% worse", "REGRESSED"], ["0.1% worse", "same"],
     ]  # fmt: skip
-    assert ["blas/dot", "Synthetic GPU", "vanished"] in rows
+    assert ["blas/dot", "vanished"] in rows
     assert ["driver", "1.0", "2.0"] in rows and ["blas/gemm", "3", "2.6% better"] in rows

@@ -80,7 +80,9 @@ def test_the_first_screen_says_what_broke_where_and_what_changed(week, opened):
     assert runner("report", "--output", "night.html").stderr == "Wrote night.html\n"
     page = opened("night.html")
     expect(page.locator("h1")).to_have_text("1 failed, 1 regressed")
-    expect(page.locator("header")).to_contain_text("In blas on node1.")
+    expect(page.locator("header")).to_contain_text(
+        "In blas/gemm, blas/dot on node1. Changed: device driver: 1.0 → 2.0."
+    )
     for text in ("exit status 9", "blas/gemm/size=1024", "device driver"):
         expect(page.locator("#overview").get_by_text(text)).to_be_in_viewport()
     expect(page.locator(".age")).to_have_class("age late")
@@ -93,7 +95,7 @@ def test_charts_are_drawn_with_units_in_light_and_dark(week, opened):
     page = opened(api.report(), color_scheme="dark")
     expect(drawn(page, "#throughput").locator(".ytitle")).to_have_text("GFLOP/s")
     expect(drawn(page, "#bandwidth-and-latency").locator(".xtick").first).to_have_text("1 KiB")
-    expect(drawn(page, "#device-to-device")).to_contain_text("41.00")
+    expect(drawn(page, "#device-to-device")).to_contain_text("41")
     expect(drawn(page, "#clocks-and-throttling").locator(".ytitle")).to_have_text("clock (MHz)")
     trend = drawn(page, "#trends")
     expect(trend.locator(".annotation")).to_have_text("device driver: 1.0 → 2.0")
@@ -171,9 +173,9 @@ def test_a_slow_gpu_is_told_in_every_format(opened):
     assert [found["gpu"] for found in json.loads(api.export(run, "json"))["peers"]["outliers"]] == [5]
     assert all("5 (GPU-5)" in api.export(run, name) for name in ("table", "markdown"))
     page = opened(api.report())
-    expect(page.locator("h1")).to_have_text("1 GPU(s) behind the others")
+    expect(page.locator("h1")).to_have_text("1 slow GPU")
     page.locator("#overview a.case").click()
-    expect(column(page, 3)).to_have_text(["70.00"])
+    expect(column(page, 3)).to_have_text(["70"])
 
 
 def test_a_folder_of_fleets_alone(opened):
@@ -217,6 +219,15 @@ def test_a_run_that_was_not_checked_still_shows_what_fell():
     for day, value in enumerate([100.0] * 6 + [70.0]):
         store(run_of([result(metrics=[rate(value)])], day))
     assert headline().startswith("1 may have regressed")
+
+
+def test_another_back_ends_run_leaves_no_mark_on_a_trend():
+    for day, backend in enumerate(["cupy", "opencl", "cupy", "cupy"]):
+        run = run_of([result(metrics=[rate(100.0)], backend=backend)], day, driver=f"{backend} {day // 3}")
+        store(run)
+    page = api.report().read_text()
+    (timeline,) = json.loads(page.split('id="data">')[1].split("</script>")[0])["timelines"]
+    assert timeline["marks"] == [[2, ["device driver: cupy 0 → cupy 1"]]]
 
 
 def test_a_run_that_died_before_its_first_case_is_bad_news(opened):

@@ -7,16 +7,12 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby, islice, pairwise
 from math import isfinite
-from typing import TypeVar
 
 from runner.model import Metric, Result
-from runner.plan.ids import format_value
 from runner.publish.report.plots import Axis, Chart, Grid, Line, Plot, rounded, spans_decades
+from runner.publish.sheet import grouped
 from runner.publish.suites import matrices, matrix_axis, outside_matrices
-from runner.publish.text import pairs
-
-T = TypeVar("T")
-K = TypeVar("K")
+from runner.publish.text import pairs, parameter
 
 _MAX_LINES = 7  # colours that colour-blind readers can tell apart
 _FEW_LINES = 4
@@ -38,13 +34,6 @@ class _Point:
     metric: Metric
     at: dict[str, str]  # parameters and labels
     known: bool  # its parameters are the project's, not those of a user's program
-
-
-def grouped(items: Iterable[tuple[K, T]]) -> dict[K, list[T]]:
-    groups: dict[K, list[T]] = {}
-    for key, item in items:
-        groups.setdefault(key, []).append(item)
-    return groups
 
 
 @lru_cache(maxsize=2**16)
@@ -141,7 +130,12 @@ def _bars(points: Sequence[_Point]) -> Plot:
     keys = _varying(points)
     values = [rounded(point.metric.value) for point in points]
     names = [_name(point, keys) or "default" for point in points]
-    line = Line("", names, values, [point.case for point in points])
+    # Colour tells ours from the library's, or else the values of the first key that groups the bars.
+    kinds = {key: list(dict.fromkeys(point.at.get(key) for point in points)) for key in keys}
+    fitting = [key for key in keys if len(kinds[key]) <= min(_MAX_LINES, len(points) // 2)]
+    key = "impl" if "impl" in fitting else next(iter(fitting), None)
+    tones = [kinds[key].index(point.at.get(key)) for point in points] if key else []
+    line = Line("", names, values, [point.case for point in points], tones=tones)
     return Plot("bars", Axis(""), _value_axis(points, spans_decades(values, "y")), [line])
 
 
@@ -156,7 +150,7 @@ def _section(unit: str) -> str:
 
 
 def _points(case: int, result: Result) -> Iterator[_Point]:
-    params = {key: format_value(value) for key, value in result.params.items() if key not in _NO_AXIS}
+    params = {key: parameter(key, value) for key, value in result.params.items() if key not in _NO_AXIS}
     for metric in outside_matrices(result):
         labels = {f"{key} (label)" if key in params else key: text for key, text in metric.labels.items()}
         yield _Point(case, metric, params | labels | {_NAME: metric.name}, result.workload != "command")

@@ -10,7 +10,7 @@ from runner.publish import peers
 from runner.publish.hostlist import fold
 from runner.publish.report.overview import Overview, State, is_old
 from runner.publish.sheet import Sheet, sheet_of
-from runner.publish.text import clipped, figure, pairs
+from runner.publish.text import clipped, counted, figure, pairs
 
 _LIST_LENGTH = 200
 
@@ -60,7 +60,7 @@ def with_fleet(overview: Overview | None, assessment: Assessment) -> Overview:
     bad, time = assessment.bad_nodes, _started(assessment)
     states: dict[int, State] = {0: "good", 1: "bad", 3: "slow"}
     state = states[assessment.exit_status]
-    headline = f"{len(bad):,} bad node{'s' * (len(bad) > 1)}" if bad else "The fleet check failed"
+    headline = counted(len(bad), "bad node") if bad else "The fleet check failed"
     detail = f"Bad nodes: {clipped(fold(bad), _LIST_LENGTH)}." if bad else list(peers.summary(assessment))[-1]
     if overview is None:
         return Overview(state, "No node stands out" if state == "good" else headline, detail, time)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from runner.model import Params, Result
 from runner.publish.headroom import Row
-from runner.publish.report.curves import grouped
 from runner.publish.report.plots import Axis, Chart, Line, Plot, rounded
+from runner.publish.sheet import grouped
 from runner.publish.text import figure
 
 # reading: (title, unit, the key of its limit in a device's state)
@@ -84,6 +84,5 @@ def roofline_chart(results: Sequence[Result], rows: Sequence[Row]) -> Iterator[C
         c for _, c in kinds
     )
     axes = Axis("arithmetic intensity (FLOP/byte)", log=True), Axis("GFLOP/s", log=True)
-    yield Chart(
-        "Roofline", "The library's BLAS calls", [Plot("lines", *axes, [*lines, *roofs])], "; ".join(notes)
-    )
+    plot = Plot("lines", *axes, [*lines, *roofs], tall=True)
+    yield Chart("Roofline", "The library's BLAS calls", [plot], "; ".join(notes))

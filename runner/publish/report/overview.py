@@ -10,15 +10,16 @@ from runner.judge.summary import differences
 from runner.model import WORST_FIRST, Run
 from runner.publish.digest import (
     alarms_from,
+    change_texts,
     check_lines,
     difference_sheet,
     finding_sheets,
     is_suspect,
+    is_troubled,
     peer_assessment,
 )
-from runner.publish.report.curves import grouped
-from runner.publish.sheet import Sheet, sheet_of
-from runner.publish.text import minute, pairs
+from runner.publish.sheet import Sheet, grouped, sheet_of
+from runner.publish.text import clipped, counted, minute, pairs
 from runner.store.history import Entry
 
 State = Literal["bad", "slow", "good", "idle"]
@@ -27,9 +28,10 @@ State = Literal["bad", "slow", "good", "idle"]
 _RECENT = timedelta(hours=36)
 _STRIP_RUNS = 30
 _NAMED = 3
-_BEHIND = "GPU(s) behind the others"
+_CHANGE_LENGTH = 80
+_BEHIND = "slow GPU"
 _SUSPECT = "may have regressed"  # and was not measured again
-_ORDER = ("Failed", "Outliers", "Nodes", "Regressed", "May", "Changes", "No longer", "What", "Geometric")
+_ORDER = ("Failed", "Outliers", "Nodes", "Regressed", "May", "Changes", "What", "No longer", "Geometric")
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,12 @@ def entry_of(run: Run) -> Entry:
 
 
 def _alarms(entry: Entry) -> list[str]:
-    lesser = (f"{entry.outcomes[word]} {word}" for word in (_SUSPECT, _BEHIND) if word in entry.outcomes)
-    return [*alarms_from(entry.run, entry.statuses, entry.outcomes), *lesser]
+    found = alarms_from(entry.run, entry.statuses, entry.outcomes)
+    if suspects := entry.outcomes.get(_SUSPECT):
+        found.append(f"{suspects} {_SUSPECT}")
+    if behind := entry.outcomes.get(_BEHIND):
+        found.append(counted(behind, _BEHIND))
+    return found
 
 
 def state_of(entry: Entry) -> State:
@@ -87,6 +93,14 @@ def state_of(entry: Entry) -> State:
 
 def is_old(started: str, newest: str) -> bool:
     return datetime.fromisoformat(newest) - datetime.fromisoformat(started) > _RECENT
+
+
+def _flags(run: Run) -> Iterator[str]:
+    """Those that tell two rows of one config apart."""
+    yield from (f"--filter {pattern}" for pattern in run.request.get("filters") or ())
+    for key in ("backend", "timing"):
+        if (value := run.request.get(key)) not in (None, "auto"):
+            yield f"--{key} {value}"
 
 
 def _standing(latest: Latest, old: bool) -> Standing:
@@ -100,8 +114,8 @@ def _standing(latest: Latest, old: bool) -> Standing:
         run.id,
         state_of(entry),
         old,
-        ", ".join(entry.configs) + " (filtered)" * bool(run.request.get("filters")),
-        pairs(run.labels),
+        ", ".join(entry.configs),
+        " ".join([*_flags(run), pairs(run.labels)]).strip(),
         run.machine_name,
         ", ".join(name if count == 1 else f"{count} x {name}" for name, count in models.items()),
         minute(run.started),
@@ -124,13 +138,15 @@ def _merged(recent: Sequence[Latest]) -> list[Sheet]:
     """One sheet of each kind, whose rows say where they are from when that is not plain."""
     runs = [latest.entry.run for latest in recent]
     jobs = Counter((latest.entry.run.machine_name, c) for latest in recent for c in latest.entry.configs)
-    machines, repeats = len({run.machine_name for run in runs}) > 1, max(jobs.values(), default=0) > 1
-    sheets = ((sheet.title, (each.entry.run, sheet)) for each in recent for sheet in _sheets_of(each))
+    machines = len({run.machine_name for run in runs}) > 1
+    sheets = ((sheet.title, (each.entry, sheet)) for each in recent for sheet in _sheets_of(each))
     merged = []
     for title, parts in grouped(sheets).items():
         rows: dict[object, dict[str, str]] = {}
         words = ["machine", "run"]
-        for run, sheet in parts:
+        for entry, sheet in parts:
+            run = entry.run
+            repeats = any(jobs[run.machine_name, config] > 1 for config in entry.configs)
             where = {"machine": run.machine_name * machines, "run": run.id * repeats}
             cells = (where | dict(zip(sheet.headings, row, strict=True)) for row in sheet.rows)
             rows |= {tuple(row.items()): row for row in cells}  # one new driver is news once
@@ -148,24 +164,31 @@ def _some(names: Sequence[str], separator: str = ", ") -> str:
     )
 
 
-def _places(entries: Sequence[Entry]) -> str:
-    machines = grouped((entry.run.machine_name, config) for entry in entries for config in entry.configs)
-    return _some([f"{_some(configs)} on {machine}" for machine, configs in machines.items()], "; ")
+def _places(latest: Sequence[Latest]) -> str:
+    """The suites with trouble in them, where those are known, or else the configs."""
+    machines = grouped(
+        (each.entry.run.machine_name, name)
+        for each in latest
+        for name in [f"{r.config}/{r.suite}" for r in (each.run or each.entry.run).results if is_troubled(r)]
+        or each.entry.configs
+    )
+    return _some([f"{_some(names)} on {machine}" for machine, names in machines.items()], "; ")
 
 
-def _verdict(entries: Sequence[Entry]) -> tuple[State, str, str]:
-    statuses: Counter[str] = sum((Counter(entry.statuses) for entry in entries), Counter())
-    outcomes: Counter[str] = sum((Counter(entry.outcomes) for entry in entries), Counter())
-    troubled = [entry for entry in entries if _alarms(entry)]
-    places = _places(troubled or entries)
+def _verdict(latest: Sequence[Latest]) -> tuple[State, str, str]:
+    statuses: Counter[str] = sum((Counter(each.entry.statuses) for each in latest), Counter())
+    outcomes: Counter[str] = sum((Counter(each.entry.outcomes) for each in latest), Counter())
+    troubled = [each for each in latest if _alarms(each.entry)]
+    places = _places(troubled or latest)
     if troubled:
-        counted = _alarms(
-            Entry(Run("", "", "", {}, finished=""), "", statuses + Counter(passed=1), outcomes, ())
-        )
-        others = (alarm for entry in troubled for alarm in _alarms(entry) if not alarm[0].isdigit())
-        headline = _some([*counted, *others])
-        state: State = "bad" if "bad" in map(state_of, troubled) else "slow"
-        return state, headline[0].upper() + headline[1:], f"In {places}."
+        whole = Entry(Run("", "", "", {}, finished=""), "", statuses + Counter(passed=1), outcomes, ())
+        others = (alarm for each in troubled for alarm in _alarms(each.entry) if not alarm[0].isdigit())
+        headline = _some([*_alarms(whole), *others])
+        state: State = "bad" if any(state_of(each.entry) == "bad" for each in troubled) else "slow"
+        checks = (each.run.check for each in troubled if each.run and each.run.check)
+        changes = change_texts(difference for check in checks for difference in check.differences)
+        changed = f" Changed: {_some([clipped(text, _CHANGE_LENGTH) for text in changes], '; ')}."
+        return state, headline[0].upper() + headline[1:], f"In {places}.{changed if changes else ''}"
     detail = f"{statuses['passed']:,} passed in {places}."
     compared = outcomes.total() - outcomes["new"]
     if not compared:
@@ -180,8 +203,8 @@ def overview_of(latest: Sequence[Latest], notices: Sequence[str], chosen: bool) 
     aged = [(not chosen and is_old(each.entry.run.started, newest), each) for each in latest]
     aged.sort(key=lambda pair: (pair[0], ("bad", "slow", "good").index(state_of(pair[1].entry))))
     recent = [each for old, each in aged if not old]
-    state, headline, detail = _verdict([each.entry for each in recent])
-    if silent := [each.entry for old, each in aged if old]:
+    state, headline, detail = _verdict(recent)
+    if silent := [Latest(each.entry) for old, each in aged if old]:
         detail += f" Not run lately: {_places(silent)}."
     checked = [each.run or each.entry.run for each in recent if each.entry.run.check]
     lines = [line for run in checked for line in check_lines(run)]

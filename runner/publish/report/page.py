@@ -2,8 +2,9 @@
 
 import base64
 import hashlib
+import json
+import re
 from collections.abc import Sequence
-from dataclasses import is_dataclass
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from runner.store.records import to_data
 _FOLDER = TEMPLATES / "report"
 _SCRIPTS = ("common.js", "plots.js", "cases.js", "page.js")
 _MAX_SHEET_ROWS = 200
+_UNUSUAL = re.compile(r"\\u....|\\.|[^ -~]")  # an escape of JSON's, or a character beyond ASCII
 
 
 def _scripts() -> list[str]:
@@ -39,15 +41,13 @@ def _script_hash(script: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
 
 
-def _readable(data: Any) -> Any:
-    """Plain data, with control characters spelt out."""
-    if isinstance(data, str):
-        return data if data.isprintable() else printable(data)
-    if isinstance(data, list | tuple):
-        return [_readable(item) for item in data]
-    if isinstance(data, dict):
-        return {key: _readable(value) for key, value in data.items()}
-    return _readable(to_data(data)) if is_dataclass(data) else data
+def _readable_json(data: Any) -> str:
+    """With control characters spelt out, which is far quicker in the text than in the records."""
+
+    def spell(match: re.Match[str]) -> str:
+        return json.dumps(printable(json.loads(f'"{match[0]}"')))[1:-1]
+
+    return _UNUSUAL.sub(spell, json.dumps(data, default=to_data, ensure_ascii=False, separators=(",", ":")))
 
 
 def _finalize(value: Any) -> Any:
@@ -76,7 +76,7 @@ def render_page(
         max_rows=_MAX_SHEET_ROWS,
         version=__version__,
         style=(_FOLDER / "style.css").read_text(encoding="utf-8"),
-        data=htmlsafe_json_dumps(_readable(data), separators=(",", ":")),
+        data=htmlsafe_json_dumps(data, _readable_json),
         scripts=scripts,
         script_hashes=" ".join(map(_script_hash, scripts)),
     )

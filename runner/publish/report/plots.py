@@ -23,6 +23,7 @@ class Line:
     cases: Sequence[int] = ()  # each point's position among its subject's cases
     # `odd` is drawn as the lesser twin of the line of that name; `guide` is a limit, not a measurement.
     style: Literal["line", "odd", "points", "hollow", "alert", "guide"] = "line"
+    tones: Sequence[int] = ()  # each bar's place in the palette
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +40,7 @@ class Plot:
     y: Axis  # of the figures, whichever way they are drawn
     lines: Sequence[Line] = ()
     grid: Grid | None = None
+    tall: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +52,8 @@ class Chart:
 
 
 def rounded(value: float) -> float:
-    """Six digits are more than any benchmark repeats to, and a third of the bytes."""
-    return float(f"{value:.6g}")
+    """Seven digits print as the tables do, and take half the bytes."""
+    return float(f"{value:.7g}")
 
 
 def spans_decades(values: Sequence[float], axis: str) -> bool:

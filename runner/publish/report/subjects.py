@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 from runner.judge.summary import differences
 from runner.model import Metric, Result, Run
 from runner.publish import headroom
-from runner.publish.digest import is_suspect
-from runner.publish.report.curves import charts, grouped
+from runner.publish.digest import is_suspect, is_troubled
+from runner.publish.report.curves import charts
 from runner.publish.report.hardware import roofline_chart, sensor_charts
 from runner.publish.report.plots import rounded
 from runner.publish.report.trends import on_device
 from runner.publish.series import device_labels
-from runner.publish.sheet import Sheet
+from runner.publish.sheet import Sheet, grouped
 from runner.publish.suites import brief, remarks, share_of_peak
 from runner.publish.text import margin, minute, pairs
 from runner.store.series import Series, device_key, series_of
@@ -41,17 +43,22 @@ class Subject:
 
     @property
     def troubled(self) -> bool:
-        return any(_state(result) in ("failed", "timeout", "regressed", "suspect") for result in self.results)
+        return any(map(is_troubled, self.results))
 
+    @cached_property
     def as_run(self) -> Run:
         """Its results, under the header of its first run."""
         run, (first, *_) = self.parts[0]
         own = (r if r.device == first.device else replace(r, device=first.device) for r in self.results)
         return replace(run, results=tuple(own))
 
+    @cached_property
+    def blas_rows(self) -> list[headroom.Row]:
+        return headroom.rows(self.as_run)
+
     def sheets(self) -> list[Sheet]:
         """A headroom table that would only list the rates again is left out."""
-        return [sheet for sheet in headroom.tables(self.as_run(), always=True) if len(sheet.headings) > 2]
+        return [sheet for sheet in headroom.tables(self.as_run, self.blas_rows) if len(sheet.headings) > 2]
 
     def series(self) -> Iterator[tuple[Series, bool]]:
         """Each with whether it stands for its case."""
@@ -105,7 +112,7 @@ def _metric(metric: Metric, trend: int | None) -> dict[str, Any]:
 
 def _case(run: Run, result: Result, device: str, trends: Mapping[Series, int]) -> dict[str, Any]:
     suite = f"{result.config}/{result.suite}"
-    positions = map(trends.get, series_of(run, result))
+    positions = map(trends.get, series_of(run, result)) if trends else repeat(None)
     return _filled(
         {
             "id": result.id,
@@ -148,7 +155,7 @@ def subject_data(subject: Subject, trends: Mapping[Series, int]) -> dict[str, An
         "cases": cases,
         "charts": [
             *charts(results),
-            *roofline_chart(results, headroom.rows(subject.as_run())),
+            *roofline_chart(results, subject.blas_rows),
             *sensor_charts(results, state),
         ],
         "facts": _facts(subject),

@@ -10,7 +10,8 @@ import numpy as np
 
 from runner.judge.summary import differences
 from runner.model import Run
-from runner.publish.report.curves import grouped
+from runner.publish.digest import change_texts
+from runner.publish.sheet import grouped
 from runner.publish.text import pairs
 from runner.store.history import Entry, History, Trend
 from runner.store.series import STATES, Series, device_key
@@ -39,14 +40,12 @@ def on_device(run: Run, device_id: str) -> Run:
 def _timeline(runs: Sequence[Run]) -> dict[str, Any]:
     # Labels name a commit or a build, and so differ every night; they are told on hover instead.
     bare = [replace(run, labels={}) for run in runs]
-    changes = ((at, differences(*pair)) for at, pair in enumerate(pairwise(bare), start=1))
+    changes = ((at, change_texts(differences(*pair))) for at, pair in enumerate(pairwise(bare), start=1))
     return {
         "runs": [run.id for run in runs],
         "times": [run.started[:23] for run in runs],
         "labels": [pairs(run.labels, ", ") for run in runs],
-        "marks": [
-            (at, [f"{d.what}: {d.before} → {d.after}" for d in found]) for at, found in changes if found
-        ],
+        "marks": [(at, found) for at, found in changes if found],
     }
 
 
@@ -87,17 +86,19 @@ def gather(history: History, wanted: Mapping[Series, bool]) -> Trends:
         found = [
             t for t in history.trends(entries) if t.series.measure.config == config and t.series in shown
         ]
-        for device, own in grouped((trend.series.setup.device, trend) for trend in found).items():
+        places = (((trend.series.setup.device, trend.series.setup.backend), trend) for trend in found)
+        for (device, _), own in grouped(places).items():
             _add(trends, entries, device, own)
     return trends
 
 
 def _add(trends: Trends, entries: Sequence[Entry], device: str, found: Sequence[Trend]) -> None:
+    """Their timeline holds only the runs that measured some of them."""
     runs = {
-        index: on_device(entry.run, key)
-        for index, entry in enumerate(entries)
-        for key in entry.run.environment.get("devices", {})
-        if device_key(entry.run, key) == device
+        index: on_device(entries[index].run, key)
+        for index in np.flatnonzero(np.bincount(np.concatenate([trend.runs for trend in found]))).tolist()
+        for key in entries[index].run.environment.get("devices", {})
+        if device_key(entries[index].run, key) == device
     }
     places = np.full(len(entries), -1)
     places[list(runs)] = range(len(runs))
