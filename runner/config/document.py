@@ -13,6 +13,7 @@ from runner.errors import UsageError
 
 MAX_BYTES = 8 * 2**20
 MAX_DEPTH = 32
+MAX_PROBLEMS = 100
 MAX_VALUES = 500_000  # an alias counts as all that it stands for
 
 KeyPath = tuple[str | int, ...]
@@ -35,6 +36,8 @@ class Place:
         return Place(self.source, self.problems, self.lines, self.path, pinned=True)
 
     def report(self, message: str) -> None:
+        if len(self.problems) >= MAX_PROBLEMS:
+            raise UsageError(*self.problems, f"stopped looking after {MAX_PROBLEMS} problems")
         self.problems.append(f"{self}: {message}")
 
     def __str__(self) -> str:

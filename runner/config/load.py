@@ -1,8 +1,9 @@
 """Finds configs and applies what overrides them: family files, `--override` and `--set`."""
 
+import fnmatch
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from runner.errors import UsageError, suggest
 from runner.resources import CONFIGS
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+_GLOB = re.compile(r"[*?[]")
 
 
 def _documents_in(folder: Path) -> list[Path]:
@@ -122,10 +124,11 @@ def _apply_set(assignment: str, configs: list[Config], problems: list[str]) -> N
 
 def _layers(data: Any, place: Place, configs: list[Config]) -> Iterator[tuple[SuiteSource, Layer]]:
     """Overrides keyed by a suite's name, or by a glob of names."""
-    suites = [pair for config in configs for pair in config.suites.items()]
+    names = [name for config in configs for name in config.suites]
     for key, override in mapping_at(data, place).items():
-        matched = [suite for name, suite in suites if name == key or fnmatchcase(name, key)]
+        meant = dict.fromkeys([key, *(fnmatch.filter(names, key) if _GLOB.search(key) else ())])
+        matched = [config.suites[name] for config in configs for name in meant if name in config.suites]
         if not matched:
-            place.at(key).report(f"unknown suite '{key}'; {suggest(key, (name for name, _ in suites))}")
+            place.at(key).report(f"unknown suite '{key}'; {suggest(key, names)}")
         for suite in matched:
             yield suite, read_layer(override, place.at(key), suite.workload)

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import translate
-from itertools import combinations, product
+from itertools import product
 from math import prod
 from typing import Any
 
-from runner.config.suites import Condition, Suite
+from runner.config.suites import Suite
 from runner.errors import UsageError, suggest
 from runner.model import Case
+from runner.plan.conditions import Conditions
 from runner.plan.ids import IdMaker
 
 MAX_CASES = 1_000_000
@@ -29,9 +30,11 @@ def expand(suites: Sequence[Suite]) -> list[Case]:
 
 def _is_consistent(suite: Suite) -> bool:
     problems = len(suite.place.problems)
-    for (name, first), (_, second) in combinations(suite.axes.items(), 2):
-        if shared := ", ".join(sorted(first.keys & second.keys)):
-            second.place.report(f"axis '{name}' already sets {shared}; replace '{name}', or set it to null")
+    setters: dict[str, str] = {}
+    for name, axis in suite.axes.items():
+        for key in sorted(axis.keys):
+            if (first := setters.setdefault(key, name)) != name:
+                axis.place.report(f"axis '{first}' already sets {key}; replace '{first}', or set it to null")
     known = {*suite.workload.defaults, *_implied(suite)}.union(
         *(axis.keys for axis in suite.axes.values()), *(changes for _, changes in suite.adjust)
     )
@@ -48,21 +51,18 @@ def _implied(suite: Suite) -> dict[str, Any]:
 
 
 def _combinations(suite: Suite) -> Iterator[dict[str, Any]]:
-    implied = _implied(suite)
-
-    def matches(condition: Condition) -> bool:
-        return all(params.get(key, implied.get(key)) in values for key, values in condition.items())
-
+    adjust = Conditions((condition for condition, _ in suite.adjust), _implied(suite))
+    exclude = Conditions((condition for condition, _ in suite.exclude), _implied(suite))
     for rows in product(*(axis.rows.values() for axis in suite.axes.values())):
         params: dict[str, Any] = {}
         for row in rows:
             params |= row
         for key, value in suite.workload.defaults.items():
             params.setdefault(key, value)
-        for condition, changes in suite.adjust:
-            if matches(condition):
-                params |= changes
-        if not any(matches(condition) for condition, _ in suite.exclude):
+        start = 0
+        while (met := adjust.first(params, start)) is not None:
+            params, start = params | suite.adjust[met][1], met + 1
+        if exclude.first(params) is None:
             yield params
 
 

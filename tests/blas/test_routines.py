@@ -120,6 +120,15 @@ def test_a_call_that_is_slightly_off_fails(backend, operands_of, function, param
 
 
 @pytest.mark.parametrize("backend", ["cpu"], indirect=True)
+@pytest.mark.parametrize("function", ["gemm", "axpy", "nrm2", "trsm"])
+def test_a_device_that_returns_only_zeros_fails(backend, operands_of, monkeypatch, function):
+    operands = operands_of(function, size=8)
+    monkeypatch.setattr(backend, "download", lambda b, dtype: np.zeros(b.size_bytes, np.uint8).view(dtype))
+    with pytest.raises(CaseFailed, match="ran nothing"):
+        Verifier(operands).check(lambda: None)
+
+
+@pytest.mark.parametrize("backend", ["cpu"], indirect=True)
 @pytest.mark.parametrize(
     ("function", "params"),
     [("scal", {}), ("trsm", {"alpha": 3}), ("trsm", {"precision": "f32_c", "diag": "U", "side": "R"})],

@@ -1,11 +1,12 @@
 import codecs
 import json
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import jsonschema
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from runner import families
@@ -91,6 +92,34 @@ def test_a_matrix_is_its_product_less_its_excludes(listed, precisions, dropped):
     )
     assert Counter(sizes(found)) == dict.fromkeys({*listed, 10} - {dropped}, len(set(precisions)))
     assert len({case.id for case in found}) == len(found)
+
+
+CONDITIONS = st.dictionaries(st.sampled_from("mnk"), st.lists(st.integers(1, 3), min_size=1), min_size=1)
+CHANGES = st.dictionaries(st.sampled_from("mnk"), st.integers(1, 3), min_size=1)
+
+
+@given(st.lists(st.tuples(CONDITIONS, CHANGES), max_size=4), st.lists(CONDITIONS, max_size=3))
+def test_adjustments_apply_in_turn_and_excludes_after_them(adjust, exclude):
+    def meets(shape, condition):
+        return all(shape[key] in values for key, values in condition.items())
+
+    expected = set()
+    for values in product((1, 2, 3), repeat=3):
+        shape = dict(zip("mnk", values, strict=True))
+        for condition, changes in adjust:
+            shape |= changes if meets(shape, condition) else {}
+        if not any(meets(shape, condition) for condition in exclude):
+            expected.add(tuple(shape.values()))
+    assume(expected)
+    suite = {"benchmark": "gemm", "matrix": {key: [1, 2, 3] for key in "mnk"}, "exclude": exclude}
+    suite["adjust"] = [{"when": condition, "set": changes} for condition, changes in adjust]
+    found = cases(json.dumps({"suites": {"g": suite}}))
+    assert sorted(tuple(case.params[key] for key in "mnk") for case in found) == sorted(expected)
+
+
+def test_a_flood_of_mistakes_is_cut_short():
+    lines = refusal(gemm, json.dumps({"size": [f"n{n}" for n in range(5000)]})).splitlines()
+    assert lines[100:] == ["stopped looking after 100 problems"]
 
 
 @given(st.sets(st.integers(1, 6)))

@@ -133,6 +133,8 @@ class Verifier:
             raise CaseFailed(
                 f"non-finite result: row {np.argmin(finite)} holds NaN or infinity, or is unwritten"
             )
+        if not (product.value.any() or product.size.any()):
+            raise CaseFailed("the inputs read back as zeros, so the device ran nothing")
         result, size = self._call.result, found.size + before.size
         tolerance = _OUTPUT_ROUNDINGS * result.roundoff * size
         tolerance += self._summing_error(terms) * (size + product.size)
