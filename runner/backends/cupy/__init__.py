@@ -23,8 +23,9 @@ def open_backend(device: Device) -> Backend:
         os.environ["PATH"] = os.pathsep.join([str(rocm_folder() / "bin"), *os.get_exec_path()])
     try:
         from runner.backends.cupy.backend import CupyBackend
+        from runner.backends.cupy.hip import HipBackend
 
-        return CupyBackend(device)
+        return HipBackend(device) if device.vendor == "amd" else CupyBackend(device)
     except UsageError:
         raise
     except Exception as error:  # a missing library, driver or compiler each raises another kind

@@ -1,4 +1,4 @@
-"""Memory, kernels and timing on a CUDA or HIP device."""
+"""Memory, kernels and timing on a CUDA device."""
 
 import ctypes
 import gc
@@ -12,28 +12,20 @@ from cupy.cuda import driver, runtime
 from numpy.typing import DTypeLike, NDArray
 
 from runner.backends.base import Binder, Buffer, HostKind, HostMemory, Kernel, KernelBackend
-from runner.backends.cupy.blas import Cublas, Rocblas, VendorBlas
+from runner.backends.cupy.blas import Cublas, VendorBlas
 from runner.backends.cupy.library import Routine, address
 from runner.backends.cupy.loader import CupyLoader
 from runner.catalog.blas import Call
 from runner.errors import CaseSkipped, UsageError
-from runner.hardware.sensors import sensors_of
 from runner.measure.sampling import Launch
 from runner.model import Device
 
 # What cuBLAS's manual asks for on Hopper. Without one it would allocate inside the timed graph.
 _BLAS_WORKSPACE_BYTES = 32 * 2**20
-# Some 100 us: time for the host to queue the first recording behind the start event.
-# On RDNA 3, clock64 wraps at 20 bits and the loop might never end; HIP's wall clock runs at 25 or 100 MHz.
-_CLOCK, _HEAD_START_CYCLES = ("wall_clock64", 10_000) if runtime.is_hip else ("clock64", 200_000)
-_DELAY = f"""extern "C" __global__ void delay(long long cycles) {{
-    long long start = {_CLOCK}();
-    while ({_CLOCK}() - start < cycles) {{}}
+_DELAY = """extern "C" __global__ void delay(long long cycles) {{
+    long long start = {clock}();
+    while ({clock}() - start < cycles) {{}}
 }}"""
-
-_PORTABLE, _MAPPED = 1, 2  # of cudaHostAlloc
-# Without the second, HIP lets the GPU cache the host's memory, and kernels would not cross the link.
-_PINNING = _PORTABLE | _MAPPED if runtime.is_hip else _PORTABLE
 
 
 class CupyBackend(KernelBackend):
@@ -43,6 +35,11 @@ class CupyBackend(KernelBackend):
     has_doubles = True
     kernels_reach_host = True
 
+    _PLATFORM = "cuda"
+    # Some 100 us: time for the host to queue the first recording behind the start event.
+    _CLOCK, _HEAD_START_CYCLES = "clock64", 200_000
+    _PINNING = 1  # cudaHostAllocPortable: pinned for every device
+
     def __init__(self, device: Device) -> None:
         super().__init__(device)
         self.ordinal = runtime.deviceGetByPCIBusId(device.bus_id)
@@ -51,14 +48,13 @@ class CupyBackend(KernelBackend):
         if b" MIG " in self.properties["name"]:
             raise UsageError(f"{device.name} is split into MIG instances, whose figures are not the GPU's")
         self.cache_bytes = self.properties["l2CacheSize"]
-        if runtime.is_hip:  # AMD's Infinity Cache lies behind the L2
-            self.cache_bytes = max(self.cache_bytes, sensors_of(device).cache_bytes() or 0)
         self.compute_units = self.properties["multiProcessorCount"]
         self.max_threads = self.properties["maxThreadsPerBlock"]
         self.max_allocation_bytes = self.properties["totalGlobalMem"]
         self.stream = self._new_stream()
         self.stream.use()
-        self._head_start = self.compile(_DELAY)("delay")(1, 1, [np.int64(_HEAD_START_CYCLES)])
+        delay = self.compile(_DELAY.format(clock=self._CLOCK))("delay")
+        self._head_start = delay(1, 1, [np.int64(self._HEAD_START_CYCLES)])
 
     def _use(self) -> None:
         """The runtime has one current device, and a worker may hold back ends on several."""
@@ -66,17 +62,14 @@ class CupyBackend(KernelBackend):
 
     @cached_property
     def _blas(self) -> VendorBlas:
-        if runtime.is_hip:
-            return Rocblas(self.stream.ptr, self.allocate)
         self._workspace = self.allocate(_BLAS_WORKSPACE_BYTES)
         return Cublas(self.stream.ptr, address(self._workspace), _BLAS_WORKSPACE_BYTES)
 
     def versions(self) -> dict[str, str]:
-        platform = "hip" if runtime.is_hip else "cuda"
         return {
             "cupy": cupy.__version__,
-            f"{platform}_runtime": str(runtime.runtimeGetVersion()),
-            f"{platform}_driver": str(runtime.driverGetVersion()),
+            f"{self._PLATFORM}_runtime": str(runtime.runtimeGetVersion()),
+            f"{self._PLATFORM}_driver": str(runtime.driverGetVersion()),
             self._blas.name: self._blas.version(),
         }
 
@@ -96,9 +89,7 @@ class CupyBackend(KernelBackend):
     def _lend_to_host(self, size_bytes: int, kind: HostKind) -> HostMemory:
         self._use()
         if kind == "pinned":
-            memory = cupy.cuda.PinnedMemory(size_bytes, _PINNING)
-        elif runtime.is_hip and b"xnack+" not in self.properties["gcnArchName"]:
-            raise CaseSkipped("managed memory stays on the host without XNACK; on Instinct, set HSA_XNACK=1")
+            memory = cupy.cuda.PinnedMemory(size_bytes, self._PINNING)
         elif self.properties["managedMemory"]:
             memory = cupy.cuda.ManagedMemory(size_bytes)
         else:
@@ -181,6 +172,11 @@ class CupyBackend(KernelBackend):
 
     def record(self, launches: Sequence[Launch]) -> Any:
         """A graph: a launch from Python costs some 10 us, several times a small kernel."""
+        graph = self._capture(launches)
+        graph.upload(self.stream)
+        return graph
+
+    def _capture(self, launches: Sequence[Launch]) -> Any:
         self._use()
         gc.disable()  # freeing device memory would break the capture
         self.stream.begin_capture()
@@ -191,8 +187,6 @@ class CupyBackend(KernelBackend):
             self._use()
             graph = self.stream.end_capture()
             gc.enable()
-        if not runtime.is_hip:  # CuPy lacks this call on HIP
-            graph.upload(self.stream)
         return graph
 
     def submit(self, recordings: Sequence[Any]) -> Callable[[], float]:
