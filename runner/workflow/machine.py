@@ -22,6 +22,16 @@ def _list_nvidia() -> list[Device]:
             raise UsageError(f"the NVIDIA driver does not answer ({lost})") from lost
 
 
+def _names(device: Device) -> list[str]:
+    """With its bus id also as nvidia-smi and lspci print it."""
+    bus = device.bus_id
+    return [
+        str(device.index),
+        device.id.lower(),
+        *([bus, f"0000{bus}", bus.removeprefix("0000:")] if bus else []),
+    ]
+
+
 class Machine:
     @cached_property
     def survey(self) -> Survey:
@@ -39,7 +49,7 @@ class Machine:
             return present
         chosen = []
         for word in map(str.strip, wanted.lower().split(",")):
-            matches = [d for d in present if word in (str(d.index), d.id.lower(), d.bus_id)]
+            matches = [d for d in present if word in _names(d)]
             if not matches:
                 listed = "; ".join(f"{device.index}: {device.name} ({device.id})" for device in present)
                 raise UsageError(f"--device {word}: no such device here. There is {listed}")

@@ -1,5 +1,6 @@
 """Finding GPUs, in synthetic sysfs trees."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pynvml
@@ -8,8 +9,9 @@ import pytest
 from runner.errors import UsageError
 from runner.families import nvidia_chain
 from runner.hardware import nvidia
-from runner.hardware.survey import survey
+from runner.hardware.survey import Survey, survey
 from runner.model import Device
+from runner.workflow.machine import Machine
 
 from support import write
 
@@ -72,3 +74,10 @@ def test_nvidia_gpus_of_other_jobs_are_left_out(monkeypatch):
     monkeypatch.setattr(pynvml, "nvmlDeviceGetCount", lambda: 3)
     monkeypatch.setattr(nvidia, "_device", device)
     assert nvidia.devices() == CARDS[1:2]
+
+
+@pytest.mark.parametrize("name", ["1", "GPU-1a", "0000:c1:00.0", "00000000:C1:00.0", "c1:00.0"])
+def test_a_device_answers_to_the_names_that_other_programs_print(name):
+    machine = Machine()
+    machine.survey = Survey((CARDS[0], wanted := replace(CARDS[1], bus_id="0000:c1:00.0")))
+    assert machine.choose(name, on_cpu=False) == [wanted]
