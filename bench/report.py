@@ -61,7 +61,7 @@ def fill(results: Path, runs: int, cases: int) -> None:
         if len(nights) < 12:
             found = [result(case, started, noise) for case in range(cases)]
             bare = (replace(r, metrics=tuple(replace(m, verdict=None) for m in r.metrics)) for r in found)
-            verdicts = [[metric.verdict for metric in each.metrics] for each in found]
+            verdicts = {"GPU-0": {each.id: [m.verdict for m in each.metrics] for each in found}}
             records = [
                 *({"type": "result", "result": each} for each in bare),
                 {"type": "check", "check": Check("the history"), "verdicts": verdicts, "amended": []},

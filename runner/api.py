@@ -59,7 +59,7 @@ class Benchmarks:
     ) -> Run:
         """Measures every case and stores the run. A failed case raises nothing: see `Run.exit_status`."""
         filed = {str(key): str(value) for key, value in (labels or {}).items()}
-        conduct = running.Conduct(machine or os.environ.get("RUNNER_MACHINE") or None, filed, check)
+        conduct = running.Conduct(running.machine_label(machine), filed, check)
         folder = None if resume is None else _folder(resume, results)
         return running.run(self._selection, Path(results), _Listener(on_result), folder, conduct)
 

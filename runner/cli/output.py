@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from runner.cli.messages import say
 from runner.errors import UsageError, suggest
 from runner.model import Run
 from runner.publish import formats
@@ -116,4 +117,4 @@ def _summarise(markdown_within: Callable[[int], str], path: Path) -> None:
     if text := markdown_within(_SUMMARY_BYTES - used - len(gap)):
         append_file(path, gap + text)
     else:
-        print("GITHUB_STEP_SUMMARY is full, so these results are not in it", file=sys.stderr)
+        say("GITHUB_STEP_SUMMARY is full, so these results are not in it")

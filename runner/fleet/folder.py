@@ -14,12 +14,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+import msgspec
+
 from runner.errors import UsageError, suggest
 from runner.fleet.booking import Booking
+from runner.fleet.documents import check_version
 from runner.judge.peers.records import Kind
 from runner.store.folders import new_run_id
 from runner.store.journal import Journal, records
-from runner.store.records import FORMAT_VERSION, known_fields
+from runner.store.records import FORMAT_VERSION
 
 _REQUEST = "fleet.json"
 _LEDGER = ".slurm"  # hidden, or a search for runs would take its journal for one
@@ -92,22 +95,18 @@ class Fleet:
         booking, attempts, jobs = Booking(), {}, set()
         for _, record in records(self.folder / _LEDGER):
             if record["type"] == "booking":
-                booking = Booking(**known_fields(Booking, record["booking"]))
+                booking = msgspec.convert(record["booking"], Booking)
             elif record["type"] == "node":
-                attempt = Attempt(**known_fields(Attempt, record["attempt"]))
+                attempt = msgspec.convert(record["attempt"], Attempt)
                 attempts[attempt.node] = attempt
                 jobs.add(attempt.job or "")
         return Ledger(booking, attempts, jobs)
 
 
-def check_version(path: Path, data: Mapping[str, Any]) -> None:
-    if (version := data["format_version"]) > FORMAT_VERSION:
-        raise UsageError(f"{path}: format {version} is newer than {FORMAT_VERSION}; upgrade runner")
-
-
 def read_json(path: Path) -> dict[str, Any]:
     try:
-        check_version(path, data := dict(json.loads(path.read_bytes())))
+        data = dict(json.loads(path.read_bytes()))
+        check_version(path, data["format_version"])
     except (ValueError, TypeError, KeyError) as error:
         raise UsageError(f"{path}: damaged ({error})") from error
     return data

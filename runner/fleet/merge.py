@@ -1,40 +1,28 @@
 """Gathers nodes' results, however they were run: run folders, or what `--format json` printed."""
 
-import json
 import os
-import re
 import signal
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
 
 from runner.errors import UsageError
-from runner.fleet.folder import check_version
+from runner.fleet.documents import NotResults, document_header, read_document
 from runner.judge.peers.figures import Figures
 from runner.judge.peers.records import Problem
 from runner.model import Run
 from runner.publish.hostlist import fold
-from runner.store.journal import JOURNAL, Contents, read_contents, records
-from runner.store.records import FORMAT_VERSION, run_from
+from runner.store.journal import JOURNAL, read_header, read_run
 
-MAX_FILE_BYTES = 200 * 2**20
 _NODES_PER_BATCH = 25
 _MAX_WORKERS = 8  # a login node is shared
-_DOCUMENT = re.compile(r'\{\s*"format_version"')
-_HEADER = re.compile(rf'\{{"format_version": {FORMAT_VERSION}, "run": ')
-_MALFORMED = (KeyError, TypeError, ValueError, AttributeError, IndexError, OverflowError, RecursionError)
+_UNREADABLE = (UsageError, OSError, ValueError, KeyError)
 
 _Runs = list[tuple[Path, Run]]  # each with where it is
-
-
-class _NotResults(UsageError):
-    """Sound JSON of some other kind, such as a config."""
 
 
 @dataclass
@@ -50,11 +38,11 @@ def merge(paths: Iterable[Path]) -> Merged:
     headers = []
     for source, named in _sources(paths).items():
         try:
-            headers.append((source, _header(source)))
-        except _NotResults:
+            headers.append((source, read_header(source) if source.is_dir() else document_header(source)))
+        except NotResults:
             if named:
                 raise
-        except (UsageError, OSError, *_MALFORMED) as error:
+        except _UNREADABLE as error:
             merged.problems.append(_unreadable(source.stem, source, error))
     nodes = list(_newest(headers, merged.notes).values())
     batches = [nodes[first : first + _NODES_PER_BATCH] for first in range(0, len(nodes), _NODES_PER_BATCH)]
@@ -79,16 +67,16 @@ def _read_all(batches: list[list[_Runs]]) -> Iterator[Merged]:
 
 def _read(nodes: list[_Runs]) -> Merged:
     merged = Merged()
-    for source, run in chain.from_iterable(nodes):
-        node = run.machine_name
+    for source, header in chain.from_iterable(nodes):
+        node = header.machine_name
         try:
-            contents = read_contents(source) if source.is_dir() else _read_document(source)
-            merged.figures.add(node, str(source), run, contents.results)
-        except (UsageError, OSError, *_MALFORMED) as error:
+            run = read_run(source) if source.is_dir() else read_document(source)
+            merged.figures.add(str(source), run)
+        except _UNREADABLE as error:
             merged.problems.append(_unreadable(node, source, error))
             continue
-        if not contents.run.get("finished"):
-            reason = f"its run stopped after {len(contents.results)} of {run.planned} cases"
+        if not run.finished:
+            reason = f"its run stopped after {len(run.results)} of {run.planned} cases"
             merged.problems.append(Problem(node, "lost", reason))
     return merged
 
@@ -128,56 +116,10 @@ def _search(top: Path) -> Iterator[Path]:
         seen.add(real)
 
 
-def _header(source: Path) -> Run:
-    run = run_from(next(records(source), (0, {}))[1]["run"] if source.is_dir() else _document_header(source))
-    if not all(isinstance(text, str) for text in (run.id, run.machine_name, run.started, *_covered(run)[0])):
-        raise TypeError("its header holds no names")
-    return run
-
-
-def _document_header(path: Path) -> Any:
-    """As runner prints it, a document opens with its header, and the results need not be decoded twice."""
-    text = _text(path)
-    if opening := _HEADER.search(text):
-        with suppress(ValueError):
-            return json.JSONDecoder().raw_decode(text, opening.end())[0]
-    return _read_document(path).run
-
-
-def _text(path: Path) -> str:
-    with path.open("rb") as file:
-        raw = file.read(MAX_FILE_BYTES + 1)
-    if len(raw) > MAX_FILE_BYTES:
-        raise UsageError(
-            f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB; give the run's folder"
-        )
-    return raw.decode(json.detect_encoding(raw), errors="replace")
-
-
-def _read_document(path: Path) -> Contents:
-    """Progress lines may surround the document, as they do in a container's log."""
-    text = _text(path)
-    start = _DOCUMENT.search(text)
-    try:
-        data, end = json.JSONDecoder().raw_decode(text, start.start()) if start else (json.loads(text), 0)
-    except ValueError as error:
-        last = text.strip().rpartition("\n")[2][:200]
-        cause = f"cut off or damaged ({error})" if start else f"holds no results; it ends: {last}"
-        raise UsageError(f"{path}: {cause if last else 'empty'}") from None
-    if not isinstance(data, dict) or not {"format_version", "run"} <= data.keys():
-        raise _NotResults(f"{path}: not the output of `runner run --format json`")
-    if _DOCUMENT.search(text, end):
-        raise UsageError(f"{path}: holds several runs; give each a file of its own")
-    check_version(path, data)
-    return Contents(data["run"], data["results"])
-
-
 def _covered(run: Run) -> tuple[set[str], set[str]]:
     """The run's configs and GPUs."""
-    devices: Mapping[str, Any] = run.environment["devices"]
-    return set(run.environment["configs"]), {
-        key for key, facts in devices.items() if facts["vendor"] != "cpu"
-    }
+    gpus = {key for key, facts in run.environment["devices"].items() if facts.get("vendor") != "cpu"}
+    return set(run.environment["configs"]), gpus
 
 
 def _newest(headers: _Runs, notes: list[str]) -> dict[str, _Runs]:

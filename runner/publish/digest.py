@@ -22,7 +22,7 @@ def failures(run: Run) -> list[Result]:
 
 def is_suspect(result: Result) -> bool:
     """It looks regressed, and was not measured again."""
-    return result.outcome != "regressed" and any(m.verdict and m.verdict.unconfirmed for m in result.metrics)
+    return result.outcome != "regressed" and result.unconfirmed
 
 
 def is_troubled(result: Result) -> bool:

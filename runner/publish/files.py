@@ -1,13 +1,14 @@
 """Output files, which a reader sees whole or not at all."""
 
 import os
-import secrets
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
+from stat import S_IMODE
+from tempfile import NamedTemporaryFile
 
 from runner.errors import UsageError
+from runner.store.durable import write_whole
 from runner.store.journal import JOURNAL
 
 _DESCRIPTORS = (Path("/dev"), Path("/dev/fd"))  # /dev/stdout may lead to a file that holds a log
@@ -16,10 +17,6 @@ _DESCRIPTORS = (Path("/dev"), Path("/dev/fd"))  # /dev/stdout may lead to a file
 def _is_stream(path: Path) -> bool:
     """A pipe or a device, which cannot be replaced."""
     return path.exists() and not path.is_dir() and (not path.is_file() or path.parent in _DESCRIPTORS)
-
-
-def _draft(target: Path) -> Path:
-    return target.with_name(f".runner-{secrets.token_hex(4)}.tmp")
 
 
 def check_writable(path: Path) -> None:
@@ -33,9 +30,7 @@ def check_writable(path: Path) -> None:
         if path.exists() and not os.access(path, os.W_OK):
             raise UsageError(f"cannot write {path}: permission denied")
         if not _is_stream(path):
-            draft = _draft(target)
-            draft.touch(exist_ok=False)
-            draft.unlink()
+            NamedTemporaryFile(dir=target.parent, prefix=".").close()
     except FileNotFoundError:
         raise UsageError(f"cannot write {path}: there is no folder {path.parent}") from None
     except (OSError, RuntimeError) as error:  # the second is a loop of links
@@ -59,13 +54,8 @@ def append_file(path: Path, text: str) -> None:
 def write_file(path: Path, text: str) -> None:
     if _is_stream(path):
         return append_file(path, text)
-    target = path.resolve()
-    draft = _draft(target)
-    try:
-        with _naming(path):
-            append_file(draft, text)
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
-            draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with _naming(path):
+        mode = S_IMODE(path.stat().st_mode) if path.exists() else None
+        write_whole(path.resolve(), text, 0o666 if mode is None else mode)
+        if mode is not None:  # the umask has narrowed it
+            path.chmod(mode)

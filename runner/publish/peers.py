@@ -1,8 +1,9 @@
 """A fleet's assessment as sentences, tables and data."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from statistics import median
 from typing import Any
 
@@ -14,33 +15,42 @@ from runner.store.records import FORMAT_VERSION
 
 # Past this, a comparison would miss the faults that people look for.
 _BLUNT_PERCENT = 25
+_UUID_TAIL = re.compile(r"(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 
 
 def _device(found: Outlier | Problem) -> str:
-    return f"{found.gpu} ({found.device})" if found.device else ""
+    """A UUID's first group tells it from the node's others, and the JSON has it whole."""
+    return f"{found.gpu} ({_UUID_TAIL.sub('', found.device)})" if found.device else ""
 
 
 def _outlier_sheet(assessment: Assessment) -> Sheet:
-    by_device = grouped(((outlier.node, outlier.device), outlier) for outlier in assessment.outliers)
-    rows = [
-        {
-            "node": worst.node,
-            "GPU": _device(worst),
-            "cases": str(len({outlier.case for outlier in (worst, *rest)})),
-            "case": worst.case,
-            "metric": " ".join(filter(None, [worst.metric, pairs(worst.labels), f"({worst.unit})"])),
-            "value": figure(worst.value),
-            "peers' median": figure(worst.median),
-            "distance": change(worst.change_percent),
-            "sigmas": f"{worst.sigmas:.1f}",
-            "peers": f"{worst.peers:,}",
-            "also differs in": "; ".join(worst.clues),
-        }
-        for worst, *rest in by_device.values()
-    ]
-    words = ("node", "GPU", "case", "metric", "also differs in")
-    return sheet_of(
-        "Outliers", rows, words, "Each device's worst figure, and the number of cases it is slow in"
+    sizes = {node.name: len(node.devices) for node in assessment.nodes}
+    slow = Counter(node for node, device in {(o.node, o.device) for o in assessment.outliers} if device)
+    throughout = {node for node, count in slow.items() if count == sizes[node] > 1}
+    places = grouped(
+        ((o.node, f"all {slow[o.node]}" if o.node in throughout else _device(o)), o)
+        for o in assessment.outliers
+    )
+    rows, footnotes = [], []
+    for (node, gpu), (worst, *rest) in places.items():
+        rows.append(
+            {
+                "node": node,
+                "GPU": gpu,
+                "cases": str(len({outlier.case for outlier in (worst, *rest)})),
+                "case": worst.case,
+                "metric": " ".join(filter(None, [worst.metric, pairs(worst.labels), f"({worst.unit})"])),
+                "value": figure(worst.value),
+                "median": figure(worst.median),
+                "distance": change(worst.change_percent),
+                "sigmas": f"{worst.sigmas:.1f}",
+            }
+        )
+        if worst.clues:
+            footnotes.append(f"{node}, GPU {worst.gpu}, also differs in: {'; '.join(worst.clues)}")
+    caption = "The number of cases that each is slow in, and the worst of them beside its peers' median"
+    return replace(
+        sheet_of("Outliers", rows, ("node", "GPU", "case", "metric"), caption), footnotes=footnotes
     )
 
 

@@ -29,8 +29,7 @@ def clipped(text: str, length: int) -> str:
 
 def figure(value: float) -> str:
     """Four digits or more; a count has no decimals."""
-    is_whole = isinstance(value, int) or not value or abs(value) >= 999.95
-    return f"{value:,.0f}" if is_whole else f"{value:#.4g}".rstrip(".")
+    return f"{value:,.0f}" if abs(value) >= 999.95 or value % 1 == 0 else f"{value:#.4g}".rstrip(".")
 
 
 def counted(number: int, noun: str) -> str:

@@ -6,11 +6,9 @@ import os
 import time
 from codecs import BOM_UTF8
 from collections.abc import Container, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from runner.errors import UsageError
 from runner.model import Result, Run, Verdict
@@ -172,16 +170,3 @@ def _apply(checked: Checked, results: dict[tuple[str, str], Result]) -> None:
 
 def read_run(folder: Path, judged: bool = True) -> Run:
     return read_journal(folder, judged)[0]
-
-
-@dataclass
-class Contents:
-    """A run as JSON data."""
-
-    run: dict[str, Any]
-    results: list[dict[str, Any]]
-
-
-def read_contents(folder: Path) -> Contents:
-    run = read_run(folder)
-    return Contents(run_header(run), msgspec.to_builtins(run.results))

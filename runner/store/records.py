@@ -28,11 +28,6 @@ def to_data(record: Any) -> dict[str, Any]:
     return {name: value for name, value in items if value not in (None, (), {}) or name in _ALWAYS}
 
 
-def known_fields(kind: type, data: dict[str, Any], **read: Any) -> dict[str, Any]:
-    """A later release may add keys without changing the format's version."""
-    return {name: data[name] for name in _names(kind) if name in data} | read
-
-
 def run_from(data: dict[str, Any]) -> Run:
     """Raises ValueError for data of another shape. Unknown keys are ignored."""
     return msgspec.convert(data, Run)

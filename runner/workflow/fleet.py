@@ -11,6 +11,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from runner import families
 from runner.errors import UsageError
 from runner.fleet import slurm
@@ -20,8 +22,7 @@ from runner.fleet.watch import Watcher
 from runner.model import timestamp
 from runner.publish.hostlist import fold, unfold
 from runner.store.folders import run_folders
-from runner.store.journal import read_contents
-from runner.store.records import known_fields
+from runner.store.journal import read_run
 from runner.workflow.run import Conduct, Observer, run
 from runner.workflow.selection import Planner, Selection, validate
 
@@ -72,7 +73,7 @@ def _fingerprint(selection: Selection) -> str:
 
 
 def _unchanged_selection(fleet: Fleet) -> Selection:
-    selection = Selection(**known_fields(Selection, fleet.request["selection"]))
+    selection = msgspec.convert(fleet.request["selection"], Selection)
     if _fingerprint(selection) != fleet.request["plan"]:
         raise UsageError(
             f"{', '.join(selection.configs)} or an override has changed since fleet {fleet.id} began, "
@@ -173,7 +174,7 @@ def run_node(fleet: Fleet, node: str, observer: Observer) -> None:
     conduct = Conduct(machine=node, labels={**fleet.request.get("labels", {}), "fleet": fleet.id})
     for last in run_folders(folder)[-1:]:
         try:
-            if not read_contents(last).run.get("finished"):
+            if not read_run(last).finished:
                 run(selection, folder, observer, last, conduct)
                 return fleet.done(node).touch()
         except UsageError as error:  # as when the node was repaired in between

@@ -6,16 +6,17 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from runner.errors import UsageError
 from runner.fleet.folder import Attempt, Fleet, fleet_folders, fleet_named, read_json
 from runner.fleet.merge import merge
 from runner.judge.peers.assess import assess
-from runner.judge.peers.records import Assessment, Problem, Rule, assessment_from
+from runner.judge.peers.records import Assessment, Problem, Rule
 from runner.publish.files import write_file
 from runner.publish.hostlist import unfold
 from runner.publish.peers import document
 from runner.store.folders import find_run, run_folders
-from runner.store.records import known_fields
 
 
 def judge_fleet(fleet: Fleet, rule: Mapping[str, float]) -> Assessment:
@@ -30,7 +31,7 @@ def judge_fleet(fleet: Fleet, rule: Mapping[str, float]) -> Assessment:
     selection = fleet.request["selection"]
     on_every_gpu = selection["device"] == "all" and "cpu" not in (selection["backend"], selection["family"])
     allotted = {node: attempt.gpus for node, attempt in attempts.items() if on_every_gpu}
-    chosen = Rule(**known_fields(Rule, {**fleet.request.get("rule", {}), **rule}))
+    chosen = msgspec.convert({**fleet.request["rule"], **rule}, Rule)
     assessment = replace(assess(merged.figures, chosen, known, allotted), id=fleet.id)
     with suppress(OSError):  # another user's fleet can be judged too
         write_file(fleet.assessment, json.dumps(document(assessment)))
@@ -87,4 +88,4 @@ def latest_assessment(results: Path) -> Assessment | None:
     """The verdict on the newest fleet run that has one."""
     stored = (Fleet(folder).assessment for folder in reversed(fleet_folders(results)))
     path = next((path for path in stored if path.is_file()), None)
-    return assessment_from(read_json(path)) if path else None
+    return msgspec.convert(read_json(path), Assessment) if path else None

@@ -104,7 +104,7 @@ function follow(event) {
   const cells = [...event.target.closest("tr").children].map((cell) => cell.textContent);
   const found = data.subjects.flatMap((subject) => {
     const item = subject.cases.find(({ id }) => id === event.target.textContent);
-    const fit = item && cells.includes(subject.machine) + cells.includes(item.device) + cells.includes(item.run) + cells.some((cell) => cell.endsWith(`(${subject.device})`));
+    const fit = item && cells.includes(subject.machine) + cells.includes(item.device) + cells.includes(item.run) + cells.some((cell) => subject.device.startsWith(cell.match(/^\d+ \((.+)\)$/)?.[1]));
     return item ? [{ subject, item, fit }] : [];
   });
   event.preventDefault();

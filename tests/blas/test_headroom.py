@@ -107,10 +107,10 @@ def test_time_is_weighted_by_calls():
         )
     )
     assert [row[1:] for row in sheet.rows] == [
-        ["120", "1,000", "30.00", "75.0%", "3.00x"],
-        ["10", "2,000", "10.00", "25.0%", ""],
+        ["120", "1,000", "30", "75.0%", "3.00x"],
+        ["10", "2,000", "10", "25.0%", ""],
     ]
-    for fact in ("40.00 ms", "1,250 GFLOP/s", "would take 20.00 ms", "5 more calls"):
+    for fact in ("40 ms", "1,250 GFLOP/s", "would take 20 ms", "5 more calls"):
         assert fact in sheet.caption
 
 

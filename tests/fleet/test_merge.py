@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from fleet.synthetic import gpu, header, result, write_node, write_run
 
-from runner.fleet import merge
+from runner.fleet import documents
 from runner.workflow.outliers import judge
 
 from support import runner, runner_json, write
@@ -57,12 +57,12 @@ def test_a_saved_document_merges_with_run_folders_however_it_was_saved(healthy, 
         ("", "empty"),
         ("error: the NVIDIA driver does not answer\n", "it ends: error: the NVIDIA driver does not answer"),
         (json.dumps(document("e"))[:300], "cut off or damaged"),
-        (json.dumps(document("e")) * 2, "holds several runs"),
+        ((json.dumps(document("e")) + "\n") * 2, "holds 2 runs"),
         (json.dumps(document("e", format_version=2)), "upgrade runner"),
         (json.dumps(document("e", run=[])), "damaged"),
         (json.dumps(document("e", results=[{"device": "GPU-e-0"}])), "damaged"),
-        (json.dumps(document("e", float("nan"))), "not a number"),
-        ("[" * 100_000, "damaged"),
+        (json.dumps(document("e", float("nan"))), "damaged"),
+        ('{"format_version": 1, "run": ' + "[" * 100_000, "damaged"),
     ],
     ids=range(9),
 )
@@ -74,7 +74,7 @@ def test_an_unreadable_file_is_named_and_costs_no_other_node(healthy, text, mess
 
 
 def test_a_file_past_the_size_limit_is_refused(healthy, monkeypatch):
-    monkeypatch.setattr(merge, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(documents, "MAX_FILE_BYTES", 100)
     Path("runs/e.json").write_text(json.dumps(document("e")))
     assert "larger than the limit" in problems(judged("runs"))["e"]
 
@@ -101,7 +101,7 @@ def test_an_older_run_cannot_stand_in_for_a_gpu_that_is_gone():
         write_node("runs", node, np.ones((1 if node == "c" else 2, 1)), day=2)
     assessment = judged("runs")
     assert assessment.outliers == () and assessment.series[0].peers == 5
-    assert problems(assessment)["c"].startswith("has 1 GPU;")
+    assert problems(assessment)["c"].startswith("has 1 GPU,")
     assert assessment.notes[0].startswith("Left out 3 older runs of a,b,c")
 
 

@@ -18,7 +18,7 @@ def judged(nodes, rule=None, allotted=None):
     """From each node's devices and results."""
     figures = Figures()
     for node, (devices, results) in nodes.items():
-        figures.add(node, node, run_from(header(node, devices, len(results))), results)
+        figures.add(node, run_from(header(node, devices, len(results)) | {"results": results}))
     return assess(figures, rule or Rule(), allotted=allotted)
 
 
@@ -157,6 +157,22 @@ def test_the_table_and_json_say_where_what_and_how_far():
     assert runner("fleet", "judge", "runs", "--tolerance", "25%").stdout.endswith("No outliers.\n")
 
 
+def test_a_node_that_is_slow_throughout_takes_one_row_and_a_uuid_is_cut_short():
+    values, _ = speeds(5, nodes=6, gpus=4, cases=2)
+    values[1] *= 0.8
+    write_fleet("runs", values)
+    uuid = "GPU-57edc7c4-3f9e-499e-dd56-99cb594a3f58"
+    write_node(
+        "runs",
+        "x",
+        [[1, 1], [1, 1], [1, 1], [1, 0.5]],
+        [*(gpu("x", n) for n in range(3)), gpu("x", 3) | {"id": uuid}],
+    )
+    table = runner("fleet", "judge", "runs", status=3).stdout
+    rows = [[cell.strip() for cell in line.split("│")[1:4]] for line in table.splitlines() if "worse" in line]
+    assert rows == [["x", "3 (GPU-57edc7c4)", "1"], ["n0001", "all 4", "2"]]
+
+
 def test_bad_nodes_are_printed_as_a_host_list():
     values, _ = speeds(3, nodes=30, gpus=2, cases=2)
     values[[3, 4, 5, 27], 1] *= 0.8
@@ -183,7 +199,7 @@ def test_fewer_gpus_no_gpu_and_another_driver_are_named_among_like_nodes():
     nodes |= equipped("bare", [gpu("bare", 0) | {"vendor": "cpu", "name": "Xeon", "families": ["cpu"]}])
     assessment = judged(nodes)
     assert kinds(assessment) == {
-        ("short", "gpus"): "has 7 GPUs; most NVIDIA H100 80GB HBM3 nodes have 8",
+        ("short", "gpus"): "has 7 GPUs, none at 0000:08:00.0; most NVIDIA H100 80GB HBM3 nodes have 8",
         ("old", "driver"): "has driver 570.1; most NVIDIA H100 80GB HBM3 nodes have 580.65.06",
         ("bare", "gpus"): "found no GPU, and measured its CPU",
     }

@@ -220,14 +220,14 @@ def cells(table):
 def test_the_table_says_each_thing_once():
     note = "includes the cost of a call from Python"
     results = [
-        result("gemv", {"precision": "f32", "m": n, "n": n}, [rate(n * 1.5), duration(2.0)], notes=notes)
+        result("gemv", {"precision": "f32", "m": n, "n": n}, [rate(n * 1.5), duration(2.5)], notes=notes)
         for n, notes in ((1000, (note,)), (2000, (note, "noisy")))
     ]
     table = render("table", run_of(results))
     assert cells(table) == [
         ["m=n", "gflops (GFLOP/s)", "time (us)", "95%", "notes"],
-        ["1000", "1,500", "2.000", "±1.00%", "[1]"],
-        ["2000", "3,000", "2.000", "±1.00%", "[1] noisy"],
+        ["1000", "1,500", "2.500", "±1.00%", "[1]"],
+        ["2000", "3,000", "2.500", "±1.00%", "[1] noisy"],
     ]
     assert "\nprecision=f32\n" in table and table.count(note) == 1
 
@@ -254,7 +254,7 @@ def test_a_case_keeps_to_one_row_and_its_labelled_parts_follow():
 def test_the_table_draws_a_matrix_as_one():
     metrics = [rate(100.0 * r + c, "peer", "GB/s", row=str(r), column=str(c)) for r, c in ((2, 10), (10, 2))]
     assert cells(render("table", run_of([result(metrics=metrics)])))[-3:] == [
-        ["", "2", "10"], ["2", "", "210.0"], ["10", "1,002", ""],
+        ["", "2", "10"], ["2", "", "210"], ["10", "1,002", ""],
     ]  # fmt: skip
 
 
@@ -263,7 +263,7 @@ def test_the_table_folds_a_long_series_and_tells_the_share_of_peak():
     scan = result(metrics=[rate(140, "all", "GB/s"), *chunks], details={"peak": {"percent": 94.21}})
     headings, row = cells(render("table", run_of([scan])))
     found = dict(zip(headings, row, strict=True))
-    assert (found["chunk (least of 101) start=7 (GB/s)"], found["of peak"]) == ("50.00", "94.2%")
+    assert (found["chunk (least of 101) start=7 (GB/s)"], found["of peak"]) == ("50", "94.2%")
 
 
 def test_a_comparison_lists_changes_by_size():

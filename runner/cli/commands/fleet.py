@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.cli import filing, options, output
+from runner.cli.messages import say
 from runner.cli.progress import Progress
 from runner.config.values import quantity
 from runner.errors import UsageError
@@ -18,8 +19,6 @@ from runner.judge.peers.records import Assessment, Rule
 from runner.publish import fleet as fleet_formats
 from runner.workflow import fleet as workflow
 from runner.workflow import outliers
-
-_say = Progress().say
 
 
 def _number(text: str, unit: str | None = None, most: float = math.inf, kind: Any = int | float) -> float:
@@ -132,7 +131,7 @@ def _publish(assessment: Assessment, outputs: output.Outputs) -> int:
 def _conclude(fleet: Fleet, arguments: Namespace, outputs: output.Outputs) -> int:
     if not getattr(arguments, "detach", False):
         return _publish(outliers.judge_fleet(fleet, _given(Rule, arguments)), outputs)
-    _say(f"Detached. See the outcome with: runner fleet collect {fleet.folder}")
+    say(f"Detached. See the outcome with: runner fleet collect {fleet.folder}")
     output.write(fleet.id + "\n")
     return 0
 
@@ -150,33 +149,33 @@ def _run(arguments: Namespace) -> int:
         options.selection_from(arguments),
         Booking(**_given(Booking, arguments)),
         arguments.results,
-        _say,
+        say,
         arguments.nodes,
         arguments.exclude,
         rule=_given(Rule, arguments),
         labels=filing.labels_from(arguments),
     )
-    workflow.start(fleet, _say, arguments.detach)
+    workflow.start(fleet, say, arguments.detach)
     return _conclude(fleet, arguments, outputs)
 
 
 def _collect(arguments: Namespace) -> int:
     """Wait for a detached fleet run, and judge it. Ctrl-C leaves its jobs running."""
     fleet, outputs = find_fleet(arguments.fleet, arguments.results), output.Outputs(arguments)
-    workflow.collect(fleet, _say, wait=not arguments.no_wait)
+    workflow.collect(fleet, say, wait=not arguments.no_wait)
     return _conclude(fleet, arguments, outputs)
 
 
 def _resume(arguments: Namespace) -> int:
     """Run the missing nodes, each from the case where it stopped."""
     fleet, outputs = find_fleet(arguments.fleet, arguments.results), _outputs(arguments)
-    workflow.resume(fleet, _given(Booking, arguments), arguments.again, _say, arguments.detach)
+    workflow.resume(fleet, _given(Booking, arguments), arguments.again, say, arguments.detach)
     return _conclude(fleet, arguments, outputs)
 
 
 def _cancel(arguments: Namespace) -> int:
     """Cancel a fleet run's jobs. Finished cases are kept."""
-    workflow.cancel(find_fleet(arguments.fleet, arguments.results), _say)
+    workflow.cancel(find_fleet(arguments.fleet, arguments.results), say)
     return 0
 
 
@@ -194,11 +193,11 @@ def _limits(arguments: Namespace) -> int:
 
     assessment = outliers.judge(arguments.sources, arguments.results, _given(Rule, arguments))
     if slow := fold(outlier.node for outlier in assessment.outliers):
-        _say(f"The limits follow the median, so these outliers will breach them: {slow}")
-    files = family_files(assessment, _say)
+        say(f"The limits follow the median, so these outliers will breach them: {slow}")
+    files = family_files(assessment, say)
     if arguments.output:
         for path in write_files(files, arguments.output):
-            _say(f"Wrote {path}")
+            say(f"Wrote {path}")
     elif len(files) > 1:
         raise UsageError(f"there is a file for each of {', '.join(files)}; name their folder with --output")
     else:

@@ -1,10 +1,10 @@
 """Write an HTML report: what broke, what changed, charts and trends."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from runner.cli import options
+from runner.cli.messages import say
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,9 +21,6 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> int:
     from runner.workflow.report import write_report
-
-    def say(message: str) -> None:
-        print(message, file=sys.stderr)
 
     say(f"Wrote {write_report(arguments.results, arguments.output, arguments.runs, say)}")
     return 0

@@ -9,7 +9,6 @@ from runner.judge.peers.figures import Figures
 from runner.judge.peers.outliers import compare
 from runner.judge.peers.records import Assessment, Node, Problem, Rule
 from runner.model import Run
-from runner.store.records import to_data
 
 
 def assess(
@@ -53,7 +52,6 @@ def assess(
 def of_run(run: Run) -> Assessment | None:
     """One run's devices against each other. None unless some two are alike."""
     figures = Figures()
-    results = (to_data(result) | {"metrics": map(to_data, result.metrics)} for result in run.results)
-    figures.add(run.machine_name, run.id, run, results)
+    figures.add(run.id, run)
     assessment = assess(figures, Rule())
     return assessment if assessment.series else None

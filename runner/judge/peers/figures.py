@@ -1,15 +1,14 @@
 """Many nodes' results as columns of numbers: a fleet has millions, too many to keep as records."""
 
-import math
 import sys
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from runner import catalog
-from runner.model import Better, Params, Run
+from runner.model import Better, Params, Result, Run
 from runner.store.series import as_text
 
 _STATE_CLUES = (
@@ -33,6 +32,7 @@ class Member:
     family: str
     is_gpu: bool
     driver: str | None
+    bus_id: str | None
     facts: dict[str, Any]  # those that may explain a slow figure
     symptoms: set[str] = field(default_factory=set)  # throttle reasons, over all its cases
 
@@ -76,21 +76,20 @@ class Figures:
         self._numbers: dict[tuple[str, str], int] = {}
         self._method: tuple[Params, str] = {}, as_text({})  # the last seen: a suite's cases share one
 
-    def add(self, node: str, source: str, run: Run, results: Iterable[Mapping[str, Any]]) -> None:
-        """Takes a run's header, and its results as JSON data."""
-        devices = run.environment["devices"]
+    def add(self, source: str, run: Run) -> None:
+        node, devices = run.machine_name, run.environment["devices"]
         numbers = {key: self._number(node, key, facts) for key, facts in devices.items()}
         statuses = self.statuses.setdefault(node, Counter())
         self.sources.setdefault(node, []).append(source)
-        for result in results:
-            number, status, details = numbers[result["device"]], result["status"], result.get("details", {})
+        for result in run.results:
+            number, status, details = numbers[result.device], result.status, result.details
             member, whole_node = self.members[number], details.get("scope") == "node"
             # Seven GPUs share a node's links otherwise than eight do.
-            key = member.model, result["id"], len(devices) if whole_node else 0
+            key = member.model, result.id, len(devices) if whole_node else 0
             if (group := self.groups.get(key)) is None:
-                workload = catalog.workloads().get(result["workload"])
+                workload = catalog.workloads().get(result.workload)
                 built_in = workload is not None and workload.kind == "benchmark"
-                about = result["config"], result["suite"], result["id"], result["params"]
+                about = result.config, result.suite, result.id, result.params
                 group = self.groups[key] = Group(*about, whole_node, built_in)
             statuses[status] += 1
             if status == "passed":
@@ -98,7 +97,7 @@ class Figures:
                 member.symptoms.update(details.get("telemetry", {}).get("throttle_reasons", ()))
             else:
                 unwell = group.skipped if status == "skipped" else group.failed
-                unwell.append((number, sys.intern(result["reason"] or status)))
+                unwell.append((number, sys.intern(result.reason or status)))
 
     def absorb(self, other: "Figures") -> None:
         """Takes over the figures of other nodes, which were gathered apart."""
@@ -107,15 +106,10 @@ class Figures:
         self.statuses |= other.statuses
         self.sources |= other.sources
         for key, theirs in other.groups.items():
-            about = (
-                theirs.config,
-                theirs.suite,
-                theirs.case,
-                theirs.params,
-                theirs.whole_node,
-                theirs.built_in,
-            )
-            group = self.groups.setdefault(key, Group(*about))
+            if (group := self.groups.get(key)) is None:
+                group = self.groups[key] = replace(
+                    theirs, passed=array("I"), failed=[], skipped=[], columns={}
+                )
             group.passed.extend(map(shift, theirs.passed))
             group.failed += ((shift(number), reason) for number, reason in theirs.failed)
             group.skipped += ((shift(number), reason) for number, reason in theirs.skipped)
@@ -126,26 +120,19 @@ class Figures:
                     column.values += more.values
                     column.widths += more.widths
 
-    def _add_passed(self, group: Group, number: int, result: Mapping[str, Any]) -> None:
+    def _add_passed(self, group: Group, number: int, result: Result) -> None:
         group.passed.append(number)
-        if (method := result.get("method", {})) != self._method[0]:
-            self._method = method, as_text(method)
-        columns: dict[Any, Column] = group.columns.setdefault((result["backend"], self._method[1]), {})
-        for metric in result["metrics"]:
-            labels = metric["labels"]
-            key = (
-                metric["name"],
-                metric["unit"],
-                metric["better"],
-                tuple(sorted(labels.items())) if labels else (),
-            )
+        if result.method != self._method[0]:
+            self._method = result.method, as_text(result.method)
+        columns: dict[Any, Column] = group.columns.setdefault((result.backend, self._method[1]), {})
+        for metric in result.metrics:
+            labels = tuple(sorted(metric.labels.items())) if metric.labels else ()
+            key = metric.name, metric.unit, metric.better, labels
             if (column := columns.get(key)) is None:
                 column = columns[Measure(*key)] = Column()
-            if not math.isfinite(value := metric["value"]):
-                raise ValueError(f"{metric['name']} of {group.case} is not a number")
-            column.values.append(value)
+            column.values.append(metric.value)
             column.members.append(number)
-            if interval := metric.get("interval"):
+            if interval := metric.interval:
                 column.widths.append(interval[1] - interval[0])
 
     def _number(self, node: str, device_id: str, facts: Mapping[str, Any]) -> int:
@@ -159,6 +146,7 @@ class Figures:
                 family=facts["families"][-1],
                 is_gpu=facts["vendor"] != "cpu",
                 driver=facts.get("driver"),
+                bus_id=facts.get("bus_id"),
                 facts={key: state[key] for key in _STATE_CLUES if key in state} | facts.get("libraries", {}),
             )
             self._numbers[node, device_id] = len(self.members)

@@ -60,10 +60,14 @@ def of_equipment(members: Sequence[Member], allotted: Mapping[str, int]) -> Iter
     for model, nodes in alike.items():
         counts = Counter(len(gpus[node]) for node in nodes)
         usual = max(counts, key=lambda count: (counts[count], count))
-        for node in nodes:
-            if (count := len(gpus[node])) < usual and node not in short:
-                has = "1 GPU" if count == 1 else f"{count} GPUs"
-                yield Problem(node, "gpus", f"has {has}; most {model} nodes have {usual}")
+        slots = Counter(gpu.bus_id for node in nodes if len(gpus[node]) == usual for gpu in gpus[node])
+        common = {slot for slot, count in slots.items() if slot and 2 * count > counts[usual]}
+        for node in (node for node in nodes if len(gpus[node]) < usual and node not in short):
+            has = "1 GPU" if len(gpus[node]) == 1 else f"{len(gpus[node])} GPUs"
+            # Where buses are numbered otherwise from node to node, the gap tells nothing.
+            gap = sorted(common - {gpu.bus_id for gpu in gpus[node]})
+            where = f", none at {', '.join(gap)}" if len(gap) == usual - len(gpus[node]) else ""
+            yield Problem(node, "gpus", f"has {has}{where}; most {model} nodes have {usual}")
         yield from _other_drivers(model, {node: gpus[node][0].driver for node in nodes})
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from runner.model import Better, Params
 
@@ -122,14 +122,3 @@ class Assessment:
         ):
             return 1
         return 3 if self.bad_nodes else 0
-
-
-def assessment_from(data: Mapping[str, Any]) -> Assessment:
-    def record(kind: Any, item: Mapping[str, Any]) -> Any:
-        known = ((name, item[name]) for name in kind.__dataclass_fields__ if name in item)
-        return kind(**{name: tuple(value) if isinstance(value, list) else value for name, value in known})
-
-    lists = {"outliers": Outlier, "problems": Problem, "nodes": Node, "series": Spread}
-    nested = {key: [record(kind, item) for item in data[key]] for key, kind in lists.items()}
-    assessment: Assessment = record(Assessment, {**data, **nested, "rule": record(Rule, data["rule"])})
-    return assessment

@@ -48,7 +48,7 @@ def _folded(title: str, body: str) -> str:
 def _brief(sheet: Sheet) -> Sheet:
     rows = [[clipped(cell, _FINDING_LENGTH) for cell in row] for row in sheet.rows[:_FINDING_ROWS]]
     more = [f"and {len(sheet.rows) - len(rows):,} more"] if len(sheet.rows) > len(rows) else []
-    return replace(sheet, rows=rows, footnotes=[*more, *sheet.footnotes])
+    return replace(sheet, rows=rows, footnotes=[*more, *sheet.footnotes[:_FINDING_ROWS]])
 
 
 def lead(title: str, lines: Sequence[str], sheets: Iterable[Sheet]) -> Iterator[str]:

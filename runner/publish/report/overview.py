@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -151,7 +151,10 @@ def _merged(recent: Sequence[Latest]) -> list[Sheet]:
             cells = (where | dict(zip(sheet.headings, row, strict=True)) for row in sheet.rows)
             rows |= {tuple(row.items()): row for row in cells}  # one new driver is news once
             words += [sheet.headings[index] for index in sheet.words]
-        merged.append(sheet_of(title, list(rows.values()), words, parts[0][1].caption))
+        notes = [note for _, sheet in parts for note in sheet.footnotes]
+        merged.append(
+            replace(sheet_of(title, list(rows.values()), words, parts[0][1].caption), footnotes=notes)
+        )
     return sorted(
         merged, key=lambda s: next((n for n, w in enumerate(_ORDER) if s.title.startswith(w)), len(_ORDER))
     )

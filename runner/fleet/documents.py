@@ -1,0 +1,69 @@
+"""What `--format json` printed on a node, as it was saved: in any encoding, and amid a container's log."""
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from runner.errors import UsageError
+from runner.model import Result, Run
+from runner.store.lines import Begin, decode
+from runner.store.records import FORMAT_VERSION
+
+MAX_FILE_BYTES = 200 * 2**20
+# runner prints it on one line. A copy that was laid out on many ends at the last brace.
+_DOCUMENT = re.compile(rb'\{ *"format_version".*|\{\s+"format_version"(?s:.*)\}')
+
+
+class NotResults(UsageError):
+    """Sound JSON of some other kind, such as a config."""
+
+
+class _Opening(msgspec.Struct):
+    format_version: int
+    run: Any
+
+
+class _Document(Begin):
+    results: tuple[Result, ...]
+
+
+def check_version(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise UsageError(f"{path}: format {version} is newer than {FORMAT_VERSION}; upgrade runner")
+
+
+def _body(path: Path) -> bytes:
+    with path.open("rb") as file:
+        raw = file.read(MAX_FILE_BYTES + 1)
+    if len(raw) > MAX_FILE_BYTES:
+        limit = f"the limit of {MAX_FILE_BYTES >> 20} MiB"
+        raise UsageError(f"{path}: larger than {limit}; give the run's folder")
+    raw = raw.decode(json.detect_encoding(raw), errors="replace").encode()
+    found = _DOCUMENT.findall(raw)
+    if len(found) > 1:
+        raise UsageError(f"{path}: holds {len(found)} runs; give each a file of its own")
+    return bytes(found[0]) if found else raw.strip()
+
+
+def document_header(path: Path) -> Run:
+    """Far quicker than reading it whole, as the results are only skipped."""
+    body = _body(path)
+    try:
+        opening = decode(body, _Opening)
+    except msgspec.ValidationError:
+        raise NotResults(f"{path}: not the output of `runner run --format json`") from None
+    except ValueError as error:
+        last = body.rpartition(b"\n")[2][:200].decode(errors="replace")
+        cause = f"cut off or damaged ({error})" if body[:1] == b"{" else f"holds no results; it ends: {last}"
+        raise UsageError(f"{path}: {cause if body else 'empty'}") from None
+    check_version(path, opening.format_version)
+    return msgspec.convert(opening, Begin, from_attributes=True).run
+
+
+def read_document(path: Path) -> Run:
+    document = decode(_body(path), _Document)
+    return replace(document.run, results=document.results)
