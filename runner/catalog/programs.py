@@ -1,6 +1,5 @@
 """Native programs: the suite keys that say how to start and read one, and the `command` workload."""
 
-import re
 from dataclasses import replace
 from functools import cache
 from pkgutil import resolve_name
@@ -16,10 +15,11 @@ if TYPE_CHECKING:
 NATIVE = "native"
 # The list form of the type keeps a number from being taken for text, which could respell it.
 _WORD = {"type": ["string"], "not": {"pattern": "\\x00"}}
+_MAX_ENTRIES = 1000
 
 
 def _list(description: str, items: Schema, **more: Any) -> Schema:
-    return {"description": description, "type": "array", "items": items, **more}
+    return {"description": description, "type": "array", "items": items, "maxItems": _MAX_ENTRIES, **more}
 
 
 _METRIC = {
@@ -42,6 +42,7 @@ COMMAND_SETTINGS = {
         "description": "The columns to keep, the headline first.",
         "type": "object",
         "additionalProperties": _METRIC,
+        "maxProperties": _MAX_ENTRIES,
     },
     "labels": _list("The columns that tell rows apart.", text("", minLength=1)),
     "decimal": choice("The decimal mark of the output, where it could be either.", ".", ","),
@@ -53,6 +54,7 @@ SETTINGS = {
     "env": {
         "description": "Environment variables for the program.",
         "type": "object",
+        "maxProperties": _MAX_ENTRIES,
         "propertyNames": {"pattern": "^[^=\\x00]+$"},
         "additionalProperties": {**_WORD, "type": ["string", "null"]},
     },
@@ -104,6 +106,7 @@ def scope_of(case: Case) -> str:
 
 def check_program(case: Case) -> None:
     """Raises ValueError for a case whose program could not be started, or would get it wrong."""
+    from runner.tools.parsers import compiled
     from runner.tools.templates import render_words
 
     tool, case = adapt(case)
@@ -114,11 +117,8 @@ def check_program(case: Case) -> None:
         [*settings.get("launcher", ()), *filter(None, settings.get("env", {}).values()), *paths], case.params
     )
     for pattern in (*settings.get("fail_on", ()), *settings.get("require", ())):
-        try:
-            if re.search(pattern, "", re.MULTILINE):
-                raise ValueError(f"pattern '{pattern:.60}' matches every line")
-        except re.error as error:
-            raise ValueError(f"pattern '{pattern:.60}': {error}") from error
+        if compiled(pattern).search(""):
+            raise ValueError(f"pattern '{pattern:.60}' matches every line")
 
 
 def _check_command(case: Case) -> None:

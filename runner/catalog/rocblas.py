@@ -53,7 +53,7 @@ def as_rocblas_bench(case: Case) -> Case:
     if call.precision.name == "tf32":
         params["math_mode"] = 1
     if any(shape.batches > 1 and shape.stride < shape.ld * shape.columns for shape in call.operands.values()):
-        params["any_stride"] = 1  # or it would widen the strides
+        params["any_stride"] = True  # or it would widen the strides
     if case.option("cache") == "cold":
         if function not in _CAN_FLUSH:
             raise CaseSkipped(f"rocblas-bench keeps the cache cold only for {', '.join(_CAN_FLUSH)}")

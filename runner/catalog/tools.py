@@ -58,6 +58,7 @@ _ROCBLAS = {
 _HIPBLASLT = {
     "size": integer("Sets m, n and k."),
     **{key: integer("A dimension of the product.") for key in "mnk"},
+    **{f"ld{key}": integer("A leading dimension; by default the matrix's rows.") for key in "abcd"},
     "batch_count": integer("Products in one call.", default=1),
     "transpose": choice("Whether A, then B, is transposed.", *_TRANSPOSES),
     "precision": choice(
@@ -69,7 +70,8 @@ _HIPBLASLT = {
             for word in (name, *PRECISIONS[name].spellings.split())
         },
     ),
-    "compute_type": text("The type of the sums, as the program spells it.", default="f32_r"),
+    "compute_type": text("The type of the sums, as the program spells it (default: f32_r where it can be)."),
+    "initialization": _COMMON["initialization"],
     "activation_type": text("A function applied to the result, such as relu or gelu.", default="none"),
     "alpha": number("Scales the product.", default=1, **{"not": {"const": 0}}),
     "beta": number("Scales C.", default=0),

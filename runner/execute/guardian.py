@@ -26,6 +26,8 @@ _KILL_SECONDS = 4.0
 _LINGER_SECONDS = 0.2
 _READ_BYTES = 2**16
 _HELD_BYTES = 2**20
+# Of a log that passes the limit. Runaway programs must not fill the disk, one case after another.
+_KEPT_BYTES = 2**20
 
 
 class _Pump:
@@ -62,6 +64,7 @@ class _Pump:
     def _write(self, data: bytes | bytearray) -> None:
         self._room -= len(data)
         if self._room < 0:
+            self._log.truncate(_KEPT_BYTES)
             raise OverflowError
         self._log.write(data)
         self._log.flush()

@@ -81,7 +81,7 @@ class Finder:
         if searched and str(Path(program).parent) not in self._given:
             notes.append(f"ran {program}, as {self._given[0]} has none")
         cwd = self._directory(tool, case, Path(program))
-        environment = {**(env or {}), **command.env, **own}
+        environment = {**(env or {}), **own, **command.env}
         return Launch([*argv, program, *command.arguments], environment, cwd, command.stdin, tuple(notes))
 
     def _directory(self, tool: Tool, case: Case, program: Path) -> Path:
@@ -132,5 +132,7 @@ def showing_only(devices: Sequence[Device], environ: Mapping[str, str]) -> dict[
         return {"ROCR_VISIBLE_DEVICES": chosen, **dict.fromkeys(hip, ",".join(map(str, range(len(devices)))))}
     if vendor == "intel":
         mask = ",".join(narrowed(indices, "ZE_AFFINITY_MASK"))
-        return {"ZE_AFFINITY_MASK": mask, "ZE_ENABLE_PCI_ID_DEVICE_ORDER": "1"}
+        # Our numbers count cards, in the order of the bus. By default Level Zero's count tiles.
+        numbering = {"ZE_FLAT_DEVICE_HIERARCHY": "COMPOSITE", "ZE_ENABLE_PCI_ID_DEVICE_ORDER": "1"}
+        return {"ZE_AFFINITY_MASK": mask, **numbering}
     return {}

@@ -59,14 +59,7 @@ class Native:
     def _measure(self, tool: Tool, cases: Sequence[Case]) -> Iterator[tuple[Case, Findings]]:
         groups: dict[object, list[Case]] = {}
         for case in cases:
-            key = tool.batch_key(case) if case.settings.get("repeats", 1) == 1 else None
-            if key is not None:  # a templated launcher or environment can differ from case to case
-                with suppress(UsageError):
-                    key = (
-                        key,
-                        repr(self._launch(tool, replace(self._command(tool, case), arguments=()), case)),
-                    )
-            groups.setdefault(case.id if key is None else key, []).append(case)
+            groups.setdefault(self._group_of(tool, case), []).append(case)
         for left in groups.values():
             while len(left) > 1:
                 before = len(left)
@@ -78,16 +71,24 @@ class Native:
                 left = left[1:]
             yield from ((case, self._repeat(tool, case)) for case in left)
 
+    def _group_of(self, tool: Tool, case: Case) -> object:
+        """Cases of one group share a process."""
+        settings = case.settings
+        # A user's message could not be put down to one case of several.
+        alone = settings.get("repeats", 1) > 1 or settings.get("fail_on") or settings.get("require")
+        if not alone and (key := tool.batch_key(case)) is not None:
+            with suppress(UsageError):  # a templated launcher or environment can differ from case to case
+                return key, repr(self._launch(tool, replace(self._command(tool, case), arguments=()), case))
+        return case.id
+
     def _batch(self, tool: Tool, cases: list[Case]) -> Generator[tuple[Case, Findings], None, list[Case]]:
         """Gives each sound result as it comes. Returns the cases with none, whose own runs will say why."""
         try:
             launch = self._launch(tool, tool.batch(cases, self._device.vendor), cases[0])
         except UsageError:
             return cases
-        log, allowed = (
-            self._new_log(cases[0], f"{cases[0].config}/{cases[0].suite}"),
-            cases[0].timeout_seconds,
-        )
+        log = self._new_log(cases[0], f"{cases[0].config}/{cases[0].suite}")
+        allowed = cases[0].timeout_seconds
         left, match, last = dict(enumerate(cases)), tool.matcher(cases), None
         self._processes.start(launch, log, time.monotonic() + allowed)
         for section in tool.sections(self._processes.output(), cases):
@@ -122,6 +123,11 @@ class Native:
         self._processes.start(launch, log, deadline)
         ending = self._ending()
         sections = list(tool.sections(self._processes.output(), [case]))
+        if self._device.vendor != "cpu" and scope_of(case) != "node" and any(s.on_host for s in sections):
+            of_gpus = [section for section in sections if not section.on_host]
+            sections = of_gpus or [
+                Section(problem=f"the program found only the CPU, and not {self._device.name}")
+            ]
         if case.workload == "command" and not case.settings.get("metrics") and not ending.problem:
             sections.append(Section())
             sections[-1].add(TIME, round(ending.seconds * 1e6, 1))

@@ -105,11 +105,8 @@ class Processes:
             self.wait(_FOLLOW_SECONDS)
             return running
 
-        if (
-            self._log.stat().st_size < MAX_LOG_BYTES - 2**21
-        ):  # one that reached the limit is not worth reading
-            with self._log.open(encoding="utf-8-sig", errors="replace") as file:
-                yield from blocks_of(file, more, whole=lambda: bool(self.ending and not self.ending.problem))
+        with self._log.open(encoding="utf-8", errors="replace") as file:
+            yield from blocks_of(file, more, whole=lambda: bool(self.ending and not self.ending.problem))
 
     def abort(self) -> None:
         """Ends the running program and all its descendants, and starts no more. Any thread may call this."""

@@ -2,32 +2,56 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from runner.model import Case
 from runner.tools.log import Log
-from runner.tools.section import BANDWIDTH, Section
+from runner.tools.numbers import decimal_mark, is_number
+from runner.tools.section import BANDWIDTH, Quantity, Section, check_count
+from runner.tools.table import cells_of, delimiters_of
 from runner.tools.tool import Command, Tool, extra_flags, options
 
 _FLAGS = {"elements": "--arraysize", "iterations": "--numtimes", "float": "--float", "device": "--device"}
 _MODELS = {"nvidia": ("cuda",), "amd": ("hip",), "intel": ("sycl2020-usm", "sycl2020-acc", "sycl")}
 _HOST_MODELS = ("omp", "tbb", "serial")
-_HEADER = re.compile(r"\s*\"?function\b.*?(?:max_|\s)([kmgt])(i?)b(?:ytes)?(?:/s|_per_sec)", re.IGNORECASE)
+_RATE_COLUMN = re.compile(r"(?:max[_ ])?([kmgt])(i?)b(?:ytes)?(?:/s|[_ ]per[_ ]sec)", re.IGNORECASE)
 _TRIAD_ONLY = re.compile(r"Bandwidth \(([KMGT])(i?)B/s\):\s+(\S+)")
-_KERNELS = "Copy|Mul|Add|Triad|Dot|Nstream"
+# Init and Read are left out: 5.0 swaps their figures, and later versions dropped them.
+_KERNELS = ("copy", "mul", "add", "triad", "dot", "nstream")
+_WORD = rf"[ \"]*+(?i:function|{'|'.join(_KERNELS)})\b"
+_LINES = rf"{_WORD}|Bandwidth \(|(?:[^\s,;]*+[,;\t])+?{_WORD}"
 
 
 def _scale(prefix: str, binary: str) -> float:
     return float((1024 if binary else 1000) ** ("kmgt".index(prefix.lower()) + 1)) / 1e9
 
 
-def _cells(line: str) -> list[str]:
-    delimiter = next((each for each in ";\t," if each in line), None)
-    return [cell.strip(' "') for cell in line.split(delimiter)]
+@dataclass(frozen=True)
+class _Header:
+    delimiter: str | None  # None for the text table
+    width: int
+    kernel: int
+    rate: int
+    quantity: Quantity
+
+
+def _cells(line: str, delimiter: str | None) -> list[str]:
+    return cells_of(line, delimiter) if delimiter else line.replace(" (sec)", "").split()
+
+
+def _header(line: str) -> _Header | None:
+    delimiter = next(iter(delimiters_of(line)), None)
+    names = [name.lower() for name in _cells(line, delimiter)]
+    for index, name in enumerate(names if "function" in names else ()):
+        if unit := _RATE_COLUMN.match(name):
+            quantity = BANDWIDTH.times(_scale(*unit.groups()))
+            return _Header(delimiter, len(names), names.index("function"), index, quantity)
+    return None
 
 
 class BabelStream(Tool):
     # Version 5.0 exits with 0 after these.
-    failures = ("Validation failed", "FAILED validation", r"^Error: ")
+    failures = ("Validation failed", "FAILED validation", "^Error: ")
 
     def runs_on(self, case: Case, vendor: str) -> bool:
         return case.params.get("model") not in _HOST_MODELS
@@ -41,31 +65,37 @@ class BabelStream(Tool):
         return Command(programs, ["--csv", *options(params, _FLAGS), *extra_flags(params)])
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
-        section: Section | None = None
-        quantity, column, width = BANDWIDTH, 1, 5
-        # Its Init and Read figures are left out: 5.0 swaps them, and later versions dropped them.
-        for line in log.lines(rf"\s*\"?(?:(?i:function)|{_KERNELS})\b|Bandwidth \("):
-            if header := _HEADER.match(line):
-                if section:
-                    yield _finished(section)
-                section, quantity, names = Section(), BANDWIDTH.times(_scale(*header.groups())), _cells(line)
-                at = [index for index, name in enumerate(names) if name.lower().endswith("_per_sec")]
-                column, width = (at[0], len(names)) if at else (1, 5)
+        header: _Header | None = None
+        section, rates = Section(), list[tuple[Quantity, str, str]]()
+        for line in log.lines(_LINES):
+            if new := _header(line):
+                if header:
+                    yield _finished(section, rates)
+                header, section, rates = new, Section(), []
             elif alone := _TRIAD_ONLY.match(line):
-                section = section or Section()
-                section.add(BANDWIDTH.times(_scale(alone[1], alone[2])), alone[3], labels={"kernel": "triad"})
-            elif section:
-                cells = _cells(line)
-                if len(cells) == width:
-                    section.add(quantity, cells[column], labels={"kernel": cells[0].lower()})
-                elif cells[1:] and cells[1][:1].isdigit():
-                    section.fail(f"the row '{line.strip():.80}' has {len(cells)} cells for {width} columns")
-        if section:
-            yield _finished(section)
+                rates.append((BANDWIDTH.times(_scale(alone[1], alone[2])), "triad", alone[3]))
+            elif header:
+                cells = _cells(line, header.delimiter)
+                if not any(map(is_number, cells[1:])):
+                    continue
+                if len(cells) != header.width:
+                    section.fail(
+                        f"the row '{line.strip():.80}' has {len(cells)} cells for {header.width} columns"
+                    )
+                elif (kernel := cells[header.kernel].lower()) in _KERNELS:
+                    rates.append((header.quantity, kernel, cells[header.rate]))
+            check_count(len(rates))
+        if not header and not rates:
+            section.fail("the output has no row: found no header with the columns 'function' and a rate")
+        yield _finished(section, rates)
 
 
-def _finished(section: Section) -> Section:
-    section.metrics.sort(key=lambda metric: metric.labels["kernel"] != "triad")  # the usual headline
+def _finished(section: Section, rates: list[tuple[Quantity, str, str]]) -> Section:
+    decimal = decimal_mark(rate for _, _, rate in rates)
+    for quantity, kernel, rate in sorted(rates, key=lambda row: row[1] != "triad"):  # the usual headline
+        section.add(quantity, rate, labels={"kernel": kernel}, decimal=decimal)
+    if not rates:
+        section.fail("the output has a header, but no row")
     return section
 
 

@@ -28,15 +28,25 @@ _UNITS = {
     **{"gbps": BANDWIDTH, "gb/s": BANDWIDTH, "gflops": GFLOPS, "tflops": GFLOPS.times(1000)},
     **{"giops": GIOPS, "gops": GIOPS, "tops": GIOPS.times(1000), "us": LATENCY, "ns": LATENCY.times(1e-3)},
 }
-_PLACE = re.compile(r"\s*(Backend|Platform|Device)(?: \d+)?: (.*)")
-_HEADING = re.compile(r"\s+([A-Za-z][^\n]*) \((GBPS|GB/s|[GT][A-Z/]*S|us|ns|US|NS)\)\s*$")
-_ROW = re.compile(rf"\s+(\S[^:]*?)\s*: +({NUMBER})( us)?\s*$")
-_UNSUPPORTED = re.compile(r"\s+No .* support! Skipped")
-_LINES = r"\s*(?:Backend|Platform|Device)(?: \d+)?: | {2,}+\S"
+_PLACE = re.compile(r"\s*+(Backend|Platform|Device)(?: \d+)?: (.*)")
+_HEADING = re.compile(r"\s++([A-Za-z].*) \((GBPS|GB/s|[GT][A-Z/]*S|us|ns|US|NS)\)\s*$")
+_ROW = re.compile(rf"\s++([^:]++): ++({NUMBER})( us)?(?:\s*+$| +\(was )")
+_NO_FIGURE = re.compile(r"\s++(?:No .* support! Skipped|(?:[^:\[]++: )?\[(?:unsupported|skipped)\])")
+_LINES = r"\s*+(?:Backend|Platform|Device)(?: \d+)?: | {2,}+[^:\[(!]*+[:\[(!]"
+_HOST = re.compile(r"^(?:pthread|cpu|basic)-|\b(?:CPU|Xeon|EPYC|Processor|llvmpipe)\b")
+# Where host and device share memory, mapping moves nothing: version 1 prints a vast rate, and 2 prints 0.
+_MAPPING = ("enqueuemap", "enqueueunmap")
+_ZERO_COPY_GB_PER_S = 10_000
+
+
+def _moved_nothing(variant: str, rate: str) -> bool:
+    if not variant.lower().startswith(_MAPPING) or not re.fullmatch(r"[0-9]+\.[0-9]+", rate):
+        return False
+    return not 0 < float(rate) < _ZERO_COPY_GB_PER_S
 
 
 class Clpeak(Tool):
-    failures = (r"^(?:no platforms found| *Tests skipped|.{0,50}?\bcl[A-Z]\w+ \(-\d+\))",)
+    failures = (r"^(?:no platforms found| *Tests skipped)", r"cl[A-Z]\w+ \(-\d+\)", r" \[error\] ")
 
     def command(self, case: Case, vendor: str) -> Command:
         params, version = case.params, case.params["version"] - 1
@@ -45,7 +55,7 @@ class Clpeak(Tool):
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
         section: Section | None = None
-        platform, devices = "", 0
+        backend, platform, devices = "", "", 0
         heading: tuple[str, Quantity] | None = None
         for line in log.lines(_LINES):
             if place := _PLACE.match(line):
@@ -54,18 +64,25 @@ class Clpeak(Tool):
                 section = heading = None
                 if place[1] == "Device":
                     section = Section({"platform": platform, "device": f"{devices}: {place[2].strip()}"})
+                    section.on_host = backend == "CPU" or bool(_HOST.search(place[2]))
                     devices += 1
                 else:
+                    backend = place[2].strip() if place[1] == "Backend" else backend
                     platform = place[2].strip()
             elif not section:
                 continue
+            elif _NO_FIGURE.match(line):
+                section.skipped = section.skipped or " ".join(line.split())[:200]
             elif found := _HEADING.match(line):
                 heading = found[1], _UNITS.get(found[2].lower()) or Quantity("rate", found[2], "higher")
-            elif _UNSUPPORTED.match(line):
-                section.skipped = line.strip()
-            elif (row := _ROW.match(line)) and (group := (row[1], LATENCY) if row[3] else heading):
-                labels = {"device": section.params["device"], "test": group[0]}
-                section.add(group[1], row[2], labels=labels | ({} if row[3] else {"variant": row[1]}))
+            elif row := _ROW.match(line):
+                variant, device = row[1].strip(), {"device": section.params["device"]}
+                if row[3]:
+                    section.add(LATENCY, row[2], labels=device | {"test": variant})
+                elif _moved_nothing(variant, row[2]):
+                    section.notes[:] = ["mapping copies nothing here, so its rates are left out"]
+                elif heading:
+                    section.add(heading[1], row[2], labels=device | {"test": heading[0], "variant": variant})
         if section:
             yield _finished(section)
 

@@ -1,6 +1,5 @@
 """Any program, as a `command` suite describes it."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from runner.errors import CaseFailed
@@ -8,7 +7,7 @@ from runner.model import Case, Params
 from runner.tools.log import Log
 from runner.tools.numbers import decimal_mark
 from runner.tools.parsers import Row, parser_named, patterns_of
-from runner.tools.section import MAX_METRICS, TOO_MANY, Quantity, Section, identity
+from runner.tools.section import Quantity, Section, check_count, identity
 from runner.tools.templates import render_words
 from runner.tools.tool import Command, Tool
 
@@ -37,13 +36,12 @@ def check_reading(settings: Params) -> None:
     for column, metric in settings["metrics"].items():
         if "better" not in metric:
             raise ValueError(f"metric '{column}' needs 'better': higher or lower")
+        if not column.strip():
+            raise ValueError("a metric's column needs a name")
         if column in settings.get("labels", ()) or names.count(metric.get("name", column)) > 1:
             raise ValueError(f"'{column}' is used twice among the metrics and labels")
     parser_named(_parser_name(settings))
-    try:
-        groups = {column for _, columns in patterns_of(settings) for column in columns}
-    except re.error as error:
-        raise ValueError(f"pattern '{error.pattern!s:.60}': {error}") from error
+    groups = {column for _, columns in patterns_of(settings) for column in columns}
     if _parser_name(settings).lower() != "regex":
         if groups:
             raise ValueError("a pattern has no effect unless 'parse' is regex")
@@ -67,9 +65,8 @@ class UserCommand(Tool):
         rows: list[Row] = []
         try:
             for row in parser_named(_parser_name(settings))(log, settings, section):
-                if len(rows) == MAX_METRICS:
-                    raise CaseFailed(TOO_MANY)
                 rows.append(row)
+                check_count(len(rows))
         except CaseFailed as failure:
             section.fail(str(failure))
         _add_rows(section, rows, settings)
@@ -79,7 +76,7 @@ class UserCommand(Tool):
 def _add_rows(section: Section, rows: Sequence[Row], settings: Params) -> None:
     metrics = settings["metrics"]
     quantities = {column: _quantity(column, metric) for column, metric in metrics.items()}
-    decimal = settings.get("decimal") or decimal_mark(cell for row in rows for cell in row.values())
+    decimal = settings.get("decimal") or decimal_mark(row.get(key) for row in rows for key in metrics)
     by_groups = _parser_name(settings).lower() == "regex" and "labels" not in settings
     for row in rows:
         names = [name for name in row if name not in metrics] if by_groups else settings.get("labels", ())

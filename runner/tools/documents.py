@@ -9,9 +9,13 @@ from runner.errors import CaseFailed
 from runner.tools.log import MAX_RECORD_CHARACTERS
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
-# A line of nothing but JSON's tokens, and the ways in which programs misspell infinity among them.
-JSON_LINE = rf"(?:[\s{{}}\[\],:]++|{_STRING}|-?(?:\d[\d.eE+-]*+|(?i:inf(?:inity)?|nan))|true|false|null)++$"
-_without_strings = re.compile(_STRING).sub
+# A line of nothing but JSON's tokens, or one that opens with a key: broken, it must not be lost in silence.
+JSON_LINE = (
+    rf"[\s{{\[,]*+{_STRING}\s*+:"
+    rf"|(?:[\s{{}}\[\],:]++|{_STRING}|-?(?:\d[\d.eE+-]*+|(?i:inf(?:inity)?|nan))|true|false|null)++$"
+)
+# One that is never closed runs to the end of its line.
+_without_strings = re.compile(f"{_STRING}?").sub
 
 
 def documents(lines: Iterable[str], keys: Sequence[str]) -> Iterator[Any]:
@@ -24,7 +28,7 @@ def documents(lines: Iterable[str], keys: Sequence[str]) -> Iterator[Any]:
             continue
         bare = _without_strings("", line)
         depth += bare.count("{") + bare.count("[") - bare.count("}") - bare.count("]")
-        size += len(line)
+        size += len(line) + 1
         parts.append(line)
         if size > MAX_RECORD_CHARACTERS:
             raise CaseFailed(f"a JSON document is longer than the limit of {MAX_RECORD_CHARACTERS >> 20} MiB")
@@ -51,7 +55,7 @@ def _step(value: Any, path: str) -> tuple[str, Any, str] | None:
     key, _, rest = (path, "", "") if isinstance(value, dict) and path in value else path.partition(".")
     if isinstance(value, dict) and key in value:
         return key, value[key], rest
-    if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
+    if isinstance(value, list) and key.isdecimal() and len(key) < 10 and int(key) < len(value):
         return key, value[int(key)], rest
     return None
 
@@ -65,11 +69,13 @@ def _scalar(value: Any, path: str) -> Any:
 def values_at(value: Any, path: str, labels: Mapping[str, str]) -> Iterator[tuple[Any, dict[str, Any]]]:
     """Every value at a dotted path, which passes through lists, with the labels found on the way there."""
     if isinstance(value, list) and not path.partition(".")[0].isdecimal():
-        found = [list(values_at(item, path, labels)) for item in value]
-        if any(found) and not all(found):
-            raise CaseFailed(f"entry {found.index([]) + 1} of a list has no '{path}', which others have")
-        for each in found:
-            yield from each
+        has_it = [False] * len(value)
+        for index, item in enumerate(value):
+            for found in values_at(item, path, labels):
+                has_it[index] = True
+                yield found
+        if any(has_it) and not all(has_it):
+            raise CaseFailed(f"entry {has_it.index(False) + 1} of a list has no '{path}', which others have")
     elif not path:
         yield value, {}
     elif step := _step(value, path):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from runner.model import Case
 from runner.tools.log import Log
-from runner.tools.section import TIME, Section
+from runner.tools.section import TIME, Section, check_count
 from runner.tools.tool import Command, Tool
 
 _TIMINGS = {
@@ -38,6 +38,7 @@ class HipPerfModuleLoad(Tool):
         for line in map(str.strip, log.lines(r"\s*(?:For Device: \d|Time taken |PASSED!)")):
             if line.startswith("For Device"):
                 devices.append(Section({"device": line.split()[-1]}))
+                check_count(len(devices) * len(_TIMINGS))
             elif devices and (timing := _TIMING.match(line)):
                 quantity = replace(TIME.times(1e-3), name=_TIMINGS[timing[1]])
                 devices[-1].add(quantity, timing[2], labels=devices[-1].params)

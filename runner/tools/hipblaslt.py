@@ -1,25 +1,26 @@
 """hipblaslt-bench."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 
 from runner.model import Case
 from runner.tools.log import Log
 from runner.tools.numbers import GB_PER_GIB
 from runner.tools.rocblas import PROTOCOL, section_of
-from runner.tools.section import BANDWIDTH, GFLOPS, TIME, Section
+from runner.tools.section import BANDWIDTH, GFLOPS, MAX_METRICS, TIME, Section, check_count
 from runner.tools.table import Table
 from runner.tools.tool import Command, Tool, extra_flags, options
 
 _SAME_NAME = (
     "transA transB alpha beta lda stride_a ldb stride_b ldc stride_c ldd stride_d "
-    "precision compute_type activation_type batch_count"
+    "precision compute_type activation_type batch_count initialization"
 )
 _FLAGS = {
     **{"verify": "-v", "m": "-m", "n": "-n", "k": "-k"},
     **{name: f"--{name}" for name in _SAME_NAME.split()},
     **{"iterations": "--iters", "cold_iterations": "--cold_iters"},
 }
+_SUMS = {"f64_r": "f64_r", "i8_r": "i32_r"}  # it takes no other compute type with these
 # Its GB/s column divides by 2**30.
 _FIGURES = {"hipblaslt-gflops": GFLOPS, "hipblaslt-gb/s": BANDWIDTH.times(GB_PER_GIB), "us": TIME}
 
@@ -30,7 +31,13 @@ class HipblasltBench(Tool):
 
     def command(self, case: Case, vendor: str) -> Command:
         sized = {key: case.params["size"] for key in "mnk" if "size" in case.params}
-        params = {**PROTOCOL, **sized, **case.params}
+        counts = {key: PROTOCOL[key] for key in ("iterations", "cold_iterations")}
+        params = {
+            "compute_type": _SUMS.get(case.params["precision"], "f32_r"),
+            **counts,
+            **sized,
+            **case.params,
+        }
         if missing := [key for key in "mnk" if key not in params]:
             raise ValueError(f"needs {' and '.join(missing)}, or size")
         m, n, k = (params[key] for key in "mnk")
@@ -41,14 +48,18 @@ class HipblasltBench(Tool):
             **{"c": (m, n), "d": (m, n)},
         }
         for operand, (rows, columns) in shapes.items():
-            params |= {f"ld{operand}": rows, f"stride_{operand}": rows * columns}
+            leading = params.setdefault(f"ld{operand}", rows)
+            if leading < rows:  # it would run with another, and not say so
+                raise ValueError(f"ld{operand} is {leading}, less than the {rows} rows of {operand.upper()}")
+            params[f"stride_{operand}"] = leading * columns
         return Command(("hipblaslt-bench",), [*options(params, _FLAGS), *extra_flags(params)])
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
         rows = Table(["hipblaslt-Gflops", "us"], repeated_names=True).rows(log)
         # Asked for several solutions, it prints a row for each, and then the winner's again.
         for _, group in groupby((section_of(row, _FIGURES) for row in rows), key=lambda found: found.params):
-            solutions = list(group)
+            solutions = list(islice(group, MAX_METRICS // len(_FIGURES) + 1))
+            check_count(len(solutions) * len(_FIGURES))
             failed = [section for section in solutions if section.problem]
             best = failed[0] if failed else max(solutions, key=lambda section: section.metrics[0].value)
             best.notes += [f"the fastest of {len(solutions)} rows"] if len(solutions) > 1 else []

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from runner.errors import CaseFailed
 from runner.model import Case
 from runner.tools.log import Log
 from runner.tools.numbers import NUMBER, value_of
@@ -22,10 +23,15 @@ _FLAGS = {
     "cold_iterations": "--warmup_iters",
     "check": "--check",
 }
-_ROW_START = re.compile(r"\s*(\d+)\s+\d+\s+([a-z]\w*)(?:\s+([a-z]\w*))?")
+_ROW_START = re.compile(r"\s*(\d{1,20})\s+\d+\s+([a-z]\w*)(?:\s+([a-z]\w*))?")
 # NCCL_DEBUG writes these into the middle of rows.
-_DEBUG = re.compile(r"(?<!\S)\S+:\d+:\d+ \[\d+\] NCCL .*")
-_LINES = rf"#\s*(?:size\s|Rank\s|Avg bus bandwidth|nThread)|\s*{NUMBER}\s+(?:{NUMBER}|N/A)\s"
+_DEBUG = re.compile(r"(?<!\S)[^\s:]++:\d++:\d++ \[\d+\] NCCL .*")
+_LINES = (
+    r"#\s*+(?:size\s|Rank\s|Avg bus bandwidth|nThread|Reducing maxBytes|(?:out-of|in)-place)"
+    rf"|\s*+{NUMBER}\s++(?:{NUMBER}|N/A)\s"
+)
+# These start a process for each GPU.
+_MPI_LAUNCHER = re.compile(r"\b(?:mpirun|mpiexec|orterun|prterun|srun|jsrun|aprun|flux)\b")
 # Rates have two decimals, so one below this may be printed as zero.
 _SMALLEST_RATE = 0.02
 
@@ -36,13 +42,16 @@ class _Run:
     def __init__(self) -> None:
         self.section, self.ranks = Section(), 0
         self.columns: list[str] = []
+        self.placements = ["out-of-place", "in-place"]
         self._has_root = False
         self._size, self._labels = 0, dict[str, str]()
         self._cells: list[str] | None = None
 
     def header(self, names: list[str]) -> None:
         first = next((index for index, name in enumerate(names) if name.endswith("time")), 0)
-        self.columns = [name for name in names[first:] if name != "timestamp"]
+        # Later columns, such as a timestamp or the algorithm, can be blank or hold spaces.
+        ends = [index + 1 for index, name in enumerate(names) if name in ("busbw", "#wrong", "error")]
+        self.columns = names[first : max(ends, default=len(names))]
         self._has_root = "root" in names
         for name in ("algbw", "busbw"):
             if name not in self.columns:
@@ -66,7 +75,7 @@ class _Run:
             self.section.fail(f"the row for {self._size} bytes is cut short")
 
     def _add(self, cells: list[str]) -> None:
-        placements, slow = iter(("out-of-place", "in-place")), False
+        placements, slow = iter(self.placements), False
         labels = self._labels
         for name, cell in zip(self.columns, cells, strict=False):
             if name.endswith("time"):
@@ -79,7 +88,7 @@ class _Run:
                 alone = name == "busbw" and self.ranks == 1  # one GPU uses no bus
                 self.section.add(replace(BANDWIDTH, name=name, allow_zero=slow or alone), cell, labels=labels)
             elif name == "#wrong" and cell not in ("0", "N/A"):
-                self.section.fail(f"{cell} elements are wrong at {self._size} bytes")
+                self.section.fail(f"{cell:.20} elements are wrong at {self._size} bytes")
 
     def finish(self, average: str) -> Section:
         self.check_no_open_row()
@@ -104,6 +113,7 @@ class NcclTests(Tool):
     failures = (
         r"^# *(?:Out of bounds values|Avg bus bandwidth).*FAILED",
         r"Test (?:\w+ )?(?:failure|timeout)",
+        r"invalid \w+ \S+, defaulting to ",  # and then measures that instead
     )
 
     def command(self, case: Case, vendor: str) -> Command:
@@ -111,8 +121,8 @@ class NcclTests(Tool):
         params.setdefault("max_bytes", params["min_bytes"])
         if params["min_bytes"] > params["max_bytes"]:
             raise ValueError("min_bytes is more than max_bytes")
-        # A launcher starts a process for each GPU, unless told otherwise.
-        if params.setdefault("gpus", 1 if case.settings.get("launcher") else "all") == "all":
+        under_mpi = _MPI_LAUNCHER.search(" ".join(case.settings.get("launcher", ())))
+        if params.setdefault("gpus", 1 if under_mpi else "all") == "all":
             params["gpus"] = max(1, case.settings.get("node_gpus", 1) // params.get("threads", 1))
         if "check" in params:
             params["check"] = int(params["check"])
@@ -120,14 +130,21 @@ class NcclTests(Tool):
         return Command((program,), [*options(params, _FLAGS), *extra_flags(params)])
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
-        run = _Run()
+        run, first_ranks = _Run(), 0
         for line in log.lines(_LINES):
-            words = line.lstrip("# ").split()
+            words = line.lstrip("#").split()
             if words[0] == "nThread" and run.columns:
                 yield _unfinished(run)
                 run = _Run()
             elif words[0] == "Rank":
                 run.ranks += 1
+                first_ranks += words[1:2] == ["0"]
+                if cases and first_ranks > 1:
+                    raise CaseFailed("each process ran by itself; under mpirun it must be built with MPI=1")
+            elif words[0] == "Reducing":
+                run.section.notes.append(" ".join(words)[:100])
+            elif words[0].endswith("-place"):
+                run.placements = [word for word in words if word.endswith("-place")]
             elif words[0] == "size":
                 run.header(words)
             elif words[0] == "Avg":

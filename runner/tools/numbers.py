@@ -8,6 +8,7 @@ from statistics import median, stdev
 GB_PER_GIB = 2**30 / 1e9
 # Anything that was meant as a number, for patterns that pick out rows. `value_of` is the judge of it.
 NUMBER = r"[-+]?(?:[.,]?\d[\d.,]*+(?:[eE][-+]?\d++)?|(?i:inf(?:inity)?|nan(?:\(\w*\))?))"
+is_number = re.compile(NUMBER).fullmatch
 
 _PLAIN = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?|nan)", re.IGNORECASE | re.ASCII)
 # 1,234 and 1.234: a thousand and more in one country, barely more than one in the next.
@@ -16,6 +17,7 @@ _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?"),
 }
+_THOUSANDS_SPACE = re.compile(r"(?<=\d)[\xa0\u2009\u202f](?=\d{3})")
 # A median varies this much more than a mean.
 _MEDIAN_SPREAD = math.sqrt(math.pi / 2)
 
@@ -33,6 +35,9 @@ def _with_mark(text: str, mark: str) -> float | None:
 def value_of(printed: object, decimal: str | None = None) -> float:
     """Raises ValueError, with the end of a sentence for users. `decimal` settles what 1,234 means."""
     text = str(printed).strip()
+    if decimal != "," and _PLAIN.fullmatch(text):
+        return float(text)
+    text = _THOUSANDS_SPACE.sub("", text)
     if _EITHER.fullmatch(text) and "," in text and not decimal:
         raise ValueError(f"'{text}', whose comma may mark decimals or thousands; set 'decimal' to ',' or '.'")
     for mark in (",", ".") if decimal == "," else (".", ","):
@@ -42,10 +47,13 @@ def value_of(printed: object, decimal: str | None = None) -> float:
 
 
 def decimal_mark(cells: Iterable[object]) -> str | None:
-    """The mark that the numbers among `cells` show, if they agree on one."""
+    """The mark that figures show, if they agree on one. Other cells tell nothing: 0,1 may list two GPUs."""
     marks: set[str] = set()
     for cell in cells:
-        if isinstance(cell, str) and not cell.isdigit() and not _EITHER.fullmatch(cell):
+        if isinstance(cell, str) and not _EITHER.fullmatch(cell):
+            if "," not in cell and cell.count(".") == 1 and _PLAIN.fullmatch(cell):
+                marks.add(".")
+                continue
             fitting = [mark for mark in ".," if _with_mark(cell, mark) is not None]
             marks.update(fitting if len(fitting) == 1 else ())
     return marks.pop() if len(marks) == 1 else None
@@ -53,10 +61,10 @@ def decimal_mark(cells: Iterable[object]) -> str | None:
 
 def typical(values: Sequence[float]) -> tuple[float, tuple[float, float] | None]:
     """The median, and its 95% interval if there are several values."""
-    middle = median(values)
-    if len(values) < 2:
-        return middle, None
+    if len(values) == 1:
+        return values[0], None
     from scipy.special import stdtrit
 
+    middle = median(values)
     margin = float(stdtrit(len(values) - 1, 0.975)) * _MEDIAN_SPREAD * stdev(values) / math.sqrt(len(values))
     return middle, (middle - margin, middle + margin)

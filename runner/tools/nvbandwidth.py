@@ -11,7 +11,7 @@ from runner.model import Case
 from runner.tools.documents import JSON_LINE, documents
 from runner.tools.log import Log
 from runner.tools.numbers import NUMBER, value_of
-from runner.tools.section import BANDWIDTH, LATENCY, Section
+from runner.tools.section import BANDWIDTH, LATENCY, Section, check_count
 from runner.tools.tool import Command, Tool, extra_flags, options
 
 _FLAGS = {
@@ -28,7 +28,8 @@ _FLAGS = {
 }
 _OPENING = re.compile(r"(Running) (\w+)\.\s*$|(Waived|Waiving|ERROR)(?: (\w+))?(?::|\.\s*$)\s*(.*)")
 _SUM = re.compile(r"(?:SUM|&&&& PERF) (\w+) (\S+)")
-_MATRIX_LINE = rf"\s*\d+(?:->\d+)?(?:\s+(?:{NUMBER}|N/A))*+\s*$"
+# Bisect's rows are labelled 0->4, with both numbers padded from eleven ranks on.
+_MATRIX_LINE = rf"\s*+\d++(?:-> *+\d++)?(?:\s*+$|\s++(?:{NUMBER}|N/A))"
 _WORDS = "Running|Waiv|ERROR|SUM|&&&& PERF|COEFFICIENT_OF_VARIATION|nvbandwidth Version"
 _NOT_FOUND = re.compile(r"Testcase (\S+) not found")
 _WAIVED = "nvbandwidth waived it, as this machine lacks what it needs"
@@ -54,15 +55,19 @@ class _TextTest:
         self.section = Section({"testcase": name})
         self._lines: list[list[str]] = []
         self._directions: list[str] = []
+        self._cells = 0
 
     def take(self, line: str) -> None:
         if found := _SUM.match(line):
             self._end_matrix(found[1].removeprefix(self.section.params["testcase"]).strip("_"), found[2])
         elif line.startswith("COEFFICIENT"):
             _, key, value = [*line.split(), "", ""][:3]
-            self.section.details.setdefault("coefficient_of_variation", {})[key] = value
+            if key.startswith(self.section.params["testcase"]):
+                self.section.details.setdefault("coefficient_of_variation", {})[key] = value
         else:
-            cells = line.split()
+            cells = re.sub("-> +", "->", line).split()
+            self._cells += len(cells) - 1 or 1
+            check_count(self._cells // 2)  # columns' numbers are among them
             if all(map(str.isdecimal, cells)):  # the columns' numbers; figures have decimals
                 self._lines = []
             self._lines.append(cells)
@@ -99,7 +104,7 @@ def _read_text(lines: Iterable[str], expected: list[str]) -> Iterator[Section]:
             yield test.finish()
         # Up to 0.8 a waiver does not say whose it is, but tests run in the order asked.
         name = name or (expected[0] if expected else None)
-        expected[:] = [each for each in expected if each != name]
+        expected = [each for each in expected if each != name]
         test, position = _TextTest(opening[2]) if opening[1] else None, position + 1
         if not test:
             params = {"testcase": name} if name else {"position": position}
@@ -144,14 +149,14 @@ def _read_json(lines: Iterable[str]) -> Iterator[Section]:
                 yield section
             if "error" in root:
                 raise CaseFailed(f"the program said: {root['error']!s:.300}")
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             raise CaseFailed(f"the JSON is not laid out as nvbandwidth's ({error})") from error
 
 
 class Nvbandwidth(Tool):
     vendors = ("nvidia",)
     listed = "testcase"
-    failures = (r"^(?:Error:|\[(?:CUDA|NVML|cuda)\w*\]|ASSERT in expression)",)
+    failures = (r"^(?:Error[: ]|\[(?:CUDA|cuda)\w*\]|NVML_ERROR|ASSERT in expression| Invalid value when)",)
 
     def command(self, case: Case, vendor: str) -> Command:
         return self.batch([case], vendor)
@@ -190,7 +195,7 @@ class Nvbandwidth(Tool):
                 break
             elif _OPENING.match(line):
                 text = filter(re.compile(rf"(?!nvb)(?:{_WORDS})|{_MATRIX_LINE}").match, chain([line], lines))
-                sections = _read_text(text, list(names))
+                sections = _read_text(text, names)
                 break
         else:
             return

@@ -9,7 +9,7 @@ from itertools import pairwise
 from runner.model import Case, Params
 from runner.tools.log import Log
 from runner.tools.numbers import GB_PER_GIB, NUMBER
-from runner.tools.section import BANDWIDTH, Section
+from runner.tools.section import BANDWIDTH, Section, check_count
 from runner.tools.tool import Command, Tool, extra_flags, options
 
 _PROGRAMS = {"nvidia": "o2-gpu-memory-benchmark-cuda", "amd": "o2-gpu-memory-benchmark-hip"}
@@ -25,9 +25,11 @@ _POOLS = {"single": "sb", "multiple": "mb", "all": "ab", "manual": "cb"}
 _DECORATION = " │├└◈\ufffd?-"
 _TYPE = re.compile(r"(\w+) (?:random )?\w+ benchmark with")
 _TEST = re.compile(r"(seq|con|dis)\w+ (random )?(\w+) (single|multiple|all|manual) block\(s\) \((\d+)/")
-_RATE = re.compile(r"(?:(\d+)/\d+: \[.*?\)|(total throughput(?: with host time)?|throughput):) (\S+) GB/s")
+_RATE = re.compile(
+    r"(?:(\d{1,9})/\d+: \[.*?\)|(total throughput(?: with host time)?|throughput):) (\S+) GB/s"
+)
 _RAW = re.compile(rf"(\d+)\t(\d+)\t({NUMBER})\t{NUMBER}\t{NUMBER}\s*$")
-_BLOCKS = re.compile(r"blocks per kernel: (\d+)|Warning: Sum of used blocks \((\d+)\).*\((\d+)\)")
+_BLOCKS = re.compile(r"blocks per kernel: (\d+)|Warning: Sum of used blocks \((\d+)\).*\((\d{1,9})\)")
 _LINES = (
     rf"[{_DECORATION}]*+(?:\w+ (?:random )?\w+ (?:benchmark with|\w+ block\(s\))|\d+/\d+: \[|\d+\t\d+\t"
     r"|total throughput|throughput:|blocks per kernel|Warning: Sum|done\s*$)"
@@ -80,8 +82,11 @@ class _Test:
         self.section = Section(dict(labels))
         self._labels = labels
         self._rates: dict[tuple[str, str], list[str]] = {}
+        self._count = 0
 
     def add(self, name: str, chunk: str, rate: str) -> None:
+        self._count += 1
+        check_count(self._count)
         self._rates.setdefault((name, "all" if self._labels.get("mode") == "dis" else chunk), []).append(rate)
 
     def count_blocks(self, found: re.Match[str], params: Params) -> None:
@@ -150,6 +155,8 @@ class O2Benchmark(Tool):
                         _NAMES.get(rate[2], "bandwidth"), str(int(rate[1]) - 1) if rate[1] else "all", rate[3]
                     )
         if test:
+            if blocks:  # the warning goes to stderr, so it can also come just after
+                test.count_blocks(blocks, params)
             yield test.finish()
         if unfinished:
             yield Section(problem="the output ends before the benchmark is done")

@@ -10,30 +10,40 @@ from runner.errors import CaseFailed, suggest
 from runner.model import Params
 from runner.tools.documents import JSON_LINE, documents, values_at
 from runner.tools.log import Log
-from runner.tools.numbers import NUMBER
-from runner.tools.section import Section
+from runner.tools.numbers import is_number
+from runner.tools.section import Section, check_count
 from runner.tools.table import Table, column_key
 
 Row = Mapping[str, Any]
 Parser = Callable[[Log, Params, Section], Iterable[Row]]
 
 ENTRY_POINT_GROUP = "runner.parsers"
-_is_number = re.compile(NUMBER).fullmatch
+_NOT_FINITE = re.compile(r"-?(?<![a-z])(?:inf(?:inity)?|nan)(?![a-z])", re.IGNORECASE)
+# Each opens with plain letters, which makes it quick to look for in a whole log.
+_NOT_FINITE_WORDS = [re.compile(rf"{word}(?![a-z])") for word in ("inf(?:inity)?", "nan")]
+_is_phrase = re.compile(r"[^\d\s]\S*+\s").match
 
 
 def _csv(log: Log, settings: Params, section: Section) -> Iterator[Row]:
     figures, labels = list(settings["metrics"]), settings.get("labels", [])
     table, keys = Table(figures, labels), {name: column_key(name) for name in (*figures, *labels)}
-    numeric: set[str] | None = None
-    for row in table.rows(log):
-        # Where the first row has a number and this one has words, it is a total or a remark.
-        numbers = {key for key, cell in row.items() if _is_number(cell)}
-        numeric = numbers - set(keys.values()) if numeric is None else numeric
-        if any(" " in row.get(key, "") for key in numeric - numbers):
-            table.notes[:] = [f"passed over '{','.join(row.values()):.60}', which is unlike the first row"]
-            continue
-        yield row | {name: row[key] for name, key in keys.items()}
-    section.notes += table.notes
+    figure_keys, numeric, rows = set(map(column_key, figures)), set[str](), []
+    try:
+        for row in table.rows(log):
+            others = [(key, cell) for key, cell in row.items() if key not in figure_keys]
+            numeric.update(key for key, cell in others if key not in numeric and is_number(cell))
+            phrases = {key: cell for key, cell in others if _is_phrase(cell)}
+            rows.append(({name: row[key] for name, key in keys.items()}, phrases))
+            check_count(len(rows) * len(figures))
+    except CaseFailed as failure:
+        section.fail(str(failure))
+    for row, phrases in rows:
+        # Words where other rows have a number make it a remark that happens to have the table's width.
+        if remarks := [cell for key, cell in phrases.items() if key in numeric]:
+            table.note = f"passed over the line with '{remarks[0]:.60}', which is unlike the rows"
+        else:
+            yield row
+    section.notes += filter(None, [table.note])
 
 
 def _json(log: Log, settings: Params, _: Section) -> Iterator[Row]:
@@ -46,12 +56,20 @@ def _json(log: Log, settings: Params, _: Section) -> Iterator[Row]:
                 raise CaseFailed("the JSON output is nested too deeply") from error
 
 
+def compiled(pattern: str) -> re.Pattern[str]:
+    """A user's pattern. Raises ValueError."""
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"pattern '{pattern:.60}': {error}") from error
+
+
 def patterns_of(settings: Params) -> list[tuple[re.Pattern[str], dict[str, int]]]:
     """A suite's patterns, each with the number of the group that gives each column."""
-    patterns = [(found := re.compile(text), dict(found.groupindex)) for text in settings.get("pattern", ())]
+    patterns = [(found := compiled(text), dict(found.groupindex)) for text in settings.get("pattern", ())]
     for column, metric in settings["metrics"].items():
         if "pattern" in metric:
-            found = re.compile(metric["pattern"])
+            found = compiled(metric["pattern"])
             if column not in found.groupindex and found.groups != 1:
                 raise ValueError(f"the pattern of '{column}' needs exactly one group, around the number")
             patterns.append((found, dict(found.groupindex) if column in found.groupindex else {column: 1}))
@@ -71,20 +89,31 @@ def _check_whole(match: re.Match[str], group: int) -> None:
         )
 
 
+def _missed_figures(block: str, pattern: re.Pattern[str], groups: Mapping[str, int]) -> Iterator[Row]:
+    """A pattern for digits would pass over the line where a figure is inf or nan."""
+    for line in filter(_NOT_FINITE.search, block.split("\n")):
+        for digits in () if pattern.search(line) else ("9173", "9173.5"):
+            if match := pattern.search(_NOT_FINITE.sub(digits, line)):
+                word = _NOT_FINITE.findall(line)[0]
+                row = {column: match[group] for column, group in groups.items() if match[group] is not None}
+                if digits in row.values():
+                    yield {column: word if cell == digits else cell for column, cell in row.items()}
+                    break
+
+
 def _regex(log: Log, settings: Params, _: Section) -> Iterator[Row]:
     patterns = patterns_of(settings)
-    for lines in log.runs():
-        matches = (
-            (match, groups)
-            for pattern, groups in patterns
-            for line in filter(pattern.search, lines)
-            for match in pattern.finditer(line)
-        )
-        for match, groups in matches:
-            row = {column: match[group] for column, group in groups.items() if match[group] is not None}
-            for column in row.keys() & settings["metrics"].keys():
-                _check_whole(match, groups[column])
-            yield row
+    for block in log.blocks:
+        lines, lowered = block.split("\n"), block.lower()
+        suspect = any(word.search(lowered) for word in _NOT_FINITE_WORDS)
+        for pattern, groups in patterns:
+            for match in chain.from_iterable(map(pattern.finditer, filter(pattern.search, lines))):
+                row = {column: match[group] for column, group in groups.items() if match[group] is not None}
+                for column in row.keys() & settings["metrics"].keys():
+                    _check_whole(match, groups[column])
+                yield row
+            if suspect:
+                yield from _missed_figures(block, pattern, groups)
 
 
 _BUILT_IN: dict[str, Parser] = {"csv": _csv, "json": _json, "regex": _regex}

@@ -1,8 +1,8 @@
 """rocblas-bench. A case's parameters are its flags."""
 
-import math
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -22,27 +22,31 @@ _SIZED = ("m", "n", "k", "lda", "ldb", "ldc")
 # The command line's defaults. Those of --yaml differ, so a batch spells all of them out.
 _DEFAULTS: dict[str, Any] = {
     **dict.fromkeys((*_SIZED, "ldd"), 128),
+    **{"kl": 32, "ku": 32},
     **{f"stride_{operand}": 128 * 128 for operand in "abcdxy"},
     **{"incx": 1, "incy": 1, "alpha": 1, "beta": 0, "alphai": 0, "betai": 0, "batch_count": 1},
     **{"transposeA": "N", "transposeB": "N", "side": "L", "uplo": "U", "diag": "N"},
 }
-_YAML_NAMES = {"m": "M", "n": "N", "k": "K", "transposeA": "transA", "transposeB": "transB"}
+_YAML_NAMES = {
+    **{key: key.upper() for key in ("m", "n", "k", "kl", "ku")},
+    **{"transposeA": "transA", "transposeB": "transB"},
+}
 _BATCHED = {"function", "precision", "initialization", "math_mode", "flush_memory_size"}.union(
     _RENAMED.values(), _TYPE_FLAGS, _DEFAULTS
 )
 _NO_FLOPS = re.compile("copy|swap|i?am(ax|in)|rotm?g|[sg]et_")
 # Columns that tell of the run, and not of the problem.
 _OUTCOME = re.compile(
-    r"us$|cpu-|.*(gflops|gb/s|freq|mclk|_iters)|norm_error|efficiency|[ar]tol|solution_|kernel_"
+    r"us$|cpu-|.*(gflops|gb/s|freq|mclk|_iters)|norm_error|efficiency|[ar]tol|solution_|kernel_|splitk|wgm"
 )
-
-
+# A relative error that leaves no digit right. The programs print it, and exit with 0.
+_WRONG = 0.5
 # As TheRock runs it, and as the other back ends do under fixed timing.
 PROTOCOL: Params = {"initialization": "rand_int", "iterations": 1000, "cold_iterations": 1000}
 
 
 def _flags(params: Params) -> dict[str, Any]:
-    params = {**params, **PROTOCOL, **params}
+    params = {**params, **PROTOCOL, **params}  # its keys come last, and its values give way
     flags = {
         _RENAMED.get(key, key): value
         for key, value in params.items()
@@ -71,29 +75,42 @@ def _comparable(value: Any) -> Any:
         return text.lower()
 
 
+@lru_cache(maxsize=100)
+def _roles(columns: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """The columns that describe the problem, and those that hold an error."""
+    errors = [key for key in columns if key.startswith(("norm_error", "atol", "rtol"))]
+    return [key for key in columns if not _OUTCOME.match(key)], errors
+
+
+def _typed(cell: str) -> int | str:
+    return int(cell) if cell.isdecimal() and len(cell) < 20 else cell
+
+
 def section_of(row: dict[str, str], figures: dict[str, Quantity]) -> Section:
     """A row of rocblas-bench, or of a client that was modelled on it."""
-    problem = {key: cell for key, cell in row.items() if not _OUTCOME.match(key)}
-    section = Section({key: int(cell) if cell.isdecimal() else cell for key, cell in problem.items()})
-    decimal = decimal_mark(row.values())
-    for column, quantity in figures.items():
-        if column in row:
-            section.add(quantity, row[column], decimal=decimal)
-    errors = {key: cell for key, cell in row.items() if key.startswith(("norm_error", "atol", "rtol"))}
-    for key, cell in errors.items():
+    problem, errors = _roles(tuple(row))
+    section = Section({key: _typed(row[key]) for key in problem}, details={"printed": row})
+    printed = {column: row[column] for column in figures if column in row}
+    decimal = decimal_mark(printed.values())
+    for column, cell in printed.items():
+        section.add(figures[column], cell, decimal=decimal)
+    for key in errors:
         try:
-            sound = math.isfinite(value_of(cell, decimal))
+            sound = abs(value_of(row[key], decimal)) < _WRONG
         except ValueError:
             sound = False
         if not sound:
-            section.fail(f"verification failed: {key} is {cell}")
-    section.details = {"printed": row}
+            section.fail(f"verification failed: {key} is {row[key]:.60}")
     return section
 
 
 class RocblasBench(Tool):
     vendors = ("amd",)
-    failures = (r"^(?:rocBLAS error|[Ee]rror:|Memory access fault)", r"rocblas_status_(?!success)")
+    failures = (
+        r"^(?:rocBLAS error|[Ee]rror:|Memory access fault)",
+        r"rocblas_status_(?!success)",
+        ": Failure$",
+    )
 
     def command(self, case: Case, vendor: str) -> Command:
         flags = _flags(case.params)

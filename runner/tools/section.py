@@ -1,18 +1,27 @@
 """What a log says of one test, and how that becomes a case's findings."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean, stdev
 from typing import Any
 
-from runner.errors import CaseFailed
 from runner.model import Better, Findings, Metric
 from runner.tools.numbers import typical, value_of
 
 MAX_METRICS = 100_000
 TOO_MANY = f"the output holds more than the limit of {MAX_METRICS:,} figures"
+# No measurement comes near this, and statistics of larger numbers overflow.
+_LARGEST = 1e100
+
+
+class TooMany(Exception):
+    """Ends the reading of a log. Nothing of it is kept."""
+
+
+def check_count(figures: int) -> None:
+    if figures > MAX_METRICS:
+        raise TooMany
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,7 @@ class Section:
     skipped: str | None = None
     notes: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
+    on_host: bool = False  # a program that measures every device has measured the CPU here
 
     def fail(self, reason: str) -> None:
         self.problem = self.problem or reason
@@ -63,14 +73,14 @@ class Section:
     ) -> None:
         """Keeps a figure, or the median of several trials. One that cannot be true fails the section."""
         labels = dict(labels or {})
+        check_count(len(printed))
         try:
             value, interval = typical([_checked(quantity, each, decimal) for each in printed])
         except ValueError as error:
             where = ", ".join(f"{key}={label}" for key, label in labels.items())
             self.fail(f"{quantity.name}{f' ({where})' if where else ''} is {error}")
             return
-        if len(self.metrics) == MAX_METRICS:
-            raise CaseFailed(TOO_MANY)
+        check_count(len(self.metrics) + 1)
         self.metrics.append(Metric(quantity.name, value, quantity.unit, quantity.better, labels, interval))
 
 
@@ -78,7 +88,7 @@ def _checked(quantity: Quantity, printed: object, decimal: str | None) -> float:
     value = value_of(printed, decimal)
     if quantity.scale != 1:
         value = float(f"{value * quantity.scale:.12g}")  # 1171.26 ns is 1.17126 us, not 1.1712600000000002
-    if not math.isfinite(value) or (value <= 0 and not quantity.allow_zero):
+    if not abs(value) < _LARGEST or (value <= 0 and not quantity.allow_zero):
         raise ValueError(f"{value:g}")
     return value
 
@@ -89,9 +99,9 @@ def identity(metric: Metric) -> tuple[str, ...]:
 
 def _told_apart(metrics: Sequence[Metric]) -> Iterable[Metric]:
     """Figures with the same name and labels are numbered."""
-    counts, seen = Counter(map(identity, metrics)), Counter[tuple[str, ...]]()
-    for metric in metrics:
-        key = identity(metric)
+    keys = list(map(identity, metrics))
+    counts, seen = Counter(keys), Counter[tuple[str, ...]]()
+    for metric, key in zip(metrics, keys, strict=True):
         seen[key] += 1
         yield replace(metric, labels={**metric.labels, "nth": str(seen[key])}) if counts[key] > 1 else metric
 
@@ -100,14 +110,14 @@ def findings_of(sections: Iterable[Section]) -> Findings:
     """Sections as one case. It fails if any did, and keeps what was measured even so."""
     total, skips = Section(), []
     for section in sections:
+        if section.problem == TOO_MANY:
+            return Findings("failed", TOO_MANY)
         total.metrics += section.metrics
         if section.problem and (not total.problem or section.quotes_program > total.quotes_program):
             total.problem, total.quotes_program = section.problem, section.quotes_program
         total.notes += section.notes
         total.details |= section.details
         skips += [section.skipped] if section.skipped else []
-        if len(total.metrics) > MAX_METRICS:
-            return Findings("failed", TOO_MANY)
     if not total.metrics and not total.problem:
         return Findings("skipped", skips[0]) if skips else Findings("failed", "the output holds no result")
     return Findings(

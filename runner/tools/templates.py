@@ -6,6 +6,7 @@ so a config costs bounded work whoever wrote it.
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cache, wraps
 from typing import Any
 
@@ -13,33 +14,51 @@ from runner.errors import suggest
 from runner.model import Params
 
 MAX_CHARACTERS = 16_384
+MAX_TERMS = 200
 _MAX_BITS = 256
 _FILTERS = "abs default float format int join length lower max min replace round string trim upper"
 _TOO_LARGE = "a value in it grows past the limit"
 
 
-def is_template(text: str) -> bool:
+@dataclass(frozen=True)
+class _Template:
+    jinja: Any = None
+    names: tuple[str, ...] = ()  # as often as it uses them
+    has_condition: bool = False
+    problem: str | None = None
+
+
+def _is_template(text: str) -> bool:
     return "{{" in text or "{%" in text
 
 
 def render(text: str, params: Params) -> str:
     """Raises ValueError, with a message for users."""
-    if not is_template(text):
+    if not _is_template(text):
         return text
-    try:
-        template, names, _ = _compiled(text)
-        return str(_bounded(template.render(params)))
-    except Exception as error:  # an expression can raise anything
-        problem = getattr(error, "message", None) or str(error)
-        if type(error).__name__ == "UndefinedError" and (unknown := sorted(names - params.keys())):
-            problem = f"the matrix does not set '{unknown[0]}'; {suggest(unknown[0], params)}"
-        raise ValueError(f"template '{text:.60}': {problem}") from error
+    template = _template(text)
+    problem = template.problem
+    if not problem:
+        try:
+            if sum(len(str(params.get(name, ""))) for name in template.names) > MAX_CHARACTERS:
+                raise ValueError(_TOO_LARGE)
+            return str(_bounded(template.jinja.render(params)))
+        except Exception as error:  # an expression can raise anything
+            problem = _message(error)
+            unknown = sorted(set(template.names) - params.keys())
+            if unknown and type(error).__name__ == "UndefinedError":
+                problem = f"the matrix does not set '{unknown[0]}'; {suggest(unknown[0], params)}"
+    raise ValueError(f"template '{text:.60}': {problem}")
 
 
 def render_words(words: Iterable[object], params: Params) -> list[str]:
     """One argument for each word, whatever it holds. A condition that gives nothing gives no argument."""
     pairs = ((text, render(text, params)) for text in map(str, words))
-    return [word for text, word in pairs if word or not (is_template(text) and _compiled(text)[2])]
+    return [word for text, word in pairs if word or not (text and _template(text).has_condition)]
+
+
+def _message(error: Exception) -> str:
+    return f"{getattr(error, 'message', None) or error!s:.200}"
 
 
 def _bounded(value: Any) -> Any:
@@ -93,6 +112,7 @@ def _environment() -> Any:
     environment = ImmutableSandboxedEnvironment(
         undefined=StrictUndefined,
         keep_trailing_newline=True,
+        optimized=False,
         comment_start_string="\0",  # a shell's ${#list} opens no comment
         finalize=lambda value: str(value).lower() if isinstance(value, bool) else value,
     )
@@ -106,15 +126,24 @@ def _environment() -> Any:
 
 
 @cache
-def _compiled(text: str) -> tuple[Any, set[str], bool]:
-    """The template, the names that it uses, and whether it has a condition."""
+def _template(text: str) -> _Template:
+    """A refusal is kept too, as every case of the suite will ask."""
     from jinja2 import nodes
 
-    if len(text) > MAX_CHARACTERS:
-        raise ValueError(f"longer than the limit of {MAX_CHARACTERS:,} characters")
-    tree = _environment().parse(text)
-    statements = [node for node in tree.find_all(nodes.Stmt) if not isinstance(node, nodes.Output | nodes.If)]
-    if statements or tree.find((nodes.Call, nodes.Getattr)):
-        raise ValueError("only expressions, filters and 'if' are allowed: no loops, calls or attributes")
-    names = {node.name for node in tree.find_all(nodes.Name)}
-    return _environment().from_string(text), names, bool(tree.find((nodes.If, nodes.CondExpr)))
+    try:
+        if len(text) > MAX_CHARACTERS:
+            raise ValueError(f"longer than the limit of {MAX_CHARACTERS:,} characters")
+        tree = _environment().parse(text)
+        if sum(1 for _ in tree.find_all(nodes.Expr)) > MAX_TERMS:
+            raise ValueError(f"more than the limit of {MAX_TERMS} terms")
+        statements = (
+            node for node in tree.find_all(nodes.Stmt) if not isinstance(node, nodes.Output | nodes.If)
+        )
+        if any(statements) or tree.find((nodes.Call, nodes.Getattr)):
+            raise ValueError("only expressions, filters and 'if' are allowed: no loops, calls or attributes")
+        names = tuple(node.name for node in tree.find_all(nodes.Name))
+        return _Template(_environment().from_string(tree), names, bool(tree.find((nodes.If, nodes.CondExpr))))
+    except RecursionError:
+        return _Template(problem="nested too deeply")
+    except Exception as error:  # compiling works out the constant expressions
+        return _Template(problem=_message(error))

@@ -7,8 +7,8 @@ from typing import ClassVar
 
 from runner.errors import CaseFailed
 from runner.model import Case, Params
-from runner.tools.log import Log
-from runner.tools.section import Section
+from runner.tools.log import MAX_RECORD_CHARACTERS, Log
+from runner.tools.section import TOO_MANY, Section, TooMany, check_count
 
 
 @dataclass(frozen=True)
@@ -69,19 +69,29 @@ class Tool:
         """`read`, with the program's and the suite's failure messages applied."""
         settings = cases[0].settings if cases else {}
         log = Log(blocks, [*self.failures, *settings.get("fail_on", ())], settings.get("require", ()))
-        rest = Section()
+        rest, figures = Section(), 0
         try:
             for section in self.read(log, cases):
-                section.quote(log.take_complaint())
-                yield section
+                check_count(figures := figures + (len(section.metrics) or 1))
+                yield _with_what_the_log_saw(section, log)
         except CaseFailed as failure:
             rest.fail(str(failure))
+        except TooMany:
+            yield Section(problem=TOO_MANY)
+            return
         log.finish()
-        rest.quote(log.take_complaint())
         if log.unseen:
             rest.fail(f"no line matches '{log.unseen[0]}', which the suite requires")
-        if rest.problem:
+        if _with_what_the_log_saw(rest, log).problem:
             yield rest
+
+
+def _with_what_the_log_saw(section: Section, log: Log) -> Section:
+    section.quote(log.take_complaint())
+    if log.lost_a_line:
+        section.notes.append(f"passed over a line longer than the limit of {MAX_RECORD_CHARACTERS >> 20} MiB")
+        section.problem = section.problem and f"{section.problem}; {section.notes[-1]}"
+    return section
 
 
 def options(params: Params, flags: Mapping[str, str]) -> list[str]:

@@ -37,7 +37,8 @@ class ZePeak(Tool):
     inputs = ("ze_global_bw.spv",)
     # Given a device or an engine that is not there, it says so and measures another.
     failures = (
-        r"^(?:Specified .* not valid|Failed to load binary|terminate called|.*disabling fixed dispatch)",
+        r"^(?:Specified .* not valid|Failed to load binary|terminate called)",
+        "disabling fixed dispatch",
     )
 
     def command(self, case: Case, vendor: str) -> Command:

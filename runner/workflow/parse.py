@@ -1,12 +1,10 @@
 """Reads a program's saved log as if a run had made it."""
 
-import io
-import json
+import os
 import socket
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 from runner import __version__, catalog
@@ -17,8 +15,8 @@ from runner.model import Case, Device, Job, Run, timestamp
 from runner.plan.ids import format_value
 from runner.store.folders import new_run_id
 from runner.tools.command import check_reading
-from runner.tools.log import MAX_LOG_BYTES, blocks_of
-from runner.tools.section import MAX_METRICS, TOO_MANY, Section, findings_of
+from runner.tools.log import MAX_LOG_BYTES, saved_blocks
+from runner.tools.section import TOO_MANY, Section, findings_of
 
 _UNKNOWN = Device("unknown", 0, "unknown", "an unknown device", ())
 
@@ -40,24 +38,14 @@ def _template(name: str) -> Case:
     return Case("", "parse", Path(name).stem, "command", {}, settings)
 
 
-def _sections(template: Case, file: io.BufferedReader) -> list[Section]:
-    text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), errors="replace")
-    cases = [template] if template.workload == "command" else []
-    return list(islice(tool_named(template.workload).sections(blocks_of(text), cases), MAX_METRICS + 1))
-
-
 def parse_log(tool: str, path: Path) -> Run:
     """One result for each test in the log. The path `-` is standard input."""
     template, now = _template(tool), timestamp()
-    try:
-        source = Path("/dev/stdin") if str(path) == "-" else path
-        if source.stat().st_size > MAX_LOG_BYTES:
-            raise UsageError(f"{path}: larger than the limit of {MAX_LOG_BYTES >> 30} GiB")
-        with source.open("rb") as file:
-            sections = _sections(template, file)
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from error
-    if len(sections) > MAX_METRICS:
+    if os.path.isfile(path) and path.stat().st_size > MAX_LOG_BYTES:  # noqa: PTH113
+        raise UsageError(f"{path}: larger than the limit of {MAX_LOG_BYTES >> 30} GiB")
+    cases = [template] if template.workload == "command" else []
+    sections = list(tool_named(template.workload).sections(saved_blocks(path), cases))
+    if sections and sections[-1].problem == TOO_MANY:
         raise UsageError(f"{path}: {TOO_MANY}")
     groups: Iterable[list[Section]] = ([section] for section in sections)
     if not any(section.params for section in sections) and any(section.problem for section in sections):

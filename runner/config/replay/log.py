@@ -1,19 +1,16 @@
 """Counts the calls in the logs that rocBLAS writes under ROCBLAS_LAYER=2 (bench) or 4 (profile)."""
 
-import io
-import json
 import re
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 
 from runner.errors import UsageError
+from runner.tools.log import saved_blocks
 
 # A call's arguments, with lower-case names: `function` and whichever of the others were logged.
 Logged = tuple[tuple[str, str], ...]
 
 MAX_DISTINCT_CALLS = 200_000
-_BLOCK_CHARACTERS = 2**20
 # A call's line has some 400 characters. What precedes it, such as mpirun's tag, is ignored.
 _CALL = re.compile(r"rocblas(?:-bench[ \t][^\n]{0,2000}|_function[\"']?[ \t]*:[^\n]{0,2000})", re.IGNORECASE)
 _PAIR = re.compile(r"(\w+)[\"']?[ \t]*:[ \t]*[\"']?([^\s,}\"']+)")
@@ -26,20 +23,10 @@ _NAMES = {
 }
 
 
-def _blocks(path: Path) -> Iterator[str]:
-    try:
-        with path.open("rb") as raw:
-            file = io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), errors="replace")
-            while block := file.read(_BLOCK_CHARACTERS):
-                yield block + file.readline(_BLOCK_CHARACTERS)
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from error
-
-
 def count_calls(path: Path) -> tuple[Counter[Logged], Counter[Logged]]:
     """Those of the file's bench lines, and those of its profile lines."""
     lines: Counter[str] = Counter()
-    for block in _blocks(path):
+    for block in saved_blocks(path):
         found = Counter(_CALL.findall(block))
         general = _SCALAR.sub(r"\g<1>2", "\n".join(found)).split("\n")
         for line, count in zip(general, found.values(), strict=False):

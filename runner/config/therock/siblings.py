@@ -60,14 +60,19 @@ def _keys(data: dict[str, Any], known: list[str], place: Place) -> None:
 
 def read_hipblaslt(data: dict[str, Any], place: Place, path: Path) -> Config:
     def shapes(reader: AxisReader) -> Layer:
-        rows = []
+        rows: list[Params] = []
         for key, transpose in _SHAPES.items():
             for line, where in _lines(data, key, place):
                 if len(line.split()) != 4:
                     where.report(f"expected 'M N K batch', found {line!r:.60}")
                     continue
                 row = dict(zip(("m", "n", "k", "batch_count"), line.split(), strict=True))
-                rows.append(reader.row(row | {"transpose": transpose}, where))
+                read = dict(reader.row(row | {"transpose": transpose}, where))
+                n, k = read.get("n"), read.get("k")
+                # Its script always passes K as ldb, which the program raises only where that is too small.
+                if transpose == "NT" and isinstance(n, int) and isinstance(k, int) and k > n:
+                    read["ldb"] = k
+                rows.append(read)
         return Layer({"shape": _axis(rows, place)})
 
     _keys(data, list(_SHAPES), place)
