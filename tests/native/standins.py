@@ -1,11 +1,17 @@
-"""Synthetic stand-ins for programs that need a GPU. Each notes its arguments in calls.jsonl."""
+"""Synthetic stand-ins for programs that need a GPU, which note their arguments, and ways to read results."""
 
 import json
 import sys
+import textwrap
 from pathlib import Path
+
+from runner.workflow.parse import parse_log
+from runner.workflow.placement import plan_commands
+from runner.workflow.selection import Selection
 
 from support import runner_json, write
 
+# Our own runs of the real programs: on an H100, or with PoCL or OpenMP on a CPU.
 CAPTURES = Path(__file__).parent / "captures"
 
 _PRELUDE = f"""#!{sys.executable}
@@ -20,6 +26,7 @@ ROCBLAS = """
 if "--yaml" in args:
     import yaml
     cases = yaml.safe_load(sys.stdin)
+    json.dump(cases, open(os.path.join(os.path.dirname(__file__), "last_batch.json"), "w"))
 else:
     flag = dict(zip(args[::2], args[1::2]))
     kind = {"s": "f32_r", "d": "f64_r"}[flag["--precision"]]
@@ -75,6 +82,21 @@ def config(**suites):
 
 def run(*arguments, **options):
     return runner_json("run", *arguments, **options)["results"]
+
+
+def planned(*configs, **selection):
+    """The command lines, for programs that need not be here."""
+    return [line for _, line in plan_commands(Selection(list(map(str, configs)), **selection))]
+
+
+def parsed(tool, log):
+    """The results in a log: a path, bytes, or text to dedent. A mapping is a tool's definition."""
+    if isinstance(tool, dict):
+        tool = write("tool.json", json.dumps({"command": ["true"], **tool}))
+    if not isinstance(log, Path):
+        Path("saved.log").write_bytes(textwrap.dedent(log).encode() if isinstance(log, str) else log)
+        log = Path("saved.log")
+    return parse_log(str(tool), log).results
 
 
 def figures(result):
