@@ -49,7 +49,7 @@ def test_arguments_stay_text_and_reach_the_program_with_its_launcher_folder_and_
         f"""
         suites:
           s:
-            command: [bin/bench, "{{{{ text }}}}", 1.10, "{{% if on %}}--fast{{% endif %}}", "{{{{ n * 2 }}}}"]
+            command: [bin/bench, "{{{{ text }}}}", 1.10, "{{% if on %}}--fast{{% endif %}}", "{{{{ n*2 }}}}"]
             launcher: [nice, -n, 19]
             env: {{RATE: "{{{{ n }}}}.5"}}
             cwd: work
