@@ -106,7 +106,7 @@ def scope_of(case: Case) -> str:
 
 def check_program(case: Case) -> None:
     """Raises ValueError for a case whose program could not be started, or would get it wrong."""
-    from runner.tools.parsers import compiled
+    from runner.tools.patterns import pattern_of
     from runner.tools.templates import render_words
 
     tool, case = adapt(case)
@@ -117,7 +117,7 @@ def check_program(case: Case) -> None:
         [*settings.get("launcher", ()), *filter(None, settings.get("env", {}).values()), *paths], case.params
     )
     for pattern in (*settings.get("fail_on", ()), *settings.get("require", ())):
-        if compiled(pattern).search(""):
+        if pattern_of(pattern).is_in(""):
             raise ValueError(f"pattern '{pattern:.60}' matches every line")
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from runner.errors import UsageError
+from runner.tools.patterns import pattern_of
 
 MAX_LOG_BYTES = 2**30
 # A longer line is passed over, and a longer JSON document is refused.
@@ -61,7 +62,7 @@ class Log:
     def __init__(
         self, blocks: Iterable[str], failures: Sequence[str] = (), required: Sequence[str] = ()
     ) -> None:
-        self._failures = [re.compile(pattern, re.MULTILINE) for pattern in failures]
+        self._failures = list(map(pattern_of, failures))
         self._complaint: str | None = None
         self.unseen = list(required)
         self.lost_a_line = False
@@ -73,9 +74,9 @@ class Log:
             if block == _OVERLONG:
                 self.lost_a_line = True
                 continue
-            self.unseen = [pattern for pattern in self.unseen if not re.search(pattern, block, re.MULTILINE)]
+            self.unseen = [text for text in self.unseen if not pattern_of(text).is_in(block)]
             done = searched = 0
-            matches = (found for pattern in self._failures for found in pattern.finditer(block))
+            matches = (found for pattern in self._failures for found in pattern.matches([block]))
             for position in sorted(max(found.start(), found.end() - 1) for found in matches):
                 if start := block.rfind("\n", searched, position) + 1:
                     yield block[done : start - 1]

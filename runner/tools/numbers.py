@@ -10,7 +10,9 @@ GB_PER_GIB = 2**30 / 1e9
 NUMBER = r"[-+]?(?:[.,]?\d[\d.,]*+(?:[eE][-+]?\d++)?|(?i:inf(?:inity)?|nan(?:\(\w*\))?))"
 is_number = re.compile(NUMBER).fullmatch
 
-_PLAIN = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?|nan)", re.IGNORECASE | re.ASCII)
+_PLAIN = re.compile(
+    r"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|inf(?:inity)?|nan)", re.IGNORECASE | re.ASCII
+)
 # 1,234 and 1.234: a thousand and more in one country, barely more than one in the next.
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = {

@@ -11,6 +11,7 @@ from runner.model import Params
 from runner.tools.documents import JSON_LINE, documents, values_at
 from runner.tools.log import Log
 from runner.tools.numbers import is_number
+from runner.tools.patterns import Match, Pattern, pattern_of
 from runner.tools.section import Section, check_count
 from runner.tools.table import Table, column_key
 
@@ -56,27 +57,19 @@ def _json(log: Log, settings: Params, _: Section) -> Iterator[Row]:
                 raise CaseFailed("the JSON output is nested too deeply") from error
 
 
-def compiled(pattern: str) -> re.Pattern[str]:
-    """A user's pattern. Raises ValueError."""
-    try:
-        return re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"pattern '{pattern:.60}': {error}") from error
-
-
-def patterns_of(settings: Params) -> list[tuple[re.Pattern[str], dict[str, int]]]:
+def patterns_of(settings: Params) -> list[tuple[Pattern, dict[str, int]]]:
     """A suite's patterns, each with the number of the group that gives each column."""
-    patterns = [(found := compiled(text), dict(found.groupindex)) for text in settings.get("pattern", ())]
+    patterns = [(found, found.names) for found in map(pattern_of, settings.get("pattern", ()))]
     for column, metric in settings["metrics"].items():
         if "pattern" in metric:
-            found = compiled(metric["pattern"])
-            if column not in found.groupindex and found.groups != 1:
+            found = pattern_of(metric["pattern"])
+            if column not in found.names and found.groups != 1:
                 raise ValueError(f"the pattern of '{column}' needs exactly one group, around the number")
-            patterns.append((found, dict(found.groupindex) if column in found.groupindex else {column: 1}))
+            patterns.append((found, found.names if column in found.names else {column: 1}))
     return patterns
 
 
-def _check_whole(match: re.Match[str], group: int) -> None:
+def _check_whole(match: Match, group: int) -> None:
     """A pattern for digits and points would read 1.2e+03 as 1.2, or as 3."""
     marks = "." if "," in match.re.pattern else ".,"
     start, end = match.span(group)
@@ -89,31 +82,36 @@ def _check_whole(match: re.Match[str], group: int) -> None:
         )
 
 
-def _missed_figures(block: str, pattern: re.Pattern[str], groups: Mapping[str, int]) -> Iterator[Row]:
-    """A pattern for digits would pass over the line where a figure is inf or nan."""
-    for line in filter(_NOT_FINITE.search, block.split("\n")):
-        for digits in () if pattern.search(line) else ("9173", "9173.5"):
-            if match := pattern.search(_NOT_FINITE.sub(digits, line)):
+def _row_of(match: Match, groups: Mapping[str, int]) -> Row:
+    return {column: match[group] for column, group in groups.items() if match[group] is not None}
+
+
+def _missed_figures(line: str, pattern: Pattern, groups: Mapping[str, int]) -> Iterator[Row]:
+    """A pattern for digits would pass over a figure that is inf or nan, so try it with digits there."""
+    for digits in ("9173", "9173.5"):
+        for match in pattern.matches([_NOT_FINITE.sub(digits, line)]):
+            if digits in (row := _row_of(match, groups)).values():
                 word = _NOT_FINITE.findall(line)[0]
-                row = {column: match[group] for column, group in groups.items() if match[group] is not None}
-                if digits in row.values():
-                    yield {column: word if cell == digits else cell for column, cell in row.items()}
-                    break
+                yield {column: word if cell == digits else cell for column, cell in row.items()}
+                return
 
 
 def _regex(log: Log, settings: Params, _: Section) -> Iterator[Row]:
     patterns = patterns_of(settings)
     for block in log.blocks:
         lines, lowered = block.split("\n"), block.lower()
-        suspect = any(word.search(lowered) for word in _NOT_FINITE_WORDS)
+        suspects = []
+        if any(word.search(lowered) for word in _NOT_FINITE_WORDS):
+            suspects = [line for line in lines if "inf" in (low := line.lower()) or "nan" in low]
+            suspects = list(filter(_NOT_FINITE.search, suspects))
         for pattern, groups in patterns:
-            for match in chain.from_iterable(map(pattern.finditer, filter(pattern.search, lines))):
-                row = {column: match[group] for column, group in groups.items() if match[group] is not None}
+            for match in pattern.matches(lines):
+                row = _row_of(match, groups)
                 for column in row.keys() & settings["metrics"].keys():
                     _check_whole(match, groups[column])
                 yield row
-            if suspect:
-                yield from _missed_figures(block, pattern, groups)
+            for line in (line for line in suspects if not pattern.is_in(line)):
+                yield from _missed_figures(line, pattern, groups)
 
 
 _BUILT_IN: dict[str, Parser] = {"csv": _csv, "json": _json, "regex": _regex}

@@ -13,6 +13,7 @@ MAX_METRICS = 100_000
 TOO_MANY = f"the output holds more than the limit of {MAX_METRICS:,} figures"
 # No measurement comes near this, and statistics of larger numbers overflow.
 _LARGEST = 1e100
+_REASON_CHARACTERS = 1000  # a reason can quote the output
 
 
 class TooMany(Exception):
@@ -122,7 +123,7 @@ def findings_of(sections: Iterable[Section]) -> Findings:
         return Findings("skipped", skips[0]) if skips else Findings("failed", "the output holds no result")
     return Findings(
         "failed" if total.problem else "passed",
-        total.problem,
+        total.problem and total.problem[:_REASON_CHARACTERS],
         tuple(_told_apart(total.metrics)),
         details=total.details,
         notes=tuple(dict.fromkeys([*total.notes, *skips])),

@@ -74,12 +74,15 @@ class Tool:
             for section in self.read(log, cases):
                 check_count(figures := figures + (len(section.metrics) or 1))
                 yield _with_what_the_log_saw(section, log)
-        except CaseFailed as failure:
-            rest.fail(str(failure))
         except TooMany:
             yield Section(problem=TOO_MANY)
             return
-        log.finish()
+        except CaseFailed as failure:
+            rest.fail(str(failure))
+        try:
+            log.finish()
+        except CaseFailed as failure:
+            rest.fail(str(failure))
         if log.unseen:
             rest.fail(f"no line matches '{log.unseen[0]}', which the suite requires")
         if _with_what_the_log_saw(rest, log).problem:

@@ -108,6 +108,13 @@ def test_other_routines_can_go_to_rocblas_bench():
     assert "calls" not in command
 
 
+@pytest.mark.parametrize("damage", ["--lda 4-ldc", "--calls 3", "--algo null", "--transposeA -1", "-r f32_"])
+def test_a_damaged_line_does_not_spoil_the_config(damage):
+    line = "./rocblas-bench -f syrk -r f32_r -n 8 -k 4"
+    found = replay.read([write("a.log", f"{line}\n{line} {damage}\n")], pass_on=True)
+    assert (found.passed_on.total(), found.left_out.total()) == (1, 1)
+
+
 def test_calls_merge_unless_a_scalar_changes_the_work():
     alphas = ["0.3", "-1", "1.5", "1e-07", "-12", "10", "nan", "0.001"]
     lines = [SGEMM.format(alpha=alpha, beta=0) for alpha in alphas]

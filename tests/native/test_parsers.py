@@ -167,6 +167,12 @@ def test_regular_expressions():
     assert "no value for 'gflops'" in reason(own, "nothing\n")
 
 
+@pytest.mark.parametrize("key", ["pattern", "fail_on"])
+def test_a_pattern_that_backtracks_without_end_is_stopped(key):
+    tool = {"metrics": RATE, key: [r"(?P<gflops>(a|a{1,2}?|\w)+)\2\d$"]}
+    assert "more than the limit of 1 s" in reason(tool, "a" * 5000 + "!\n")
+
+
 def test_a_users_own_messages():
     tool = {"metrics": RATE, "fail_on": [r"^\s*mismatch"], "require": ["^verified$"]}
     assert values(tool, "gflops\n5\nverified\n") == [5]

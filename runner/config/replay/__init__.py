@@ -25,6 +25,10 @@ _FLOP_PER_BYTE = 30
 _LAUNCH_BYTES = 10**7
 _SHOWN_REASONS = 12
 _TOOL = "rocblas-bench"
+_TOOL_NAMES = {"transa": "transposeA", "transb": "transposeB"}
+_LETTERS = (*_TOOL_NAMES, "side", "uplo", "diag")
+# What YAML reads as it stands.
+_PLAIN_WORD = re.compile(r"(?!(?:null|true|false)$)-?[a-z0-9][a-z0-9_.+-]{0,39}")
 
 Key = tuple[str, tuple[tuple[str, Any], ...]]  # a benchmark and its parameters
 
@@ -99,17 +103,22 @@ def read(paths: Sequence[Path], pass_on: bool = False) -> Replay:
 
 
 def _tool_case(given: dict[str, str]) -> Key:
-    params = {}
+    row = {}
     for key, value in given.items():
-        if not re.fullmatch(r"[a-z0-9_.+-]{1,40}", value) or not key.isascii():
+        if not (_PLAIN_WORD.fullmatch(value) and _PLAIN_WORD.fullmatch(key)) or key in ("size", "calls"):
             raise ValueError("the line is damaged")
-        # The solution's flags are dropped; to runner, `flags` are further words of the command.
-        if key != "flags":
-            letter = len(value) == 1 and key != "precision"
-            params[re.sub("trans([ab])", lambda m: f"transpose{m[1].upper()}", key)] = (
-                value.upper() if letter else value
-            )
-    return _TOOL, tuple(params.items())
+        if key != "flags":  # the solution's; to runner, `flags` are further words of the command
+            row[_TOOL_NAMES.get(key, key)] = value.upper() if key in _LETTERS else value
+    _checked(_TOOL, row)
+    return _TOOL, tuple(row.items())
+
+
+def _checked(workload: str, row: dict[str, Any]) -> dict[str, Any]:
+    place = Place("", [])
+    params = dict(_reader(workload).row(row, place))
+    if place.problems:
+        raise ValueError(place.problems[0].removeprefix(": ").partition(";")[0])
+    return params
 
 
 @cache
@@ -161,18 +170,15 @@ def _case(given: dict[str, str]) -> Key:
     row: dict[str, Any] = {"precision": precision}
     if default := workload.defaults.get("transpose"):
         row["transpose"] = (given.get("transa", "n") + given.get("transb", "n"))[: len(default)]
-    ours = ("precision", "alpha", "beta", "flags", "initialization")  # `flags` means something else there
+    # The log's `flags` mean something else than ours.
+    ours = ("precision", "alpha", "beta", "flags", "initialization", "calls")
     row |= {key: given[key] for key in workload.params if key in given and key not in ours}
     row |= {key: row[key].removeprefix("-") for key in ("incx", "incy") if key in row}
     row |= {key: int(value) for key, value in row.items() if value.isdecimal()}  # which is quicker to check
     if "output_type" in workload.params and "c_type" in given:
         row["output_type"] = given["c_type"]
     row |= {key: value for key, value in _scalars(function, given).items() if key in workload.params}
-    place = Place("", [])
-    params = dict(_reader(function).row(row, place))
-    if place.problems:
-        raise ValueError(place.problems[0].removeprefix(": ").partition(";")[0])
-    return function, tuple(_without_defaults(function, params).items())
+    return function, tuple(_without_defaults(function, _checked(function, row)).items())
 
 
 def _without_defaults(function: str, params: dict[str, Any]) -> dict[str, Any]:
