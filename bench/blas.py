@@ -11,6 +11,8 @@ from pathlib import Path
 
 from common import Targets, run_json
 
+from runner.benchmarks.blas.tuned.race import LIBRARY
+
 BOTH = ["vendor", "tuned"]
 # Sizes that no constant in the tuned code was chosen on.
 UNSEEN = {
@@ -18,10 +20,8 @@ UNSEEN = {
     "gemm": {"benchmark": "gemm", "matrix": {"precision": "h", "size": [4481, 7001], "transpose": "TN"}},
 }
 TORCH_TYPES = {"bf16": "bfloat16", "f16": "float16", "f8": "float8_e4m3fn"}
-TORCH_SHAPES = [(8192, 8192, 8192), (6144, 4096, 4096)]
-# Two runs of one power-capped case differ by up to about this, beyond their own intervals.
-NOISE_PERCENT = 2
-SETTLE_SECONDS, WINDOW_SECONDS = 0.3, 0.4
+TORCH_SHAPES = {"bf16": (6144, 4096, 4096), "f16": (8192, 8192, 8192), "f8": (10240, 4096, 8192)}
+HOLD_SECONDS = 2  # as in configs/gemm-ml.yaml; both sides time the later half
 
 
 def run_suites(suites: dict, *flags: str) -> list[dict]:
@@ -32,11 +32,6 @@ def run_suites(suites: dict, *flags: str) -> list[dict]:
 
 def rate(result: dict, name: str = "gflops") -> float:
     return next(metric["value"] for metric in result["metrics"] if metric["name"] == name)
-
-
-def margin_percent(result: dict) -> float:
-    low, high = result["metrics"][0]["interval"]
-    return 100 * (high - low) / (high + low)
 
 
 def copy_rate() -> float:
@@ -58,11 +53,14 @@ def tuned(targets: Targets, flags: list[str]) -> None:
     pairs = [
         pair for pair in zip(results[::2], results[1::2], strict=True) if all(r["metrics"] for r in pair)
     ]
-    copy, odd, behind = copy_rate(), {}, []
+    copy, odd, behind, noise = copy_rate(), {}, [], []
     for vendor, ours in pairs:
         params, gain = vendor["params"], rate(ours) / rate(vendor)
         size = params.get("size") or params["n"]
-        behind.append((100 * (1 - gain) - margin_percent(vendor) - margin_percent(ours), vendor["id"]))
+        if ours["details"]["tuning"]["choice"] == LIBRARY:  # the same launches twice, which shows the noise
+            noise.append(100 * abs(1 - gain))
+        else:
+            behind.append((100 * (1 - gain), vendor["id"]))
         if vendor["workload"] == "ger" and size > 10000:
             goal = min(2 if params["precision"] == "f32" else 1.5, 0.97 * copy / rate(vendor, "bandwidth"))
             what = f"{vendor['id']}, {rate(ours, 'bandwidth'):.0f} GB/s (copy {copy:.0f})"
@@ -73,7 +71,7 @@ def tuned(targets: Targets, flags: list[str]) -> None:
         targets.at_least(
             f"f16 GEMM {size}, least of {len(gains)}", min(gains), 3 if size > 4000 else 1.6, "x"
         )
-    targets.at_most(f"tuned behind vendor, worst: {max(behind)[1]}", max(behind)[0], NOISE_PERCENT, "%")
+    targets.at_most(f"tuned behind vendor, worst: {max(behind)[1]}", max(behind)[0], max(noise), "%")
 
 
 def sustained_seconds(step) -> float:
@@ -82,8 +80,8 @@ def sustained_seconds(step) -> float:
 
     step()
     torch.cuda.synchronize()
-    for seconds in (SETTLE_SECONDS, WINDOW_SECONDS):
-        marks, deadline = [], time.perf_counter() + seconds
+    for _half in range(2):
+        marks, deadline = [], time.perf_counter() + HOLD_SECONDS / 2
         while time.perf_counter() < deadline:
             for _ in range(10):
                 step()
@@ -125,11 +123,10 @@ def against_torch(targets: Targets, flags: list[str]) -> None:
     from runner.workflow.machine import Machine
 
     matrix = {
-        "precision": list(TORCH_TYPES),
-        "shape": [dict(zip("mnk", shape, strict=True)) for shape in TORCH_SHAPES],
+        "shape": [{"precision": name, "m": m, "n": n, "k": k} for name, (m, n, k) in TORCH_SHAPES.items()],
         **{"compute_type": "f32", "transpose": "TN", "initialization": "hpl"},
     }
-    results = run_suites({"ml": {"benchmark": "gemm_ex", "matrix": matrix}}, *flags)
+    results = run_suites({"ml": {"benchmark": "gemm_ex", "min_time": HOLD_SECONDS, "matrix": matrix}}, *flags)
     backend = open_backend("cupy", Machine().survey.gpus[0])
     for result in results:
         params, ours, theirs = result["params"], rate(result), torch_rate(backend, result["params"])

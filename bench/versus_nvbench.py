@@ -23,7 +23,7 @@ CASES = [
     "gemv/lda=10002,m=10001,n=10001,precision=f64,transpose=N",
     "ger/lda=10002,m=10001,n=10001,precision=f32",
 ]
-ROUNDS = 4
+ROUNDS = 3
 
 
 def nvbench_round(folder: Path) -> None:

@@ -20,6 +20,9 @@ SETTLE_SECONDS = 0.2
 # The least that is then timed: less if it is flat.
 WINDOW_SECONDS = 0.12
 FLAT_WINDOW_SECONDS = 0.05
+# Under the heaviest loads a GPU pays back excess power in dips of 10% and more, which are flat for a while.
+# So what is timed must be this close to the later half of the warm-up.
+MAX_STEP = 0.04
 MIN_SAMPLES = 4
 # Neighbouring samples are correlated, so the interval comes from the means of this many stretches.
 GROUPS = 8
@@ -76,10 +79,10 @@ class StoppingRule:
         warmup = max(min(settle, limits.max_seconds / 2), elapsed / 2)
         start = max(1, min(bisect_left(self._seconds, warmup), end - MIN_SAMPLES))
         timed = (elapsed - self._seconds[start]) / limits.pace
-        if self._seconds[start] >= settle and (
-            (timed >= FLAT_WINDOW_SECONDS and self._is_flat(start, end))
-            or (timed >= WINDOW_SECONDS and self._is_level(start, end))
-        ):
+        steady = (timed >= FLAT_WINDOW_SECONDS and self._is_flat(start, end)) or (
+            timed >= WINDOW_SECONDS and self._is_level(start, end)
+        )
+        if steady and self._seconds[start] >= settle and self._follows_on(start, end):
             return self._estimate(start, "converged")
         return self._estimate(start, "time limit") if elapsed >= limits.max_seconds else None
 
@@ -91,6 +94,10 @@ class StoppingRule:
         """Noisy perhaps, but with no trend, and known well enough."""
         early, late = self._means(start, end, 2)
         return max(abs(late / early - 1), self._margin(start, end)) <= self._limits.confidence
+
+    def _follows_on(self, start: int, end: int) -> bool:
+        step = abs(self._mean(start, end) / self._mean(start // 2, start) - 1)
+        return start < MIN_SAMPLES or step <= max(MAX_STEP, self._limits.confidence)
 
     def _mean(self, start: int, end: int) -> float:
         return (self._seconds[end] - self._seconds[start]) / (self._launches[end] - self._launches[start])

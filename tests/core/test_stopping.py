@@ -31,6 +31,11 @@ def test_the_burst_and_the_dip_are_left_out(step, noise):
         assert found.warmup_seconds >= 0.2 or step > 0.05
 
 
+def test_a_flat_dip_is_not_taken_for_the_rate():
+    found, rate = estimate(lambda now: 780 if now < 0.05 else 580 if 0.19 < now < 0.27 else 690)
+    assert found.stop == "converged" and rate == pytest.approx(690, rel=0.01)
+
+
 def test_a_flat_series_stops_early():
     found, rate = estimate(lambda now: 52, noise=0.0005)
     assert found.stop == "converged" and rate == pytest.approx(52, rel=0.001)
