@@ -61,7 +61,7 @@ def _combinations(suite: Suite) -> Iterator[dict[str, Any]]:
             params.setdefault(key, value)
         start = 0
         while (met := adjust.first(params, start)) is not None:
-            params, start = params | suite.adjust[met][1], met + 1
+            params, start = {**params, **suite.adjust[met][1]}, met + 1
         if exclude.first(params) is None:
             yield params
 

@@ -48,7 +48,7 @@ def run(case: Case, bench: Bench) -> Findings:
     found = with_details(in_memory(bench, timing, total, total), launch=work.description, chunks=len(chunks))
     if params.get("addresses"):
         addresses = {str(chunk): f"{work.patterns.address(chunk.buffer):#x}" for chunk in chunks}
-        found = with_details(found, addresses=addresses)
+        found = with_details(found, *(f"{k} is at {v}" for k, v in addresses.items()), addresses=addresses)
     if mode == "sequential" and len(chunks) > 1:
         found = with_scan(found, backend, chunks, launches, params.get("slow_percent", 10))
     return found
