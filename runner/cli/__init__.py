@@ -1,6 +1,7 @@
 """The `runner` command. Each module in `commands` has `configure(parser)` and `execute(arguments) -> int`."""
 
 import argparse
+import gc
 import os
 import pkgutil
 import signal
@@ -51,6 +52,8 @@ def _silence(descriptor: int) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Results are many and hold no cycles, which by default a third of the time goes to seeking.
+    gc.set_threshold(50_000)
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:  # closed, so the journal would get its number and its output
             _silence(descriptor)

@@ -20,18 +20,25 @@ JOURNAL = "journal.jsonl"
 _SYNC_SECONDS = 1.0
 
 
+class Busy(UsageError):
+    """Another process is writing the journal."""
+
+
 class Journal:
     """Appends to the journal in `folder`, as its only writer."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / JOURNAL
-        self._file = self._path.open("a+b", buffering=0)
+        try:
+            self._file = self._path.open("a+b", buffering=0)
+        except OSError as error:
+            raise UsageError(f"cannot write {self._path}: {error.strerror}") from error
         self._synced = 0.0
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             self._file.close()
-            raise UsageError(f"{folder}: this run is still going") from None
+            raise Busy(f"{folder}: this run is still going") from None
         self._file.seek(0)
         content = self._file.read()
         if tail := content[content.rfind(b"\n") + 1 :]:

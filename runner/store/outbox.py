@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import Annotated, Literal, TypedDict
+
+from msgspec import Meta
 
 from runner.errors import UsageError
 from runner.store.durable import write_whole
@@ -20,9 +22,9 @@ State = Literal["pending", "rejected", "delivered"]
 @dataclass(frozen=True)
 class Parcel:
     key: str  # for idempotency, and the file's name: RUN.TARGET[.PART]
-    method: str
-    path: str  # below the target's address
-    content_type: str
+    method: Literal["POST", "PUT"]
+    path: Annotated[str, Meta(pattern=r"^(/[\w@=/-]*)?$")]  # below the target's address
+    content_type: Annotated[str, Meta(pattern=r"^\w+/[ -~]+$")]
     body: str
     queued: float = field(default_factory=time.time)
     attempts: int = 0

@@ -17,7 +17,7 @@ from runner.model import Case, Result, Run, timestamp
 from runner.plan.expand import select
 from runner.store.folders import tolerances_of
 from runner.store.history import Entry, History
-from runner.store.journal import Journal, read_run
+from runner.store.journal import Busy, Journal, read_run
 from runner.store.series import STATES, Series, device_key, series_of
 
 _UNJUDGED = np.array([state in ("unchecked", "failed") for state in STATES])
@@ -125,7 +125,7 @@ def remove(results: Path, entries: Sequence[Entry], say: Callable[[str], None]) 
             with Journal(folder):  # refuses a run that is still going
                 # Out of sight first, so that a kill leaves no half of a run.
                 doomed = folder.rename(folder.with_name(f".pruned-{folder.name}"))
-        except UsageError as error:
+        except Busy as error:
             say(f"Kept {error}")
             continue
         if doomed.is_symlink():

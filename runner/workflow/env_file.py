@@ -46,6 +46,9 @@ def load(files: Iterable[str]) -> list[str]:
 
 def write(path: Path, variables: Mapping[str, str]) -> None:
     """Only its owner can read it, at any moment."""
+    for name, value in variables.items():
+        if re.search("[\ud800-\udfff]", value):
+            raise UsageError(f"{name}: holds bytes that are not UTF-8 text, and cannot be saved")
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     escaped = {name: re.sub(r"(['\\])", r"\\\1", value) for name, value in sorted(variables.items())}
     write_whole(path, "".join(f"{name}='{value}'\n" for name, value in escaped.items()), mode=0o600)

@@ -1,16 +1,18 @@
 """Runs that are killed, resumed or crowded."""
 
+import codecs
 import json
 import os
 import pty
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import psutil
 import pytest
 
-from support import RUNNER, runner, runner_json, start_runner, wait_for, write
+from support import ROOT, RUNNER, program, runner, runner_json, start_runner, wait_for, write
 
 RUN = ("run", "c.yaml", "--backend=cpu")
 
@@ -74,6 +76,18 @@ def test_a_torn_line_is_measured_again_from_anywhere(monkeypatch):
     ]
 
 
+def test_a_journal_as_an_editor_saves_it():
+    config(3, 0.02)
+    runner(*RUN)
+    before, (first, _, *rest) = runner_json("show", "latest"), lines()
+    journal().write_bytes(codecs.BOM_UTF8 + b"\r\n\r\n".join(line.strip() for line in lines()))
+    assert runner_json("show", "latest") == before
+    journal().write_bytes(b"".join([first, *rest]).strip())  # as after deleting a damaged line
+    runner("baseline", "pin")
+    assert runner_json("show", "latest")["run"]["finished"] is None
+    assert runner_json("run", "--resume=latest")["results"][:2] == before["results"][1:]
+
+
 def test_a_changed_config_cannot_be_resumed():
     config(3, 0.02)
     runner(*RUN)
@@ -88,6 +102,7 @@ def test_a_changed_config_cannot_be_resumed():
     [
         (b'"format_version": 1', b'"format_version": 99', "upgrade runner"),
         (b'"metrics"', b"", "jsonl:2: damaged"),
+        (b'"higher"', b'"up"', "metrics[0].better"),
     ],
 )
 def test_a_journal_that_cannot_be_trusted_is_refused(old, new, message):
@@ -124,11 +139,74 @@ def test_a_full_disk_keeps_what_was_written():
     assert len(runner_json("run", "--resume=latest")["results"]) == 12
 
 
-def test_a_closed_stdout_changes_nothing():
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_a_reader_that_has_gone_changes_nothing(stream):
     config(2, 0.02)
     process = start_runner(*RUN)
-    process.stdout.close()
-    assert "rror" not in process.stderr.read() and process.wait() == 0
+    getattr(process, stream).close()
+    other = process.stderr if stream == "stdout" else process.stdout
+    assert "rror" not in other.read() and process.wait() == 0
+
+
+@pytest.mark.parametrize(
+    ("streams", "status"),
+    [(">&-", 0), ("2>&-", 0), ("<&- >&- 2>&-", 0), ("2>/dev/full", 0), (">/dev/full", 1)],
+)
+def test_closed_and_full_streams_cost_no_result(streams, status):
+    config(2, 0.02)
+    command = ["sh", "-c", f'exec "$@" {streams}', "sh", *RUNNER, *RUN, "--format=json"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == status and "Traceback" not in done.stderr and "Exception" not in done.stderr
+    stored = runner_json("show", "latest")
+    assert stored["run"]["finished"] and (not done.stdout or json.loads(done.stdout) == stored)
+
+
+def test_a_read_only_results_folder_can_be_read_but_not_added_to():
+    config(1, 0.02)
+    for _ in range(2):
+        runner(*RUN)
+    subprocess.run(["chmod", "-R", "a-w", "results"], check=True)
+    bound = [program("setpriv"), "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+
+    def attempt(*arguments):
+        done = subprocess.run([*bound, *RUNNER, *arguments], capture_output=True, text=True)
+        return done.returncode, "Permission denied" in done.stderr
+
+    for reading in (
+        ["history"],
+        ["baseline"],
+        ["compare", "latest~1", "latest", "--tolerance=99"],
+        ["upload"],
+    ):
+        assert attempt(*reading) == (0, False)
+    for writing in (
+        RUN,
+        ["run", "--resume=latest"],
+        ["baseline", "accept"],
+        ["history", "prune", "--keep=1"],
+    ):
+        assert attempt(*writing) == (2, True)
+
+
+def test_runs_on_two_devices_share_a_results_folder(tmp_path):
+    config(3, 0.02)
+    processes = []
+    for name in "abc":  # with locks of their own, as on other devices
+        (tmp_path / name).mkdir()
+        processes.append(
+            start_runner(
+                *RUN, "--check", "--set=defaults.tolerance_percent=99", env={"RUNNER_LOCK_DIR": name}
+            )
+        )
+    assert [(each.communicate(), each.returncode)[1] for each in processes] == [0, 0, 0]
+    assert [run["cases"] for run in runner_json("history")["runs"]] == [{"passed": 3}] * 3
+
+
+def test_kills_at_random_points_lose_and_repeat_nothing():
+    done = subprocess.run(
+        [sys.executable, ROOT / "bench/kills.py", "--kills=8"], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_a_terminal_gets_a_bar_and_a_log_gets_lines():

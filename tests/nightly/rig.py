@@ -18,6 +18,7 @@ from runner.workflow.selection import Selection
 from support import write
 
 RESULTS = Path("results")
+STORED = Path(__file__).with_name("stored") / "format-1"
 # Takes the next of its case's figures; the last one stays.
 _PROGRAM = """
 cd "$(dirname "$0")"

@@ -114,11 +114,11 @@ class Courier:
 
     def _send(self, parcel: Parcel) -> Answer:
         headers = {"Content-Type": parcel.content_type, "Idempotency-Key": parcel.key}
-        answers, troubles = [], []
+        body, answers, troubles = parcel.body.encode(errors="replace"), [], []
         for position, address in enumerate(self._addresses):
             seconds = max(self._left / (len(self._addresses) - position), 0.05)  # the fallback gets its share
             url = address.join(parcel.path)
-            answers.append(exchange(address, parcel.method, url, seconds, parcel.body.encode(), headers))
+            answers.append(exchange(address, parcel.method, url, seconds, body, headers))
             troubles.append(f"{address}: {answers[-1]}")
             if answers[-1].ok or answers[-1].status in _REJECTED:
                 # The rest of a backlog need not wait for a dead server again.

@@ -138,7 +138,10 @@ def scores_of(result: Result) -> list[Score]:
     """Our own tuned kernels have none: their figures are not the library's."""
     if result.status == "skipped" or result.params.get("impl") == "tuned":
         return []
-    return list(_NAMERS.get(result.workload, _by_id)(result))
+    try:
+        return list(_NAMERS.get(result.workload, _by_id)(result))
+    except (KeyError, TypeError, ValueError, AttributeError):  # stored with other parameters than today's
+        return list(_by_id(result))
 
 
 def rocm_version(run: Run) -> str:
