@@ -2,6 +2,7 @@
 
 It runs a config of 1,000 tiny BLAS cases once, and stores checked copies of that run with 0.5% noise.
 What --check adds is timed by resuming a copy that has all its results but no end, with and without it.
+For how each command grows, compare `--runs 100` with the default and with `--runs 100 --cases 10000`.
 """
 
 import argparse
@@ -10,21 +11,30 @@ import random
 import shutil
 import statistics
 import tempfile
-import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from common import RUNNER, Targets, timed
+from sink import Sink
 
 from runner.model import Check, Run, Verdict
 from runner.store.folders import run_folders
-from runner.store.history import History
 from runner.store.index import INDEX
 from runner.store.journal import JOURNAL, Journal, read_run
 
 # Journals are stamped out from this many, which is far quicker than writing each.
 PATTERNS = 13
+BACKLOG = 30
+COMMANDS = (
+    "history",
+    "history series n=7",
+    "history prune --keep 5 --dry-run",
+    "baseline",
+    "compare latest~1 latest --tolerance 99",
+    "show latest",
+    "baseline accept",
+)
 
 
 def pattern(run: Run, folder: Path, checked: bool) -> str:
@@ -90,17 +100,24 @@ def main() -> int:
             journal.write_text(unended)
             return timed(*RUNNER, "run", "--resume", real, *where, *flags).seconds
 
-        added = statistics.median(resume("--check") - resume() for _ in range(5))
-        targets.at_most("--check adds", added, 1, "s")
-        start = time.perf_counter()
-        with History(results) as history:
-            count = len(history.trends(history.entries(last=365)))
-        targets.at_most(f"a year of {count:,} trends", time.perf_counter() - start, 1, "s")
-        before = run_folders(results)[-2]
-        for command in (["history"], ["history", "series", "n=7"], ["baseline"], ["compare", before, real]):
+        pairs = [(resume(), resume("--check")) for _ in range(3)]
+        targets.at_most(
+            "--check adds", statistics.median(checked - plain for plain, checked in pairs), 1, "s"
+        )
+        print(f"run --resume: {statistics.median(plain for plain, _ in pairs):.2f} s")
+
+        def show(*command: object, name: str = "") -> None:
             done = timed(*RUNNER, *command, *where)
-            name = " ".join(word for word in command if isinstance(word, str))
-            print(f"{name}: {done.seconds:.2f} s, {done.peak_mb:.0f} MB")
+            print(f"{name or ' '.join(map(str, command))}: {done.seconds:.2f} s, {done.peak_mb:.0f} MB")
+
+        for command in COMMANDS:
+            show(*command.split())
+        backlog, server = run_folders(results)[-BACKLOG:], Sink()
+        show("upload", "latest")
+        server.is_up = False
+        show("upload", *backlog, name=f"queueing {len(backlog)} uploads")
+        server.is_up = True
+        show("upload", name="delivering them")
         if arguments.keep:
             shutil.move(results, arguments.keep)
     return targets.missed

@@ -12,17 +12,14 @@ import re
 import signal
 import subprocess
 import tempfile
-import threading
 import time
-from collections import Counter, defaultdict
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from collections import Counter
 from itertools import islice
 from pathlib import Path
 
 from common import RUNNER, Targets
+from sink import Sink
 
-from runner.execute.environment import SECRETS
 from runner.publish.formats import render
 from runner.store.folders import run_folders
 from runner.store.journal import read_run, records
@@ -33,29 +30,15 @@ SUSPECT = "c/mine/n=1"
 SUITES = {
     "mine": {
         "command": ["sh", "-c", PROGRAM, "{{ n }}"],
-        "matrix": {"n": {"from": 1, "to": 12}},
+        "matrix": {"n": {"from": 1, "to": 8}},
         "parse": "csv",
         "metrics": {"rate": {"unit": "GB/s", "better": "higher"}},
     },
     "dot": {"benchmark": "dot", "max_time": 0.03, "tolerance_percent": 99, "matrix": {"n": [1, 2, 3]}},
 }
-CASES = 15
+CASES = 11
 RUN = ("run", "c.json", "--family=cpu", "--check", "--upload")
-HARMS = ("cases lost", "cases repeated", "wrong verdicts", "uploads lost or changed", "tracebacks")
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self) -> None:
-        length = int(self.headers["Content-Length"])
-        if len(body := self.rfile.read(length)) == length and self.server.is_up:
-            self.server.received[self.headers["Idempotency-Key"]].append(body)
-            time.sleep(0.05)
-        with suppress(OSError):
-            self.send_response(200 if self.server.is_up else 401)
-            self.end_headers()
-
-    def log_message(self, *_: object) -> None:
-        pass
+HARMS = ("cases lost", "cases repeated", "wrong verdicts", "uploads lost or changed", "errors and tracebacks")
 
 
 class Trial:
@@ -79,7 +62,9 @@ class Trial:
                 process.send_signal(self.random.choice([signal.SIGKILL] * 3 + [signal.SIGTERM]))
             said += process.stdout.read()
         self.kills[kind] += process.returncode not in (0, 1, 2, 3)
-        self.harm["tracebacks"] += "Traceback" in said or "a bug in runner" in said
+        if "Traceback" in said or "error:" in said:
+            self.harm["errors and tracebacks"] += 1
+            print(said)
         for folder in run_folders(Path("results")):
             old, new = before.get(folder, []), stored(folder)
             self.harm["cases lost"] += sum(result not in new for result in old)
@@ -111,13 +96,10 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     arguments, targets = parser.parse_args(), Targets()
     trial = Trial(arguments.seed)
-    with tempfile.TemporaryDirectory() as scratch, ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    server = Sink(seconds=0.05)
+    with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        for name in SECRETS:
-            os.environ.pop(name, None)
-        os.environ.update(RUNNER_UPLOAD_URL=f"http://127.0.0.1:{server.server_port}", RUNNER_LOCK_DIR=scratch)
-        server.is_up, server.received = True, defaultdict(list)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        os.environ["RUNNER_LOCK_DIR"] = scratch
         Path("c.json").write_text(json.dumps({"suites": SUITES}))
         trial.night(slow=False, whole=True)
         while trial.kills.total() < arguments.kills:

@@ -21,14 +21,18 @@ jobs:
     runs-on: [self-hosted, gpu]
     timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
 
       # The history and the outbox. A lasting host can keep them in a folder of its own instead (--results).
-      - uses: actions/cache/restore@v4
+      # GitHub drops a cache that is unused for a week. A night that finds none fails, or it would pass by
+      # comparing nothing; so start the first run by hand.
+      - id: history
+        uses: actions/cache/restore@v5
         with:
           path: results
           key: results-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: results-
+          fail-on-cache-miss: ${{ github.event_name == 'schedule' }}
 
       - run: python3 -m venv .venv && .venv/bin/pip install -r requirements.txt
 
@@ -45,14 +49,14 @@ jobs:
           RUNNER_WEBHOOK_URL: ${{ secrets.CHAT_WEBHOOK_URL }}
 
       # A failed night belongs in the history too.
-      - if: always()
-        uses: actions/cache/save@v4
+      - if: always() && steps.history.outcome == 'success'
+        uses: actions/cache/save@v5
         with:
           path: results
           key: results-${{ github.run_id }}-${{ github.run_attempt }}
 
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: report-${{ github.run_attempt }}
           path: |

@@ -1,7 +1,12 @@
 """What `run` and `nightly` share: how a run is filed in the history, and what it is judged against."""
 
+import shlex
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+from runner.cli.messages import say
+from runner.model import Run
 
 if TYPE_CHECKING:
     from runner.workflow.run import Conduct
@@ -54,3 +59,12 @@ def conduct_from(arguments: Namespace, uploads: "Uploads | None") -> "Conduct":
         scores = uploads.scores
     check = bool(arguments.check or arguments.baseline)
     return Conduct(machine, labels_from(arguments), check, scores, wishes={"baseline": arguments.baseline})
+
+
+def advise(run: Run, results: Path) -> None:
+    """What to do next, in commands that work from any folder, as they may be read in a mail."""
+    where = f"{run.id} --results {shlex.quote(str(results.absolute()))}"
+    if not run.finished or any(result.unconfirmed for result in run.results):
+        say(f"To finish it: runner run --resume {where}")
+    elif any(result.outcome == "regressed" for result in run.results):
+        say(f"If the change is meant: runner baseline accept {where}")

@@ -1,6 +1,7 @@
 """`--check`, `expect` and `runner baseline`, with a real program whose figures the test dictates."""
 
 import json
+import shlex
 import shutil
 import signal
 from dataclasses import replace
@@ -97,8 +98,8 @@ def test_a_run_resumed_from_elsewhere_is_judged_by_its_own_history(monkeypatch):
     seed([100] * 5)
     folder = measure(80, check=False).folder.absolute()
     monkeypatch.chdir(write("elsewhere/empty", "").parent)
-    runner("run", "--resume", folder, "--check", status=3)
-    assert not RESULTS.exists()
+    advice = runner("run", "--resume", folder, "--check", status=3).stderr.partition("meant: runner ")[2]
+    assert not RESULTS.exists() and "1 regressed" in runner(*shlex.split(advice)).stderr
 
 
 def test_a_history_from_the_future_or_unreadable_is_no_pass():

@@ -96,7 +96,8 @@ def test_runs_and_series_are_listed():
     assert [each["cases"] for each in runs] == [{"passed": 1}] * 2
     (series,) = runner_json("history", "series", "s", "--last", "2")["series"]
     assert [(point["value"], point["driver"]) for point in series["points"]] == [(2, "580"), (3, "590")]
-    assert "commit=b" in runner("history").stdout
+    assert "commit=b" in runner("history", "--config", "configs/c.yaml").stdout
+    assert "did you mean 'node'" in runner("history", "--machine", "nod", status=2).stderr
     assert "c/t/n=1: gflops (GFLOP/s) on node" in runner("history", "series", "n=1").stdout
     assert "did you mean 'gflops'" in runner("history", "series", "s", "--metric", "gflop", status=2).stderr
 

@@ -4,6 +4,7 @@ import json
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from runner.cli import filing, listing, options, output
@@ -67,7 +68,7 @@ def execute(arguments: Namespace) -> int:
     with History(arguments.results, say) as history:
         for reason in history.unreadable:
             say(f"Left out: {reason}")
-        entries = history.entries(arguments.config, arguments.machine, filing.labels_from(arguments))
+        entries = _chosen(history, arguments)
         if arguments.action == "series":
             _show_series(history, entries, arguments, last)
             return 0
@@ -84,6 +85,18 @@ def execute(arguments: Namespace) -> int:
             say(f"The last {last} of {len(entries)} runs; --last N shows more")
     listing.show(arguments.format, "runs", [_run_row(entry) for entry in entries[-last:]])
     return 0
+
+
+def _chosen(history: "History", arguments: Namespace) -> list["Entry"]:
+    everything, config, machine = history.entries(), arguments.config, arguments.machine
+    configs = {name for entry in everything for name in entry.configs}
+    if config and config not in configs and Path(config).stem in configs:  # given as its file
+        config = Path(config).stem
+    machines = {entry.run.machine_name for entry in everything}
+    for what, given, known in (("config", config, configs), ("machine", machine, machines)):
+        if given and known and given not in known:
+            raise UsageError(f"no run is of the {what} '{given}'; {suggest(given, sorted(known))}")
+    return history.entries(config, machine, filing.labels_from(arguments))
 
 
 def _run_row(entry: "Entry") -> dict[str, Any]:

@@ -44,7 +44,7 @@ def name(text: str) -> str:
 def configure(parser: ArgumentParser) -> None:
     parser.usage = "runner nightly [install | uninstall] CONFIG... [options]"
     add = parser.add_argument
-    add("first", metavar="install | uninstall", help="schedule the night instead of running it, or stop that")
+    add("first", metavar="CONFIG", help="or, before the configs, install or uninstall")
     options.add_selection(parser)
     # Flags may stand between the verb and the configs, which a positional that can be empty would not allow.
     next(action for action in parser._actions if action.dest == "configs").required = False
@@ -93,6 +93,7 @@ def execute(arguments: Namespace) -> int:
         def publish(run: "Run") -> None:
             progress.close()
             outputs.publish(run)
+            filing.advise(run, arguments.results)
 
         return night.work(selection, conduct, publish).exit_status
 

@@ -61,6 +61,7 @@ def execute(arguments: Namespace) -> int:
                 progress.say(f"Stopped. Finished cases are kept; go on with --resume {progress.run.folder}")
             raise
     outputs.publish(finished)
+    filing.advise(finished, results)
     if uploads and arguments.upload:
         uploads.deliver()
     return finished.exit_status
