@@ -15,7 +15,7 @@ WORST_FIRST: tuple[Outcome, ...] = ("regressed", "inconclusive", "improved", "sa
 # Enough for 2,000 launches of the slowest shipped GEMM on a small GPU.
 DEFAULT_TIMEOUT_SECONDS = 600.0
 # Programs round what they print, so a rate and its time agree no better than this.
-_ALIKE_PERCENT = 0.05
+ALIKE_PERCENT = 0.05
 
 
 def timestamp() -> str:
@@ -244,7 +244,7 @@ class Run:
             for metric in result.metrics:
                 if (verdict := metric.verdict) and (change := verdict.change_percent) is not None:
                     alike = told.setdefault((verdict.outcome, *metric.labels.items()), [])
-                    if all(abs(change - other) > _ALIKE_PERCENT for other in alike):
+                    if all(abs(change - other) > ALIKE_PERCENT for other in alike):
                         alike.append(change)
                         found.append(Change(result, metric, verdict))
         return sorted(found, key=lambda change: -abs(change.verdict.change_percent or 0))

@@ -1,7 +1,7 @@
 """Answers a shell that asks what the word under the cursor could be."""
 
 import os
-from argparse import ArgumentParser, Namespace
+from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,21 +16,21 @@ def _configs(prefix: str, **more: Any) -> list[str]:
     return [*shipped_configs(), *FilesCompleter(("yaml", "yml", "json"))(prefix, **more)]
 
 
-def _runs(prefix: str, parsed_args: Namespace, **more: Any) -> list[str]:
+def _stored(prefix: str, parsed_args: Namespace, action: Action, **more: Any) -> list[str]:
+    from runner.fleet.folder import fleet_folders
     from runner.store.folders import run_folders
 
     if "/" in prefix:
         return list(DirectoriesCompleter()(prefix, **more))
-    return [
-        "latest",
-        *(folder.name for folder in run_folders(getattr(parsed_args, "results", Path("results")))),
-    ]
+    find = fleet_folders if action.metavar == "FLEET" else run_folders
+    return ["latest", *(folder.name for folder in find(getattr(parsed_args, "results", Path("results"))))]
 
 
 # By the word that stands for the value in `--help`. Anything else is a choice or a file.
 _COMPLETERS: dict[object, Callable[..., Any]] = {
     "CONFIG": _configs,
-    "RUN": _runs,
+    "RUN": _stored,
+    "FLEET": _stored,
     "DIR": DirectoriesCompleter(),
 }
 

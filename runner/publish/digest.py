@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 _WORDS = ("case", "suite", "device", "metric", "verdict", "status", "reason", "what", "before", "after")
 
 
+def configs_of(run: Run) -> list[str]:
+    """A run may have no result yet, and a parsed log has no config but its results'."""
+    return list(run.environment.get("configs") or dict.fromkeys(result.config for result in run.results))
+
+
 def failures(run: Run) -> list[Result]:
     return [result for result in run.results if result.status in ("failed", "timeout")]
 

@@ -5,15 +5,16 @@ from typing import Any
 
 from runner.model import Metric, Run
 
-_RUN = ("run", "started", "host")
-_RESULT = ("id", "config", "suite", "workload", "device", "device_name", "backend", "status", "reason")
+_RUN = ("run", "started", "host", "machine")
+_RESULT = ("id", "config", "suite", "workload", "device", "backend", "status", "reason")
+_DEVICE = ("device_name", "driver")
 _METRIC = ("metric", "value", "unit", "better", "lower", "upper", "verdict", "baseline", "change_percent")
 _SENSORS = ("clock_mhz", "power_w", "temperature_c")
-COLUMNS = (*_RUN, *_RESULT, *_METRIC, *_SENSORS, "notes")
+COLUMNS = (*_RUN, *_RESULT, *_DEVICE, *_METRIC, *_SENSORS, "notes")
 
 
 def _param_column(name: str) -> str:
-    return f"param_{name}" if name in COLUMNS or name.startswith(("param_", "label_")) else name
+    return f"param_{name}" if name in COLUMNS or name.startswith(("param_", "label_", "run_")) else name
 
 
 def _metric_cells(metric: Metric) -> dict[str, Any]:
@@ -33,13 +34,18 @@ def _metric_cells(metric: Metric) -> dict[str, Any]:
 
 def rows(run: Run) -> Iterator[dict[str, Any]]:
     """A case with no metric still has a row, so that no failure is lost."""
-    blank = dict.fromkeys(COLUMNS) | {"run": run.id, "started": run.started, "host": run.host}
+    blank = dict.fromkeys(COLUMNS) | dict(
+        zip(_RUN, (run.id, run.started, run.host, run.machine_name), strict=True)
+    )
+    blank |= {f"run_{key}": value for key, value in run.labels.items()}
+    devices = run.environment.get("devices", {})
     for result in run.results:
         telemetry = result.details.get("telemetry", {})
         row = {
             **blank,
-            **{name: getattr(result, name) for name in _RESULT if name != "device_name"},
+            **{name: getattr(result, name) for name in _RESULT},
             "device_name": run.device_name(result.device),
+            "driver": devices.get(result.device, {}).get("driver"),
             **{name: telemetry.get(name) for name in _SENSORS},
             "notes": "; ".join((*result.notes, *telemetry.get("throttle_reasons", ()))) or None,
             **{_param_column(name): value for name, value in result.params.items()},

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import IntEnum
+from itertools import islice
+from typing import Any, NamedTuple
 
-from runner.model import Metric, Result, Run
+from runner.model import Metric, Params, Result, Run
 from runner.publish import headroom
 from runner.publish.series import device_labels
 from runner.publish.sheet import Sheet, grouped
@@ -15,13 +17,23 @@ from runner.publish.text import figure, margin, pairs, parameter, verdict_text
 _MAX_METRIC_COLUMNS = 5
 # A longer note, or one that repeats, goes below the table.
 _MAX_NOTE_LENGTH = 30
-_MAX_SERIES = 40  # of one metric in one case; the exports and the report hold a longer one whole
+# Figures of one metric in one case. The exports and the report hold a longer series whole.
+_MAX_SERIES, _MAX_LEVEL_SERIES = 200, 40
+_LEVEL_RATIO = 2  # of the ninth decile to the first
 _SENSORS = {"clock_mhz": "MHz", "power_w": "W", "temperature_c": "°C"}
 
 _Kind = IntEnum("_Kind", "PARAMETER NAME VALUE UNIT PEAK MARGIN VERDICT SENSOR STATUS NOTES")
 _WORDS = (_Kind.NAME, _Kind.UNIT, _Kind.VERDICT, _Kind.STATUS, _Kind.NOTES)
 # Columns are keyed by kind and heading, since a parameter may share its name with any other column.
 _Row = dict[tuple[_Kind, str], str]
+
+
+class _Line(NamedTuple):
+    """The metrics of a case that have the same labels."""
+
+    result: Result
+    place: Params
+    metrics: Sequence[Metric]
 
 
 def suite_sheets(run: Run) -> Iterator[Sheet]:
@@ -61,11 +73,11 @@ def _grids(result: Result) -> Iterator[Sheet]:
         yield Sheet(f"{result.id}: {title} ({cells[0].unit})", ["", *columns], body, footnotes=footnotes)
 
 
-def _parameters(results: Sequence[Result]) -> tuple[str, dict[str, list[str]]]:
-    """What all cases share, and a column for each of the rest. Sizes that move together share one."""
+def _parameters(places: Sequence[Params]) -> tuple[str, dict[str, list[str]]]:
+    """What all places share, and a column for each of the rest. Sizes that move together share one."""
     shared, columns = {}, dict[tuple[object, ...], tuple[list[str], list[str]]]()
-    for key in {key: None for result in results for key in result.params}:
-        cells = [parameter(key, r.params[key]) if key in r.params else "" for r in results]
+    for key in {key: None for place in places for key in place}:
+        cells = [parameter(key, place[key]) if key in place else "" for place in places]
         if len(set(cells)) == 1:
             shared[key] = cells[0]
         else:
@@ -108,18 +120,18 @@ def _judged(metric: Metric) -> _Row:
 
 
 def _across(metrics: Sequence[Metric]) -> list[_Row]:
-    row = {(_Kind.VALUE, f"{m.title} ({m.unit})"): figure(m.value) for m in metrics}
+    row = {(_Kind.VALUE, f"{m.name} ({m.unit})"): figure(m.value) for m in metrics}
     row |= _judged(metrics[0])
     regressed = [metric for metric in metrics if metric.verdict and metric.verdict.outcome == "regressed"]
     if regressed and regressed[0] is not metrics[0]:
-        row[_Kind.VERDICT, "vs baseline"] = f"{regressed[0].title} {verdict_text(regressed[0].verdict)}"
+        row[_Kind.VERDICT, "vs baseline"] = f"{regressed[0].name} {verdict_text(regressed[0].verdict)}"
     return [row]
 
 
 def _down(metrics: Sequence[Metric]) -> list[_Row]:
     return [
         {
-            (_Kind.NAME, "metric"): metric.title,
+            (_Kind.NAME, "metric"): metric.name,
             (_Kind.VALUE, "value"): figure(metric.value),
             (_Kind.UNIT, "unit"): metric.unit,
             **_judged(metric),
@@ -147,73 +159,74 @@ def outside_matrices(result: Result) -> list[Metric]:
     return [brief(result, metric) for metric in result.metrics if id(metric) not in cells]
 
 
-def _folded(metrics: Sequence[Metric]) -> list[Metric]:
-    """A long series is told by its least, middle and greatest figure, and by any that regressed."""
-    series = grouped(((metric.name, metric.unit), metric) for metric in metrics)
-    if all(len(own) <= _MAX_SERIES for own in series.values()):
-        return list(metrics)
-    kept = []
-    for (name, _), own in series.items():
-        if len(own) > _MAX_SERIES:
-            ranked = sorted(own, key=lambda metric: metric.value)
-            picks = {"least": ranked[0], "median": ranked[len(own) // 2], "greatest": ranked[-1]}
-            regressed = [m for m in own if m.verdict and m.verdict.outcome == "regressed"][:_MAX_SERIES]
-            own = [
-                *(replace(m, name=f"{name} ({word} of {len(own)})") for word, m in picks.items()),
-                *regressed,
-            ]
-        kept += own
-    return kept
+def place_of(params: Params, metric: Metric) -> dict[str, Any]:
+    """Parameters and labels together."""
+    return {**params, **{f"{k} (label)" if k in params else k: text for k, text in metric.labels.items()}}
 
 
-def _fit_across(listed: Sequence[Sequence[Metric]]) -> bool:
-    """Whether a column for each kind of metric would make a narrow table, and a mostly full one."""
-    kinds = {(metric.title, metric.unit) for metrics in listed for metric in metrics}
-    filled = [len(metrics) for metrics in listed if metrics]
-    return len(kinds) <= _MAX_METRIC_COLUMNS and 2 * sum(filled) >= len(kinds) * len(filled)
+def _folded(series: list[Metric]) -> list[Metric]:
+    """A long, level series is told by its least, middle and greatest figure, and by any that regressed."""
+    count, ranked = len(series), sorted(series, key=lambda metric: metric.value)
+    is_level = ranked[-1 - count // 10].value <= _LEVEL_RATIO * ranked[count // 10].value
+    if count <= (_MAX_LEVEL_SERIES if is_level else _MAX_SERIES):
+        return series
+    regressed = (m for m in series if m.verdict and m.verdict.outcome == "regressed")
+    picks = [("least", ranked[0]), ("median", ranked[count // 2]), ("greatest", ranked[-1])]
+    picks += (("regressed", metric) for metric in islice(regressed, _MAX_LEVEL_SERIES))
+    return [replace(m, labels={"figure": f"{word} of {count}", **m.labels}) for word, m in picks]
+
+
+def _parts(result: Result, metrics: Sequence[Metric]) -> list[_Line]:
+    series = grouped(((metric.name, metric.unit), metric) for metric in metrics if metric.labels)
+    parts = grouped((tuple(m.labels.items()), m) for own in series.values() for m in _folded(own))
+    return [_Line(result, place_of(result.params, own[0]), own) for own in parts.values()]
 
 
 def _sheets(title: str, results: Sequence[Result]) -> Iterator[Sheet]:
-    """Labelled figures get a sheet of their own where that lets each case keep to one row."""
-    shared, parameters = _parameters(results)
-    places = [
-        {(_Kind.PARAMETER, heading): cells[index] for heading, cells in parameters.items()}
-        for index in range(len(results))
-    ]
-    listed = [_folded(outside_matrices(result)) for result in results]
-    labelled: list[_Row] = []
-    plain = [[metric for metric in metrics if not metric.labels] for metrics in listed]
-    if not _fit_across(listed) and any(plain) and _fit_across(plain):
-        for place, metrics in zip(places, listed, strict=True):
-            own = _down([metric for metric in metrics if metric.labels])
-            labelled += [place | row for row in own[:1]] + own[1:]
-        listed = plain
-    layout = _across if _fit_across(listed) else _down
+    """Labelled figures, such as a sweep's, follow in a sheet of their own unless they are all there is."""
+    listed = [(result, outside_matrices(result)) for result in results]
+    wholes = [_Line(r, r.params, [m for m in metrics if not m.labels]) for r, metrics in listed]
+    parts = [_parts(*pair) for pair in listed]
+    if not any(line.metrics for line in wholes):
+        wholes, parts = (
+            [line for whole, own in zip(wholes, parts, strict=True) for line in own or [whole]],
+            [],
+        )
     notes, footnotes = _notes(results)
-    show_status = not any(listed) or any(result.status != "passed" for result in results)
-    rows: list[_Row] = []
-    for result, place, metrics, note in zip(results, places, listed, notes, strict=True):
-        first, *others = layout(metrics) if metrics else [{}]
-        rows += [
-            first | place | _circumstances(result, show_status) | {(_Kind.NOTES, "notes"): note},
-            *others,
-        ]
-    yield replace(_sheet(title, rows), caption=shared, footnotes=footnotes)
-    if labelled:
-        yield _sheet(f"{title}, in parts", labelled)
+    show_status = not any(line.metrics for line in wholes) or any(r.status != "passed" for r in results)
+    told = {r.id: _circumstances(r, note, show_status) for r, note in zip(results, notes, strict=True)}
+    yield replace(_sheet(title, wholes, told), footnotes=footnotes)
+    if any(parts):
+        yield _sheet(f"{title}, in parts", [line for own in parts for line in own], {})
 
 
-def _circumstances(result: Result, show_status: bool) -> _Row:
+def _circumstances(result: Result, notes: str, show_status: bool) -> _Row:
     telemetry = result.details.get("telemetry", {})
     status = result.status if result.status in ("passed", "skipped") else result.status.upper()
     return {
         **{(_Kind.SENSOR, unit): f"{telemetry[k]:.0f}" for k, unit in _SENSORS.items() if k in telemetry},
         (_Kind.PEAK, "of peak"): share_of_peak(result),
         (_Kind.STATUS, "status"): status if show_status else "",
+        (_Kind.NOTES, "notes"): notes,
     }
 
 
-def _sheet(title: str, rows: Sequence[_Row]) -> Sheet:
+def _fit_across(lines: Sequence[_Line]) -> bool:
+    """Whether a column for each kind of metric would make a narrow table, and a mostly full one."""
+    kinds = {(metric.name, metric.unit) for line in lines for metric in line.metrics}
+    filled = [len(line.metrics) for line in lines if line.metrics]
+    return len(kinds) <= _MAX_METRIC_COLUMNS and 2 * sum(filled) >= len(kinds) * len(filled)
+
+
+def _sheet(title: str, lines: Sequence[_Line], circumstances: dict[str, _Row]) -> Sheet:
+    """Each case's `circumstances`, by its id, go in its first row."""
+    shared, parameters = _parameters([line.place for line in lines])
+    layout = _across if _fit_across(lines) else _down
+    rows: list[_Row] = []
+    for index, line in enumerate(lines):
+        first, *others = layout(line.metrics) if line.metrics else [{}]
+        first |= {(_Kind.PARAMETER, heading): cells[index] for heading, cells in parameters.items()}
+        rows += [first | circumstances.pop(line.result.id, {}), *others]
     filled = {key for row in rows for key, cell in row.items() if cell}
     columns = sorted({key: None for row in rows for key in row if key in filled}, key=lambda key: key[0])
     cells = [[row.get(column, "") for column in columns] for row in rows]
@@ -222,4 +235,4 @@ def _sheet(title: str, rows: Sequence[_Row]) -> Sheet:
         for index, (kind, _) in enumerate(columns)
         if kind in _WORDS or (kind == _Kind.PARAMETER and any(row[index][:1].isalpha() for row in cells))
     )
-    return Sheet(title, [heading for _, heading in columns], cells, frozenset(words))
+    return Sheet(title, [heading for _, heading in columns], cells, frozenset(words), shared)

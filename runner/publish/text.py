@@ -28,8 +28,9 @@ def clipped(text: str, length: int) -> str:
 
 
 def figure(value: float) -> str:
-    """Four digits or more; a count has no decimals."""
-    return f"{value:,.0f}" if abs(value) >= 999.95 or value % 1 == 0 else f"{value:#.4g}".rstrip(".")
+    """Four digits or more. A small whole number is most likely a count, and has no decimals."""
+    is_whole = abs(value) >= 999.95 or (abs(value) < 100 and value % 1 == 0)
+    return f"{value:,.0f}" if is_whole else f"{value:#.4g}".rstrip(".")
 
 
 def counted(number: int, noun: str) -> str:

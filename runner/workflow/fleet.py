@@ -6,8 +6,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from runner.fleet.folder import Fleet, create_fleet
 from runner.fleet.watch import Watcher
 from runner.model import timestamp
 from runner.publish.hostlist import fold, unfold
+from runner.publish.text import counted
 from runner.store.folders import run_folders
 from runner.store.journal import read_run
 from runner.workflow.run import Conduct, Observer, run
@@ -85,7 +87,7 @@ def _unchanged_selection(fleet: Fleet) -> Selection:
 def start(fleet: Fleet, say: Say, detach: bool = False) -> None:
     with fleet.journal() as journal:
         watcher = Watcher(fleet, journal, say)
-        say(f"Fleet {fleet.id}: {len(watcher.attempts)} nodes, in {fleet.folder}")
+        say(f"Fleet {fleet.id}: {counted(len(watcher.attempts), 'node')}, in {fleet.folder}")
         _drive(watcher, say, detach)
     reasons = {attempt.reason or "" for attempt in watcher.attempts.values() if attempt.kind != "unavailable"}
     if reasons and all(reason.startswith("refused") for reason in reasons):
@@ -132,25 +134,24 @@ def _hand_over(fleet: Fleet, watcher: Watcher) -> None:
             subprocess.Popen(command, cwd=fleet.folder, start_new_session=True, **streams)
 
 
+def _is_over(fleet: Fleet) -> bool:
+    return all(attempt.state == "ended" for attempt in fleet.ledger().attempts.values())
+
+
 @contextmanager
 def _watching(fleet: Fleet, say: Say, wait: bool) -> Iterator[Watcher | None]:
     """None if no node is open, or if another process is watching and we are not to wait for it."""
-    told = False
-    with ExitStack() as stack:
-        watcher = None
-        while not watcher and any(attempt.state != "ended" for attempt in fleet.ledger().attempts.values()):
-            try:
-                journal = stack.enter_context(fleet.journal())
-            except UsageError:
-                if not wait:
-                    break
-                if not told:
-                    say(f"Waiting for the process that is watching fleet {fleet.id}")
-                told = True
-                time.sleep(_LOCK_POLL_SECONDS)
-            else:
-                watcher = Watcher(fleet, journal, say)
-        yield watcher
+    journal = None
+    for tries in () if _is_over(fleet) else count():
+        with suppress(UsageError):
+            journal = fleet.journal()
+        if journal or not wait:
+            break
+        if not tries:
+            say(f"Waiting for the process that is watching fleet {fleet.id}")
+        time.sleep(_LOCK_POLL_SECONDS)
+    with journal or nullcontext():
+        yield Watcher(fleet, journal, say) if journal and not _is_over(fleet) else None
 
 
 def collect(fleet: Fleet, say: Say, wait: bool = True) -> None:

@@ -22,7 +22,8 @@ function pickable(act) {
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const fourDigits = new Intl.NumberFormat("en", { minimumSignificantDigits: 4, maximumSignificantDigits: 4 });
-const figure = (value) => (value == null ? "" : (Math.abs(value) >= 1000 || Number.isInteger(value) ? whole : fourDigits).format(value));
+const isWhole = (size) => size >= 1000 || (size < 100 && Number.isInteger(size));
+const figure = (value) => (value == null ? "" : (isWhole(Math.abs(value)) ? whole : fourDigits).format(value));
 
 function change(percent) {
   if (percent == null) return "";

@@ -29,7 +29,7 @@ function cards(title, subjects) {
   return subjects.map((subject, at) => {
     const captions = [subjects.length > 1 && subject.label, charts[at]?.caption].filter(Boolean);
     const views = units.length > 1 && element("div", { class: "views" }, buttons[at]);
-    const above = [element("h3", {}, title), ...captions.map((text) => element("p", { class: "quiet" }, text))];
+    const above = [element("h3", {}, breakable(title)), ...captions.map((text) => element("p", { class: "quiet" }, text))];
     return element("article", { class: "panel chart" }, above, holders[at], views);
   });
 }
@@ -116,7 +116,7 @@ function follow(event) {
 function showAge(time) {
   const hours = (Date.now() - Date.parse(time.dateTime)) / 3.6e6;
   const [amount, unit] = hours < 1 ? [hours * 60, "minute"] : hours < 48 ? [hours, "hour"] : [hours / 24, "day"];
-  time.textContent = `Last run ${new Intl.RelativeTimeFormat("en").format(-Math.round(amount), unit)}.`;
+  time.textContent = `Last run ${new Intl.RelativeTimeFormat("en").format(-Math.max(1, Math.round(amount)), unit)}.`;
   time.classList.toggle("late", hours > LATE_HOURS);
 }
 

@@ -113,6 +113,7 @@ def test_a_healthy_fleet_passes_with_one_exclusive_job_for_each_node(cluster):
     assert not {"CUDA_VISIBLE_DEVICES=7", "API_KEY=secret"} & set(Path("n1.env").read_text().splitlines())
     run = runner_json("show", verdict["nodes"][1]["runs"][0])["run"]
     assert (run["machine"], run["labels"]) == ("n2", {"build": "7", "fleet": verdict["id"]})
+    assert "runner fleet judge" in runner("show", "latest", "--results", results, status=2).stderr
     assert list(Path(results).glob("fleets/*/nodes/n1/slurm-*.log"))
 
 

@@ -87,6 +87,17 @@ def test_csv_has_a_row_for_each_metric_and_for_each_case_with_none():
     assert frame.iloc[7][["status", "reason"]].tolist() == ["timeout", "no end after 60 s"]
 
 
+def test_csv_says_which_machine_driver_and_commit_a_figure_is_of():
+    run = mixed_run(machine="pool", labels={"commit": "4f2a"}, driver="580.1")
+    row = next(csv.DictReader(io.StringIO(render("csv", run))))
+    assert [row[key] for key in ("host", "machine", "driver", "run_commit")] == [
+        "node1",
+        "pool",
+        "580.1",
+        "4f2a",
+    ]
+
+
 def test_csv_keeps_a_parameter_apart_from_the_column_of_its_name():
     params = {"value": 7, "label_row": 8, "shift": -1, "on": True, "list": [1, 2]}
     (row,) = csv.DictReader(io.StringIO(render("csv", run_of([result("s", params, [rate(2.5, row="9")])]))))
@@ -99,7 +110,7 @@ def test_no_cell_is_a_formula(start):
     text = f"{start}SUM(A1)"
     run = run_of([result(text, {text: text}, [rate(1, text, text)], config=text, notes=(text,))], host=text)
     cells = [cell for row in csv.reader(io.StringIO(render("csv", run))) for cell in row if "SUM" in cell]
-    assert len(cells) == 9 and all(cell.startswith("'") for cell in cells)
+    assert len(cells) == 10 and all(cell.startswith("'") for cell in cells)
 
 
 def test_junit_tells_each_kind_of_trouble():
@@ -113,10 +124,17 @@ def test_junit_tells_each_kind_of_trouble():
     assert (whole.tests, whole.failures, whole.errors, whole.skipped, whole.time) == (6, 2, 1, 1, 1.5)
 
 
+def test_no_log_makes_a_ci_server_attach_a_file():
+    mark = "[[ATTACHMENT|secrets.env]]"
+    (case,) = junit_cases(run_of([result(status="failed", reason="no", log_tail=mark, notes=(mark,))]))
+    assert case.system_out == "[ [ATTACHMENT|secrets.env]]" and mark not in case.result[0].text
+
+
 @pytest.mark.parametrize(
     ("change", "told"),
     [
         ({"finished": None, "planned": 9}, "unfinished (1 of 9 cases)"),
+        ({"finished": None, "results": ()}, "unfinished (0 of 1 cases)"),
         ({"results": (result(status="skipped", reason="no"),)}, "no case passed"),
         ({"check": Check("nothing", problems=("nothing was compared",))}, "the check failed"),
     ],
@@ -125,7 +143,7 @@ def test_a_bad_run_with_no_bad_case_is_not_green(change, told):
     run = replace(run_of([result(metrics=[rate(1)])]), **change)
     assert junit_cases(run)[-1].result[0].message == told
     assert render("markdown", run).startswith(f"### ❌ {told}")
-    assert [sample.value for sample in samples(run, "runner_run_exit_status")] == [1]
+    assert [(s.labels, s.value) for s in samples(run, "runner_run_exit_status")] == [({"config": "blas"}, 1)]
 
 
 def test_prometheus_values():
@@ -246,24 +264,35 @@ def test_a_case_keeps_to_one_row_and_its_labelled_parts_follow():
     parts = [duration(n + 0.5, "part", start_bytes=str(n * 1024)) for n in range(6)]
     results = [result("s", {"n": 1}, [duration(9.5), *parts]), result("s", {"n": 2}, [duration(8.5)])]
     assert cells(render("table", run_of(results)))[:6] == [
-        ["n", "time (us)"], ["1", "9.500"], ["2", "8.500"], ["n", "metric", "value", "unit"],
-        ["1", "part start_bytes=0", "0.5000", "us"], ["", "part start_bytes=1KiB", "1.500", "us"],
+        ["n", "time (us)"], ["1", "9.500"], ["2", "8.500"],
+        ["start_bytes", "part (us)"], ["0", "0.5000"], ["1KiB", "1.500"],
     ]  # fmt: skip
 
 
 def test_the_table_draws_a_matrix_as_one():
     metrics = [rate(100.0 * r + c, "peer", "GB/s", row=str(r), column=str(c)) for r, c in ((2, 10), (10, 2))]
     assert cells(render("table", run_of([result(metrics=metrics)])))[-3:] == [
-        ["", "2", "10"], ["2", "", "210"], ["10", "1,002", ""],
+        ["", "2", "10"], ["2", "", "210.0"], ["10", "1,002", ""],
     ]  # fmt: skip
 
 
 def test_the_table_folds_a_long_series_and_tells_the_share_of_peak():
     chunks = [rate(50.0 if n == 7 else 100 + n, "chunk", "GB/s", start=str(n)) for n in range(101)]
     scan = result(metrics=[rate(140, "all", "GB/s"), *chunks], details={"peak": {"percent": 94.21}})
-    headings, row = cells(render("table", run_of([scan])))
-    found = dict(zip(headings, row, strict=True))
-    assert (found["chunk (least of 101) start=7 (GB/s)"], found["of peak"]) == ("50", "94.2%")
+    _, whole, _, *parts = cells(render("table", run_of([scan])))
+    assert whole[:2] == ["140.0", "94.2%"]
+    assert [row[:3] for row in parts] == [
+        ["least of 101", "7", "50"], ["median of 101", "50", "150.0"], ["greatest of 101", "100", "200.0"],
+    ]  # fmt: skip
+
+
+def test_the_table_has_a_sweep_whole_with_a_column_for_each_metric():
+    sizes = [2**power for power in range(10, 60)]
+    sweep = [
+        m for n in sizes for m in (duration(n, size=str(n), op="sum"), rate(n + 1, size=str(n), op="sum"))
+    ]
+    table = render("table", run_of([result(metrics=sweep)]))
+    assert cells(table)[0][:3] == ["size", "time (us)", "gflops (GFLOP/s)"] and "\nop=sum\n" in table
 
 
 def test_a_comparison_lists_changes_by_size():

@@ -4,9 +4,11 @@ import json
 from pathlib import Path
 
 import pytest
-from report.synthetic import mixed_run, rate, result, run_of, store
+from report.synthetic import duration, mixed_run, rate, result, run_of, store
 
-from support import runner, write
+from runner.publish import formats
+
+from support import ROOT, runner, write
 
 CONFIG = "suites: {dot: {benchmark: dot, matrix: {n: 1000}, max_time: 0.05}}"
 
@@ -87,3 +89,20 @@ def test_the_step_summary_stays_within_githubs_limit():
     summary.write_text("x" * 2**20)
     assert "is full" in runner("show", "latest", "--format", "markdown", env=env).stderr
     assert summary.stat().st_size == 2**20
+
+
+@pytest.mark.parametrize("command", ["parse", "compare"])
+def test_parse_and_compare_write_every_format(command):
+    if command == "parse":
+        arguments, case = (
+            ["nvbandwidth", ROOT / "tests/native/captures/nvbandwidth_h100.txt"],
+            "parse/nvbandwidth",
+        )
+    else:
+        arguments, case = (
+            [store(run_of([result(metrics=[rate(5), duration(2)])], day)) for day in (0, 1)],
+            "blas/gemm",
+        )
+    runner(command, *arguments, *(f"--format={name}={name}.out" for name in formats.names()))
+    assert all(case in Path(f"{name}.out").read_text() for name in formats.names())
+    assert f"passed in {case.partition('/')[0]} on" in Path("html.out").read_text()

@@ -50,11 +50,13 @@ def shell(name, script):
         ("runner run rocblas --tim", ["--timing"]),
         ("runner show latest --format github-", ["github-bigger", "github-smaller"]),
         ("runner show --results old 2026", [mixed_run().id]),
+        ("runner fleet resume 2026", ["20260101-fleet"]),
     ],
 )
 def test_bash_completes(line, offered):
     write("mine.yaml", "")
     write("mine.txt", "")
+    write("results/fleets/20260101-fleet/fleet.json", "{}")
     store(mixed_run(), "old")
     script = f"""
         eval "$(runner completion bash)"

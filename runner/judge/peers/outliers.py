@@ -10,10 +10,9 @@ import numpy as np
 from runner.judge.peers.figures import Column, Figures, Group, Measure, Member
 from runner.judge.peers.records import Outlier, Rule, Spread
 from runner.judge.peers.statistics import Scatter, scatter_of
+from runner.model import ALIKE_PERCENT
 
 _SIGMAS_PER_INTERVAL = 2 * 1.96
-# A rate and its time, each rounded by the program that printed them, agree to within this.
-_ALIKE_PERCENT = 0.05
 
 
 @dataclass(frozen=True)
@@ -116,7 +115,7 @@ def _outlier(spread: Spread, member: Member, value: float, behind: float) -> Out
 
 
 def _restates(one: Outlier, other: Outlier) -> bool:
-    return one.labels == other.labels and abs(one.change_percent - other.change_percent) <= _ALIKE_PERCENT
+    return one.labels == other.labels and abs(one.change_percent - other.change_percent) <= ALIKE_PERCENT
 
 
 class _Clues:

@@ -11,7 +11,8 @@ from runner.publish.text import figure, printable, printable_lines
 
 def _add(parent: Element, tag: str, text: str | None = None, **attributes: str) -> Element:
     element = SubElement(parent, tag, {key: printable(value) for key, value in attributes.items()})
-    element.text = text and printable_lines(text)
+    # Jenkins and GitLab take this mark as an order to publish the file that it names.
+    element.text = text and printable_lines(text).replace("[[ATTACHMENT|", "[ [ATTACHMENT|")
     return element
 
 
@@ -22,7 +23,7 @@ def _add_case(suite: Element, result: Result, name: str) -> None:
     verdicts = [(metric, metric.verdict) for metric in result.metrics if metric.verdict]
     regressed = [regression_text(*pair) for pair in verdicts if pair[1].outcome == "regressed"]
     if result.status == "skipped":
-        _add(case, "skipped", message=reason)
+        _add(case, "skipped", reason, message=reason)  # Jenkins shows the message, and GitLab the text
     elif result.status != "passed":
         # An error is a case that broke down; a failure is one that ran to a wrong or poor result.
         tag = "error" if result.status == "timeout" or result.log_tail else "failure"

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from runner.model import Run
-from runner.publish.digest import alarms, check_lines, counts, failures, finding_sheets
+from runner.publish.digest import alarms, check_lines, configs_of, counts, failures, finding_sheets
 from runner.publish.sheet import Sheet
 from runner.publish.suites import suite_sheets
 from runner.publish.text import clipped, pairs, printable, printable_lines
@@ -77,7 +77,7 @@ def fitted(blocks: Iterable[str], limit_bytes: int) -> str:
 def _blocks(run: Run) -> Iterator[str]:
     trouble = alarms(run)
     verdict = f"❌ {', '.join(trouble)}" if trouble else "✅ Passed"
-    configs = ", ".join(dict.fromkeys(result.config for result in run.results))
+    configs = ", ".join(configs_of(run))
     labels = f" ({pairs(run.labels, ', ')})" if run.labels else ""
     lines = [f"Run {run.id} on {run.machine_name}{labels}: {counts(run)}", *check_lines(run)]
     yield from lead(f"{verdict}: {configs}", lines, finding_sheets(run))

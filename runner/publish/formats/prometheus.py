@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 
 from runner.model import Result, Run, Status
 from runner.plan.ids import format_value
+from runner.publish.digest import configs_of
 from runner.publish.text import printable
 
 _GAUGES = {
@@ -73,7 +74,7 @@ def render(run: Run) -> str:
         if result.status != "skipped":
             _add_result(gauges, run, result)
     # These keep the files of two configs apart in one textfile folder.
-    whole = _labels({"config": ",".join(sorted({result.config for result in run.results}))})
+    whole = _labels({"config": ",".join(sorted(configs_of(run)))})
     counts = Counter(result.status for result in run.results)
     for status in get_args(Status):
         gauges.add("run_cases", whole | {"status": status}, counts[status])

@@ -11,7 +11,7 @@ from math import isfinite
 from runner.model import Metric, Result
 from runner.publish.report.plots import Axis, Chart, Grid, Line, Plot, rounded, spans_decades
 from runner.publish.sheet import grouped
-from runner.publish.suites import matrices, matrix_axis, outside_matrices
+from runner.publish.suites import matrices, matrix_axis, outside_matrices, place_of
 from runner.publish.text import pairs, parameter
 
 _MAX_LINES = 7  # colours that colour-blind readers can tell apart
@@ -152,8 +152,9 @@ def _section(unit: str) -> str:
 def _points(case: int, result: Result) -> Iterator[_Point]:
     params = {key: parameter(key, value) for key, value in result.params.items() if key not in _NO_AXIS}
     for metric in outside_matrices(result):
-        labels = {f"{key} (label)" if key in params else key: text for key, text in metric.labels.items()}
-        yield _Point(case, metric, params | labels | {_NAME: metric.name}, result.workload != "command")
+        yield _Point(
+            case, metric, place_of(params, metric) | {_NAME: metric.name}, result.workload != "command"
+        )
 
 
 def _suite_charts(suite: str, cases: Sequence[tuple[int, Result]]) -> Iterator[Chart]:

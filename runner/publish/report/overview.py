@@ -12,6 +12,7 @@ from runner.publish.digest import (
     alarms_from,
     change_texts,
     check_lines,
+    configs_of,
     difference_sheet,
     finding_sheets,
     is_suspect,
@@ -114,7 +115,7 @@ def _standing(latest: Latest, old: bool) -> Standing:
         run.id,
         state_of(entry),
         old,
-        ", ".join(entry.configs),
+        ", ".join(configs_of(run)),
         " ".join([*_flags(run), pairs(run.labels)]).strip(),
         run.machine_name,
         ", ".join(name if count == 1 else f"{count} x {name}" for name, count in models.items()),
@@ -173,7 +174,7 @@ def _places(latest: Sequence[Latest]) -> str:
         (each.entry.run.machine_name, name)
         for each in latest
         for name in [f"{r.config}/{r.suite}" for r in (each.run or each.entry.run).results if is_troubled(r)]
-        or each.entry.configs
+        or configs_of(each.entry.run)
     )
     return _some([f"{_some(names)} on {machine}" for machine, names in machines.items()], "; ")
 
