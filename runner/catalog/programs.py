@@ -117,7 +117,7 @@ def check_program(case: Case) -> None:
         [*settings.get("launcher", ()), *filter(None, settings.get("env", {}).values()), *paths], case.params
     )
     for pattern in (*settings.get("fail_on", ()), *settings.get("require", ())):
-        if pattern_of(pattern).is_in(""):
+        if pattern_of(pattern).matches(""):
             raise ValueError(f"pattern '{pattern:.60}' matches every line")
 
 

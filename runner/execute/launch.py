@@ -132,7 +132,6 @@ def showing_only(devices: Sequence[Device], environ: Mapping[str, str]) -> dict[
         return {"ROCR_VISIBLE_DEVICES": chosen, **dict.fromkeys(hip, ",".join(map(str, range(len(devices)))))}
     if vendor == "intel":
         mask = ",".join(narrowed(indices, "ZE_AFFINITY_MASK"))
-        # Our numbers count cards, in the order of the bus. By default Level Zero's count tiles.
-        numbering = {"ZE_FLAT_DEVICE_HIERARCHY": "COMPOSITE", "ZE_ENABLE_PCI_ID_DEVICE_ORDER": "1"}
-        return {"ZE_AFFINITY_MASK": mask, **numbering}
+        # Our numbers count cards. By default Level Zero's count tiles.
+        return {"ZE_AFFINITY_MASK": mask, "ZE_FLAT_DEVICE_HIERARCHY": "COMPOSITE"}
     return {}

@@ -1,13 +1,14 @@
 """hipblaslt-bench."""
 
+import math
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from itertools import groupby
 
 from runner.model import Case
 from runner.tools.log import Log
 from runner.tools.numbers import GB_PER_GIB
 from runner.tools.rocblas import PROTOCOL, section_of
-from runner.tools.section import BANDWIDTH, GFLOPS, MAX_METRICS, TIME, Section, check_count
+from runner.tools.section import BANDWIDTH, GFLOPS, TIME, Section
 from runner.tools.table import Table
 from runner.tools.tool import Command, Tool, extra_flags, options
 
@@ -58,12 +59,8 @@ class HipblasltBench(Tool):
         rows = Table(["hipblaslt-Gflops", "us"], repeated_names=True).rows(log)
         # Asked for several solutions, it prints a row for each, and then the winner's again.
         for _, group in groupby((section_of(row, _FIGURES) for row in rows), key=lambda found: found.params):
-            solutions = list(islice(group, MAX_METRICS // len(_FIGURES) + 1))
-            check_count(len(solutions) * len(_FIGURES))
-            failed = [section for section in solutions if section.problem]
-            best = failed[0] if failed else max(solutions, key=lambda section: section.metrics[0].value)
-            best.notes += [f"the fastest of {len(solutions)} rows"] if len(solutions) > 1 else []
-            yield best
+            # A solution that failed comes before any that did not.
+            yield max(group, key=lambda section: math.inf if section.problem else section.metrics[0].value)
 
 
 TOOL = HipblasltBench()

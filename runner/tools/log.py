@@ -74,9 +74,9 @@ class Log:
             if block == _OVERLONG:
                 self.lost_a_line = True
                 continue
-            self.unseen = [text for text in self.unseen if not pattern_of(text).is_in(block)]
+            self.unseen = [text for text in self.unseen if not pattern_of(text).matches(block)]
             done = searched = 0
-            matches = (found for pattern in self._failures for found in pattern.matches([block]))
+            matches = (found for pattern in self._failures for found in pattern.matches(block))
             for position in sorted(max(found.start(), found.end() - 1) for found in matches):
                 if start := block.rfind("\n", searched, position) + 1:
                     yield block[done : start - 1]

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from statistics import median, stdev
+from statistics import fmean, median
 
 GB_PER_GIB = 2**30 / 1e9
 # Anything that was meant as a number, for patterns that pick out rows. `value_of` is the judge of it.
@@ -68,5 +68,8 @@ def typical(values: Sequence[float]) -> tuple[float, tuple[float, float] | None]
     from scipy.special import stdtrit
 
     middle = median(values)
-    margin = float(stdtrit(len(values) - 1, 0.975)) * _MEDIAN_SPREAD * stdev(values) / math.sqrt(len(values))
+    count = len(values)
+    # statistics.stdev works in exact fractions, and takes ten times as long.
+    deviation = math.dist(values, [fmean(values)] * count) / math.sqrt(count - 1)
+    margin = float(stdtrit(count - 1, 0.975)) * _MEDIAN_SPREAD * deviation / math.sqrt(count)
     return middle, (middle - margin, middle + margin)

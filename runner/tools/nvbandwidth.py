@@ -66,11 +66,11 @@ class _TextTest:
                 self.section.details.setdefault("coefficient_of_variation", {})[key] = value
         else:
             cells = re.sub("-> +", "->", line).split()
-            self._cells += len(cells) - 1 or 1
-            check_count(self._cells // 2)  # columns' numbers are among them
             if all(map(str.isdecimal, cells)):  # the columns' numbers; figures have decimals
-                self._lines = []
+                self._lines, self._cells = [], 0
             self._lines.append(cells)
+            self._cells += len(cells) - 1
+            check_count(self._cells)
 
     def _end_matrix(self, direction: str, total: str) -> None:
         (columns, *rows), self._lines = self._lines or [[]], []
@@ -82,7 +82,7 @@ class _TextTest:
         _add_matrix(self.section, matrix, re.sub(r"(GB/s|ns)$", "", total), direction)
 
     def finish(self) -> Section:
-        if self._lines or self._directions[-1:] in ([], ["read1"], ["read2"], ["write1"], ["write2"]):
+        if self._directions[-1:] in ([], ["read1"], ["read2"], ["write1"], ["write2"]):
             self.section.fail("the test started, but did not finish")
         return self.section
 

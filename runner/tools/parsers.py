@@ -29,21 +29,25 @@ def _csv(log: Log, settings: Params, section: Section) -> Iterator[Row]:
     figures, labels = list(settings["metrics"]), settings.get("labels", [])
     table, keys = Table(figures, labels), {name: column_key(name) for name in (*figures, *labels)}
     figure_keys, numeric, rows = set(map(column_key, figures)), set[str](), []
+
+    def is_remark(phrases: Mapping[str, str]) -> bool:
+        """It has words where rows have a number, and only happens to have the table's width."""
+        for key in numeric & phrases.keys():
+            table.note = f"passed over the line with '{phrases[key]:.60}', which is unlike the rows"
+            return True
+        return False
+
     try:
         for row in table.rows(log):
             others = [(key, cell) for key, cell in row.items() if key not in figure_keys]
-            numeric.update(key for key, cell in others if key not in numeric and is_number(cell))
             phrases = {key: cell for key, cell in others if _is_phrase(cell)}
-            rows.append(({name: row[key] for name, key in keys.items()}, phrases))
-            check_count(len(rows) * len(figures))
+            if not is_remark(phrases):
+                numeric.update(key for key, cell in others if key not in numeric and is_number(cell))
+                rows.append(({name: row[key] for name, key in keys.items()}, phrases))
+                check_count(len(rows) * len(figures))
     except CaseFailed as failure:
         section.fail(str(failure))
-    for row, phrases in rows:
-        # Words where other rows have a number make it a remark that happens to have the table's width.
-        if remarks := [cell for key, cell in phrases.items() if key in numeric]:
-            table.note = f"passed over the line with '{remarks[0]:.60}', which is unlike the rows"
-        else:
-            yield row
+    yield from (row for row, phrases in rows if not is_remark(phrases))  # those before the first true row
     section.notes += filter(None, [table.note])
 
 
@@ -89,7 +93,7 @@ def _row_of(match: Match, groups: Mapping[str, int]) -> Row:
 def _missed_figures(line: str, pattern: Pattern, groups: Mapping[str, int]) -> Iterator[Row]:
     """A pattern for digits would pass over a figure that is inf or nan, so try it with digits there."""
     for digits in ("9173", "9173.5"):
-        for match in pattern.matches([_NOT_FINITE.sub(digits, line)]):
+        for match in pattern.matches(_NOT_FINITE.sub(digits, line)):
             if digits in (row := _row_of(match, groups)).values():
                 word = _NOT_FINITE.findall(line)[0]
                 yield {column: word if cell == digits else cell for column, cell in row.items()}
@@ -99,19 +103,18 @@ def _missed_figures(line: str, pattern: Pattern, groups: Mapping[str, int]) -> I
 def _regex(log: Log, settings: Params, _: Section) -> Iterator[Row]:
     patterns = patterns_of(settings)
     for block in log.blocks:
-        lines, lowered = block.split("\n"), block.lower()
-        suspects = []
-        if any(word.search(lowered) for word in _NOT_FINITE_WORDS):
-            suspects = [line for line in lines if "inf" in (low := line.lower()) or "nan" in low]
-            suspects = list(filter(_NOT_FINITE.search, suspects))
+        lowered = block.lower()
+        suspect = any(word.search(lowered) for word in _NOT_FINITE_WORDS)
         for pattern, groups in patterns:
-            for match in pattern.matches(lines):
-                row = _row_of(match, groups)
-                for column in row.keys() & settings["metrics"].keys():
-                    _check_whole(match, groups[column])
-                yield row
-            for line in (line for line in suspects if not pattern.is_in(line)):
-                yield from _missed_figures(line, pattern, groups)
+            for line in pattern.candidates(block):
+                matches = pattern.matches(line)
+                for match in matches:
+                    row = _row_of(match, groups)
+                    for column in row.keys() & settings["metrics"].keys():
+                        _check_whole(match, groups[column])
+                    yield row
+                if suspect and not matches and _NOT_FINITE.search(line):
+                    yield from _missed_figures(line, pattern, groups)
 
 
 _BUILT_IN: dict[str, Parser] = {"csv": _csv, "json": _json, "regex": _regex}

@@ -1,7 +1,6 @@
 """Users' regular expressions. The `regex` package runs them, as `re` cannot be stopped once it backtracks."""
 
 import math
-from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import islice
 
@@ -16,6 +15,19 @@ _MAX_MATCHES = 2**17  # in one text: more than any output may have figures
 # Compiling writes out each repeat, such as x{3}.
 _MAX_REPEATS = 10_000
 _REPEAT = regex.compile(r"(\)?)\s*\{(\d{1,30})")
+# An escape, a set or a group, none of which is looked into.
+_NOT_PLAIN = regex.compile(r"(?s)\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*+\]|\((?:(?R)|[^()])*+\)")
+# Flags, comments, verbs, fuzzy counts and long escapes change what the text after them means.
+_UNUSUAL = regex.compile(r"\(\?[^P:=!<>]|\(\*|\{\}|\{[^}]*[^\d,}]|\\[^\WdswDSWbBt]")
+
+
+def _needed_text(pattern: str) -> str:
+    """Plain text that every match holds, if that is easy to tell."""
+    outline = _NOT_PLAIN.sub("\0", pattern)
+    if "|" in outline or _UNUSUAL.search(pattern):
+        return ""
+    certain = regex.sub(r"(?s).(?:[*?]|\{[\d,]*\})", "\0", outline)
+    return str(max(regex.findall(r"[\w :=/-]+", certain), key=len, default=""))
 
 
 class Pattern:
@@ -30,22 +42,26 @@ class Pattern:
         except (regex.error, RecursionError, ValueError) as error:
             raise ValueError(f"pattern '{text:.60}': {error}") from error
         self.text, self.groups, self.names = text, self._compiled.groups, dict(self._compiled.groupindex)
+        self._needed = _needed_text(text)
 
-    def matches(self, texts: Iterable[str]) -> Iterator[Match]:
-        # To let other threads run for each line would cost a wait for the interpreter each time.
-        search, finditer = self._compiled.search, self._compiled.finditer
+    def matches(self, text: str) -> list[Match]:
+        """Raises CaseFailed if it takes too long."""
         try:
-            for text in texts:
-                if search(text, concurrent=False, timeout=MAX_SECONDS):
-                    # All at once, as the caller's time between matches must not count.
-                    yield from list(islice(finditer(text, timeout=MAX_SECONDS), _MAX_MATCHES))
+            # To let other threads run for each line would cost a wait for the interpreter each time.
+            if self._needed not in text or not self._compiled.search(
+                text, concurrent=False, timeout=MAX_SECONDS
+            ):
+                return []
+            return list(islice(self._compiled.finditer(text, timeout=MAX_SECONDS), _MAX_MATCHES))
         except TimeoutError:
             raise CaseFailed(
                 f"pattern '{self.text:.60}' takes more than the limit of {MAX_SECONDS} s on '{text:.40}'"
             ) from None
 
-    def is_in(self, text: str) -> bool:
-        return any(self.matches([text]))
+    def candidates(self, block: str) -> list[str]:
+        """The lines that could match. In a long log that is few of them."""
+        needed = self._needed
+        return [line for line in block.split("\n") if needed in line] if needed in block else []
 
 
 pattern_of = cache(Pattern)

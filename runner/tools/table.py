@@ -18,6 +18,7 @@ _HEADER_PREFIX = re.compile(r"^[\s\ufffd]*+(?:#\s*+|\[\d+\]:?)?")
 _is_no_figure = re.compile(r"n/?a|none|null|err(?:or)?|fail(?:ed)?|-|\d.*", re.IGNORECASE).fullmatch
 _is_unit = re.compile(r".*[/(\[%].*|[nuµm]?s|sec(?:onds)?|[kmgt]?(?:i?b|flops)|bytes", re.I).fullmatch
 _is_total = re.compile(r"total|sum|average|mean", re.IGNORECASE).fullmatch
+_is_sentence = re.compile(r" *+[^\s,;\"]++ ++[^\s,;][^,;\t]*+[,;] ").match
 _opens_plainly = re.compile(r" *+[^\s:,;]*+ *+[,;\t]").match
 
 
@@ -44,7 +45,7 @@ class _Header:
     delimiter: str
     width: int
     columns: dict[str, int]
-    spaced: bool  # whether a space follows its delimiters
+    spaced: bool  # whether a space follows a delimiter, in it or in a row
     last_row: dict[str, str] = field(default_factory=dict)
     after_gap: bool = False  # an empty line has come since the header or the last row
     other_width: int = 0  # of a table that is not ours, and began since
@@ -68,20 +69,24 @@ class Table:
         """Raises CaseFailed on a broken row, or if there is none."""
         word = max((word for name in self._wanted for word in name.split()), key=len, default="")
         names = "|".join(r"\s+".join(map(re.escape, name.split())) for name in self._wanted if word in name)
-        names_a_column = re.compile(rf"(?:{names})[ \"]*+(?:[,;\t]|$)").search
+        names_a_column = re.compile(rf"(?:{names})[ \"]*+(?:[,;\t]|$)", re.MULTILINE).search
         headed = found = False
-        for line in log.lines():  # most are chatter, so the cheapest tests come first
-            header = self._header
-            if word in (lowered := line.lower()) and names_a_column(lowered) and self._take_header(line):
-                headed = True
-            elif not header:
-                if ("," in line or ";" in line or "\t" in line) and _is_header(line):
-                    self._consider(re.split(f"[{_DELIMITERS}]", line))
-            elif not line or line.isspace():
-                header.after_gap = True
-            elif (header.delimiter in line or header.width == 1) and (row := self._row(line, header)):
-                header.last_row, header.after_gap, found = row, False, True
-                yield row
+        for block in log.blocks:  # most lines are chatter, so the cheapest tests come first
+            may_have_header = names_a_column(block.lower())
+            for line in block.split("\n"):
+                header = self._header
+                may_be_header = may_have_header and word in (low := line.lower()) and names_a_column(low)
+                if may_be_header and self._take_header(line):
+                    headed = True
+                elif not header:
+                    if ("," in line or ";" in line or "\t" in line) and _is_header(line):
+                        self._consider(re.split(f"[{_DELIMITERS}]", line))
+                elif not line or line.isspace():
+                    header.after_gap = True
+                elif (header.delimiter in line or header.width == 1) and (row := self._row(line, header)):
+                    header.last_row, header.after_gap, found = row, False, True
+                    header.spaced |= f"{header.delimiter} " in line
+                    yield row
         if not found:
             raise CaseFailed("the output has a header, but no row" if headed else self._why_no_header())
 
@@ -111,6 +116,9 @@ class Table:
     def _row(self, line: str, header: _Header) -> dict[str, str] | None:
         plain = _opens_plainly(line)
         if not plain and line.count(header.delimiter) < header.width - 1:
+            return None
+        if not plain and header.last_row and not header.spaced and _is_sentence(line):
+            self.note = f"passed over '{line.strip():.60}', which is spaced unlike the rows"
             return None
         cells = cells_of(line, header.delimiter)
         while len(cells) > header.width and not cells[-1]:
@@ -143,11 +151,13 @@ class Table:
         first, figures = next(iter(row.values())), [row[key] for key in self._figures]
         if not any(row.values()) or (not header.last_row and header.width > 1 and first in ("", "-")):
             return False
+        if _is_sentence(line) and not any(cell.isalpha() and _is_no_figure(cell) for cell in figures):
+            return False
         if any(map(_is_no_figure, figures)) and (header.width > 1 or " " not in first):
             return True
         spaced = f"{header.delimiter} " in line
-        is_sentence = spaced and (not header.spaced or any(" " in cell for cell in row.values()))
-        if header.width == 1 or ":" in first or is_sentence:
+        is_remark = spaced and (not header.spaced or any(" " in cell for cell in row.values()))
+        if header.width == 1 or ":" in first or is_remark:
             return False
         if not header.last_row and any(map(_is_unit, figures)):
             return False

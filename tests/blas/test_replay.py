@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from runner.config import replay
+from runner.config import document, replay
 from runner.config.replay import log
 from runner.errors import UsageError
 
@@ -183,6 +183,20 @@ def test_bad_input_is_refused_and_nothing_is_lost(arguments, message):
     write("syrk.log", "./rocblas-bench -f syrk -r f32_r -n 4 -k 4\n")
     assert message in runner("replay", *arguments, status=2).stderr
     assert Path("good.log").read_text() == BENCH
+
+
+def test_no_config_is_written_that_is_too_large_to_load(monkeypatch):
+    found = replay.read([write("a.log", BENCH)])
+    path = write("a.yaml", found.config())
+    for module in (replay, document):
+        monkeypatch.setattr(module, "MAX_VALUES", 60)
+    document.read_document(path, [])
+    found.config()
+    for module in (replay, document):
+        monkeypatch.setattr(module, "MAX_VALUES", 59)
+    for attempt in (found.config, lambda: document.read_document(path, [])):
+        with pytest.raises(UsageError):
+            attempt()
 
 
 def test_too_many_different_calls_are_refused(monkeypatch):

@@ -6,10 +6,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import regex
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from native.standins import figures, parsed
 
 from runner.errors import UsageError
 from runner.tools import log, section
+from runner.tools.patterns import Pattern
 
 from support import RUNNER, runner, runner_json, write
 
@@ -77,6 +81,7 @@ def test_csv_however_it_was_printed(text):
         ("gflops\n12.5\nall done\n", [12.5]),
         ("n,gflops,status\n1,12.5,ok\n2,13.5,\n3,14.5,ok\n", [12.5, 13.5, 14.5]),
         ("n,gflops\nwarming up, 3\n1,12.5\n", [12.5]),
+        ("kernel,gflops\nFound a GPU, 80 GB free\ncopy,12.5\nKernels loaded, 5\ncopy back,3\n", [12.5, 3]),
         ("n,gflops\n1,12.5\n2,13.5\nTotal,26\n", [12.5, 13.5]),
         ("kernel,gflops\ncopy,12.5\n\nthe phase,seconds\ninit,3\n", [12.5]),
         ('gpus,gflops\n"0,1",1.234\n', [1.234]),
@@ -173,6 +178,19 @@ def test_a_pattern_that_backtracks_without_end_is_stopped(key):
     assert "more than the limit of 1 s" in reason(tool, "a" * 5000 + "!\n")
 
 
+PIECES = [*"ab ab:|?*+.()", "[ab]", "[])]", r"\d", r"\x61", r"\(", "{0}", "{1,2}", "(?i)", "(a|b)", "(?!a)"]
+
+
+@settings(max_examples=1500)
+@given(st.lists(st.sampled_from(PIECES), max_size=7).map("".join), st.text("abA :1(", max_size=6))
+def test_looking_for_a_patterns_plain_text_first_loses_no_match(pattern, text):
+    try:
+        ours = Pattern(pattern)
+    except ValueError:
+        return
+    assert bool(ours.candidates(text) and ours.matches(text)) == bool(regex.search(pattern, text))
+
+
 def test_a_users_own_messages():
     tool = {"metrics": RATE, "fail_on": [r"^\s*mismatch"], "require": ["^verified$"]}
     assert values(tool, "gflops\n5\nverified\n") == [5]
@@ -207,12 +225,11 @@ def test_parse_reads_standard_input_and_names_its_mistakes():
         ({"metrics": RATE}, "gflops\n" + "1\n" * 99),
         ({**JSON, "labels": []}, json.dumps({"runs": [{"gflops": 1}] * 99})),
         ("rocblas-bench", "M,rocblas-Gflops,us\n" + "8,1,1\n" * 30),
-        ("hipblaslt-bench", "m,hipblaslt-Gflops,us\n" + "8,1,1\n" * 30),
         ("nvbandwidth", "Running a.\n" + "0 1.0\n" * 200),
         ("o2-gpu-memory-benchmark", "1\t0\t9\t1\t1\n" * 99),
         ("hipPerfModuleLoad", "For Device: 0\n" * 99),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_too_many_figures_are_refused(tool, text, monkeypatch):
     monkeypatch.setattr(section, "MAX_METRICS", 50)

@@ -15,7 +15,7 @@ from runner import catalog
 from runner.catalog.blas import FUNCTIONS, build_call
 from runner.catalog.precisions import PRECISIONS
 from runner.config.axes import AxisReader
-from runner.config.document import MAX_BYTES, Place
+from runner.config.document import MAX_BYTES, MAX_VALUES, Place
 from runner.config.replay.log import count_calls
 from runner.errors import UsageError
 
@@ -71,8 +71,11 @@ class Replay:
             suites.setdefault(function, head).append(f"        - {{{pairs}}}")
         description = yaml.safe_dump({"description": " | ".join(self.summary())}, width=100)
         text = description + "\n".join(["suites:", *chain.from_iterable(suites.values()), ""])
-        if len(text) > MAX_BYTES:
-            raise UsageError(f"{len(self.calls):,} cases are too many for one config; keep fewer with --top")
+        kept = self.calls + self.passed_on
+        # A case is a mapping of its parameters and its count. A suite has four values besides.
+        values = 3 + 4 * len(suites) + sum(len(params) + 2 for _, params in kept)
+        if len(text) > MAX_BYTES or values > MAX_VALUES:
+            raise UsageError(f"{len(kept):,} cases are too many for one config; keep fewer with --top")
         return text
 
 
