@@ -1,4 +1,4 @@
-"""What a native program's case costs, and how fast a long log is read."""
+"""What a native program's case costs, how fast a long log is read, and how soon too much is refused."""
 
 import json
 import sys
@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from common import RUNNER, Targets, timed
+from common import RUNNER, Targets, Timed, timed
 
 CASES = 2000
 LOG_MB = 100
@@ -46,6 +46,32 @@ def write_log(path: Path, result: str) -> None:
             file.write(megabyte + (result if index == LOG_MB // 2 else ""))
 
 
+def replay_cost(folder: Path, calls: int) -> Timed:
+    """Of a log in which 2,000 shapes take turns."""
+    line = "./rocblas-bench -f gemm -r f32_r -m {0} -n 96 -k 64 --alpha 1 --lda {0} --ldb 64 --beta 0 --ldc {0}\n"
+    with (log := folder / "calls.log").open("w") as file:
+        file.writelines(["".join(map(line.format, range(1, 2001)))] * (calls // 2000))
+    done = timed(*RUNNER, "replay", log)
+    assert done.stdout.count(f"calls: {calls // 2000}}}") == 2000
+    return done
+
+
+def refusals(folder: Path) -> Iterator[tuple[str, Timed]]:
+    """Each under a cap of 1 GB."""
+    suites = {
+        "a template that grows": {
+            "command": ["echo", "{{ 9 ** (9 ** 9) }}"],
+            "matrix": {"n": {"from": 1, "to": 10**6}},
+        },
+        "too many figures": {"command": ["seq", "1000000"], "pattern": "(?P<gflops>.+)", "metrics": METRICS},
+    }
+    for what, suite in suites.items():
+        (config := folder / "much.json").write_text(json.dumps({"suites": {"s": suite}}))
+        done = timed("prlimit", f"--as={10**9}", *RUNNER, "run", config, "--results", folder / "results")
+        assert done.status in (1, 2)
+        yield what, done
+
+
 def main() -> int:
     targets = Targets()
     with tempfile.TemporaryDirectory() as scratch:
@@ -66,6 +92,13 @@ def main() -> int:
             what = f"{'run' if reading else 'parse'} {name}, {LOG_MB} MB of output"
             targets.at_most(what, done.seconds, 5, "s")
             targets.at_most(what, done.peak_mb, 200, "MB")
+        small, large = (replay_cost(folder, calls) for calls in (100_000, 1_000_000))
+        targets.at_most("replay of 1,000,000 calls", large.seconds, 5, "s")
+        targets.at_most(
+            "replay of ten times the calls, over the smaller", large.seconds / small.seconds, 10, "times"
+        )
+        for what, done in refusals(folder):
+            targets.at_most(f"refusing {what}", done.seconds, 2, "s")
     return targets.missed
 
 

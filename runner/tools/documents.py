@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from io import StringIO
 from typing import Any
 
 from runner.errors import CaseFailed
@@ -14,29 +15,30 @@ JSON_LINE = (
     rf"[\s{{\[,]*+{_STRING}\s*+:"
     rf"|(?:[\s{{}}\[\],:]++|{_STRING}|-?(?:\d[\d.eE+-]*+|(?i:inf(?:inity)?|nan))|true|false|null)++$"
 )
-# One that is never closed runs to the end of its line.
+_has_bracket = re.compile(r"[{}\[\]]").search
+# A string that is never closed runs to the end of its line.
 _without_strings = re.compile(f"{_STRING}?").sub
 
 
 def documents(lines: Iterable[str], keys: Sequence[str]) -> Iterator[Any]:
     """The documents in lines of JSON that mention one of the keys."""
     mentions = re.compile("|".join(map(re.escape, keys))).search
-    parts: list[str] = []
-    depth = size = 0
+    text, depth, size = StringIO(), 0, 0
     for line in lines:
-        if not parts and not line.lstrip().startswith(("{", "[")):
+        if not size and not line.lstrip().startswith(("{", "[")):
+            continue
+        size += text.write(line + "\n")
+        if size > MAX_RECORD_CHARACTERS:
+            raise CaseFailed(f"a JSON document is longer than the limit of {MAX_RECORD_CHARACTERS >> 20} MiB")
+        if not _has_bracket(line):
             continue
         bare = _without_strings("", line)
         depth += bare.count("{") + bare.count("[") - bare.count("}") - bare.count("]")
-        size += len(line) + 1
-        parts.append(line)
-        if size > MAX_RECORD_CHARACTERS:
-            raise CaseFailed(f"a JSON document is longer than the limit of {MAX_RECORD_CHARACTERS >> 20} MiB")
         if depth <= 0:
-            text, parts, depth, size = "\n".join(parts), [], 0, 0
-            if mentions(text):
-                yield _parsed(text)
-    if any(map(mentions, parts)):
+            if mentions(whole := text.getvalue()):
+                yield _parsed(whole)
+            text, depth, size = StringIO(), 0, 0
+    if mentions(text.getvalue()):
         raise CaseFailed("the JSON output ends before its last bracket")
 
 

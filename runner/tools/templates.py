@@ -53,7 +53,10 @@ def render(text: str, params: Params) -> str:
 
 def render_words(words: Iterable[object], params: Params) -> list[str]:
     """One argument for each word, whatever it holds. A condition that gives nothing gives no argument."""
-    pairs = ((text, render(text, params)) for text in map(str, words))
+    texts = list(map(str, words))
+    if sum(map(len, filter(_is_template, texts))) > MAX_CHARACTERS:
+        raise ValueError(f"the templates are longer than the limit of {MAX_CHARACTERS:,} characters in all")
+    pairs = ((text, render(text, params)) for text in texts)
     return [word for text, word in pairs if word or not (text and _template(text).has_condition)]
 
 
@@ -131,8 +134,6 @@ def _template(text: str) -> _Template:
     from jinja2 import nodes
 
     try:
-        if len(text) > MAX_CHARACTERS:
-            raise ValueError(f"longer than the limit of {MAX_CHARACTERS:,} characters")
         tree = _environment().parse(text)
         if sum(1 for _ in tree.find_all(nodes.Expr)) > MAX_TERMS:
             raise ValueError(f"more than the limit of {MAX_TERMS} terms")

@@ -10,7 +10,7 @@ from native.standins import calls, config, figures, install, planned, run
 from runner.errors import UsageError
 from runner.execute.launch import showing_only
 from runner.model import Device
-from runner.tools.templates import render, render_words
+from runner.tools.templates import render_words
 
 from support import ROOT, program, runner, write
 
@@ -190,8 +190,8 @@ def test_templates():
     ids=lambda text: text[:30],
 )
 def test_templates_cannot_reach_out_or_grow(text):
-    with pytest.raises(ValueError, match=r"^template '"):
-        render(text, {"n": 1, "long": "x" * 8000})
+    with pytest.raises(ValueError, match="template"):
+        render_words([text], {"n": 1, "long": "x" * 8000})
 
 
 def test_a_program_is_shown_only_its_gpu():

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 from runner.errors import UsageError
@@ -11,6 +12,8 @@ from runner.tools.log import saved_blocks
 Logged = tuple[tuple[str, str], ...]
 
 MAX_DISTINCT_CALLS = 200_000
+# These bound the memory that counting takes.
+_BLOCKS_AT_ONCE, _LINES_AT_ONCE = 64, 50_000
 # A call's line has some 400 characters. What precedes it, such as mpirun's tag, is ignored.
 _CALL = re.compile(r"rocblas(?:-bench[ \t][^\n]{0,2000}|_function[\"']?[ \t]*:[^\n]{0,2000})", re.IGNORECASE)
 _PAIR = re.compile(r"(\w+)[\"']?[ \t]*:[ \t]*[\"']?([^\s,}\"']+)")
@@ -23,19 +26,29 @@ _NAMES = {
 }
 
 
-def count_calls(path: Path) -> tuple[Counter[Logged], Counter[Logged]]:
-    """Those of the file's bench lines, and those of its profile lines."""
-    lines: Counter[str] = Counter()
-    for block in saved_blocks(path):
-        found = Counter(_CALL.findall(block))
-        general = _SCALAR.sub(r"\g<1>2", "\n".join(found)).split("\n")
-        for line, count in zip(general, found.values(), strict=False):
-            lines[line] += count
+def _count_lines(path: Path) -> Counter[str]:
+    """The calls' lines, with their scalars made general. Most repeat, so they are counted before all else."""
+    lines, blocks = Counter[str](), saved_blocks(path)
+    while True:
+        raw: Counter[str] = Counter()
+        for block in islice(blocks, _BLOCKS_AT_ONCE):
+            raw.update(block.split("\n"))
+            if len(raw) > _LINES_AT_ONCE:
+                break
+        if not raw:
+            return lines
+        for line, count in raw.items():
+            for call in _CALL.findall(line) if "rocblas" in line.lower() else ():
+                lines[_SCALAR.sub(lambda scalar: scalar[1] + "2", call)] += count
         if len(lines) > MAX_DISTINCT_CALLS:
             raise UsageError(f"{path}: more than {MAX_DISTINCT_CALLS:,} different calls; log a shorter run")
+
+
+def count_calls(path: Path) -> tuple[Counter[Logged], Counter[Logged]]:
+    """Those of the file's bench lines, and those of its profile lines."""
     bench: Counter[Logged] = Counter()
     profile: Counter[Logged] = Counter()
-    for line, count in lines.items():
+    for line, count in _count_lines(path).items():
         is_bench = line[len("rocblas")] == "-"
         pairs = (_FLAG if is_bench else _PAIR).findall(line.lower())
         arguments = {_NAMES.get(name, name): value for name, value in pairs}
