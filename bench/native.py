@@ -48,7 +48,7 @@ def write_log(path: Path, result: str) -> None:
 
 def replay_cost(folder: Path, calls: int) -> Timed:
     """Of a log in which 2,000 shapes take turns."""
-    line = "./rocblas-bench -f gemm -r f32_r -m {0} -n 96 -k 64 --alpha 1 --lda {0} --ldb 64 --beta 0 --ldc {0}\n"
+    line = "./rocblas-bench -f gemm -r f32_r -m {0} -n 96 -k 64 --lda {0} --ldb 64 --beta 0 --ldc {0}\n"
     with (log := folder / "calls.log").open("w") as file:
         file.writelines(["".join(map(line.format, range(1, 2001)))] * (calls // 2000))
     done = timed(*RUNNER, "replay", log)

@@ -16,11 +16,14 @@ MAX_LOG_BYTES = 2**30
 MAX_RECORD_CHARACTERS = 8 * 2**20
 _BLOCK_CHARACTERS = 2**20
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;?]*+[A-Za-z]|\(B)")
+# A log that was copied from a web page has no-break spaces. Within a number they mark thousands.
+_PASTED_SPACE = re.compile(r"(?<!\d)\xa0|\xa0(?!\d{3})")
 # The block that stands for a line that was too long. No other holds this character.
 _OVERLONG = "\0"
 
 
 def _cleaned(text: str) -> str:
+    text = _PASTED_SPACE.sub(" ", text) if "\xa0" in text else text
     return _COLOUR.sub("", text).replace("\0", "").replace("\ufeff", "")
 
 

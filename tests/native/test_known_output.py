@@ -21,6 +21,7 @@ O2_RATE = " │ └ throughput: 900 GB/s (0.1 s)\n └ done\n"
     "spelt",
     [
         lambda text: text,
+        lambda text: text.replace(" ", "\xa0"),
         lambda text: text.replace("GB/s", "GBPS").replace("(us)", "(uS)"),
         lambda text: text.replace("Buffer : 54.1 GB/s", "Buffer : 54.1 GFLOPS"),
     ],
