@@ -50,7 +50,7 @@ class Trial:
     def start(self, kind: str, *arguments: object, lines: int | None = None) -> None:
         """A kill comes a moment after any of the first `lines` of output, so few fall in the start-up."""
         Path("starts").write_text("")
-        before = {folder: stored(folder) for folder in run_folders(Path("results"))}
+        before = {folder: stored(folder) for folder in run_folders(Path("results"))[-2:]}
         command = [*RUNNER, *map(str, arguments)]
         with subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
@@ -65,7 +65,7 @@ class Trial:
         if "Traceback" in said or "error:" in said:
             self.harm["errors and tracebacks"] += 1
             print(said)
-        for folder in run_folders(Path("results")):
+        for folder in {*before, *run_folders(Path("results"))[-1:]}:
             old, new = before.get(folder, []), stored(folder)
             self.harm["cases lost"] += sum(result not in new for result in old)
             if f"Run {folder.name}:" in said:

@@ -9,7 +9,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Annotated, Any, TypedDict, TypeVar
+
+from msgspec import Meta, Struct
 
 from runner.errors import UsageError, suggest
 from runner.model import Job, Result, Run
@@ -17,6 +19,7 @@ from runner.store.durable import write_whole
 from runner.store.journal import JOURNAL, Journal, read_header
 from runner.store.lines import decode
 
+T = TypeVar("T")
 _RESOLVED = "config.json"
 _NESTING = 3
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{9}")
@@ -26,6 +29,14 @@ class _Suite(TypedDict):
     workload: str
     settings: dict[str, Any]
     cases: dict[str, Any]
+
+
+class _Tolerance(Struct):
+    tolerance_percent: Annotated[float, Meta(ge=0, lt=100)] | None = None
+
+
+class _Judging(Struct):
+    settings: _Tolerance
 
 
 def new_run_id() -> str:
@@ -93,25 +104,28 @@ def resolved_config(jobs: Sequence[Job]) -> dict[str, Any]:
     return resolved
 
 
-def read_resolved_config(folder: Path) -> dict[str, Any]:
+def _read_resolved(folder: Path, shape: type[T]) -> T:
     try:
-        return decode((folder / _RESOLVED).read_bytes(), dict[str, dict[str, _Suite]])
+        return decode((folder / _RESOLVED).read_bytes(), shape)
     except FileNotFoundError:
         raise UsageError(f"{folder / _RESOLVED}: missing") from None
     except ValueError as error:
         raise UsageError(f"{folder / _RESOLVED}: damaged ({error})") from error
 
 
+def read_resolved_config(folder: Path) -> dict[str, Any]:
+    return _read_resolved(folder, dict[str, dict[str, _Suite]])
+
+
 def tolerances_of(run: Run) -> Callable[[Result], float | None]:
     """As the run's suites set them."""
     resolved = {}
     with suppress(OSError, UsageError):  # a journal alone is a whole run
-        resolved = read_resolved_config(run.folder) if run.folder else {}
+        resolved = _read_resolved(run.folder, dict[str, dict[str, _Judging]]) if run.folder else {}
 
     def tolerance(result: Result) -> float | None:
-        suite = resolved.get(result.device, {}).get(f"{result.config}/{result.suite}", {})
-        value: float | None = suite.get("settings", {}).get("tolerance_percent")
-        return value
+        suite = resolved.get(result.device, {}).get(f"{result.config}/{result.suite}")
+        return suite.settings.tolerance_percent if suite else None
 
     return tolerance
 

@@ -13,7 +13,7 @@ from typing import Any
 from runner.errors import UsageError
 from runner.model import Result, Run, Verdict
 from runner.store.lines import KINDS, Begin, Checked, End, Kind, Mark, Measured, decode
-from runner.store.records import FORMAT_VERSION, run_header, to_data
+from runner.store.records import FORMAT_VERSION, check_version, run_header, to_data
 
 JOURNAL = "journal.jsonl"
 # A written line survives any kill. This bounds what a power cut takes, at no cost to quick cases.
@@ -107,9 +107,7 @@ def _decoded(folder: Path, kinds: Mapping[str, Any], other: Any = None) -> Itera
                 continue
             try:
                 kind = decode(line, Kind)
-                if kind.format_version > FORMAT_VERSION:
-                    newer = f"format {kind.format_version} is newer than {FORMAT_VERSION}"
-                    raise UsageError(f"{path}: {newer}; upgrade runner")
+                check_version(path, kind.format_version)
                 if shape := kinds.get(kind.type, other):
                     yield number, decode(line, shape)
             except ValueError as error:

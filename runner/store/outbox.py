@@ -14,7 +14,7 @@ from msgspec import Meta
 from runner.errors import UsageError
 from runner.store.durable import write_whole
 from runner.store.lines import decode
-from runner.store.records import FORMAT_VERSION
+from runner.store.records import FORMAT_VERSION, check_version
 
 State = Literal["pending", "rejected", "delivered"]
 
@@ -62,8 +62,7 @@ class Outbox:
         path = self.path(state, key)
         try:
             content = path.read_bytes()
-            if decode(content, _Versioned)["format_version"] > FORMAT_VERSION:
-                raise UsageError(f"{path}: written by a newer release; upgrade runner")
+            check_version(path, decode(content, _Versioned)["format_version"])
             return replace(decode(content, Parcel), key=key)
         except ValueError as error:
             raise UsageError(

@@ -2,10 +2,12 @@
 
 from dataclasses import fields, is_dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from runner.errors import UsageError
 from runner.model import Run
 
 # Raise it only for a change that an older release would misread, and go on reading the old format.
@@ -26,6 +28,11 @@ def to_data(record: Any) -> dict[str, Any]:
     kind: type = type(record)
     items = ((name, getattr(record, name)) for name in _names(kind))
     return {name: value for name, value in items if value not in (None, (), {}) or name in _ALWAYS}
+
+
+def check_version(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise UsageError(f"{path}: format {version} is newer than {FORMAT_VERSION}; upgrade runner")
 
 
 def run_from(data: dict[str, Any]) -> Run:

@@ -82,7 +82,9 @@ def standings(folder: Path, history: History, filters: Sequence[str]) -> list[St
 
 def _needed(history: History, entries: Sequence[Entry]) -> Iterator[Entry]:
     """Without its alarm and its last good runs, a series that stands regressed would start afresh, slow."""
-    for trend in history.trends(entries):
+    red = [e for e in entries if e.run.check and (e.outcomes.get("regressed") or e.run.check.problems)]
+    alarmed = {trend.series.measure for trend in history.trends(red) if baselines.ALARM[trend.states].any()}
+    for trend in history.trends(entries, wanted=alarmed.__contains__) if alarmed else ():
         judged = np.flatnonzero(~_UNJUDGED[trend.states])
         if judged.size and baselines.ALARM[trend.states[judged[-1]]]:
             passed = judged[~baselines.ALARM[trend.states[judged]]].max(initial=-1)

@@ -115,6 +115,15 @@ def test_a_long_retry_after_outlives_the_process_but_is_bounded(serve, seconds):
     assert kept("pending")[0]["not_before"] <= time.time() + 3600
 
 
+def test_a_wait_that_a_wrong_clock_set_is_not_for_ever(serve, monkeypatch):
+    server, next_year = serve(URL, (503, {"Retry-After": "600"}, "")), time.time() + 3e7
+    with monkeypatch.context() as patch:
+        patch.setattr("time.time", lambda: next_year)
+        deliver(*nights(1))
+    deliver()
+    assert len(server.accepted) == 1
+
+
 def test_a_rejected_or_poisonous_payload_blocks_nothing(serve):
     runs = nights(3)
     answers = {runs[0].id: (422, {}, "score: too low"), runs[1].id: 500}

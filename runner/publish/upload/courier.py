@@ -67,7 +67,8 @@ class Courier:
         """Oldest run first."""
         parcels = [replace(parcel, body="") for parcel in map(self._read, self._pending()) if parcel]
         parcels.sort(key=lambda parcel: parcel.age)
-        self._not_before = max((parcel.not_before for parcel in parcels), default=0.0)
+        latest = time.time() + _LONGEST_WAIT_SECONDS  # any later was reckoned by a clock that was wrong
+        self._not_before = max((p.not_before for p in parcels if p.not_before <= latest), default=0.0)
         # A PUT replaces what is there, so an older one that came later would bring old figures back.
         last = {parcel.path: parcel.key for parcel in parcels}
         queue = []
@@ -89,7 +90,7 @@ class Courier:
         """Whether another is worth trying."""
         again = False
         for parcel in filter(None, map(self._read, queue)):
-            wait = min(self._not_before - time.time(), _LONGEST_WAIT_SECONDS)
+            wait = self._not_before - time.time()
             if max(wait, 0) >= self._left:
                 self._trouble = f"the server asked for {wait:.0f} s more" if wait > 0 else self._trouble
                 return False
