@@ -72,15 +72,17 @@ def fill(results: Path, runs: int, cases: int) -> None:
             file.write(noise.choice(nights))
 
 
-def seconds_to_open(page: Path) -> float:
-    """Until the table is filled and a chart is drawn."""
+def seconds_to_open(page: Path) -> tuple[float, float]:
+    """Until the table is filled, and until a chart is drawn."""
     with sync_playwright() as playwright:
         tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         start = time.perf_counter()
         tab.goto(page.absolute().as_uri())
-        for selector in ("#table tbody tr", ".plot .trace"):
-            tab.locator(selector).first.wait_for(state="attached")
-        return time.perf_counter() - start
+        loaded = time.perf_counter() - start
+        tab.wait_for_function("() => document.querySelector('.plot .trace')")
+        drawn = time.perf_counter() - start
+        assert tab.locator("#table tbody tr").count()
+        return loaded, drawn
 
 
 def main() -> int:
@@ -102,14 +104,16 @@ def main() -> int:
         targets.at_most(f"report of {arguments.runs} runs of {arguments.cases} cases", again.seconds, 10, "s")
         targets.at_most("its memory", again.peak_mb, 500, "MB")
         targets.at_most("its size", page.stat().st_size / 1e6, 15, "MB")
-        targets.at_most("opening it", min(seconds_to_open(page) for _ in range(3)), 2, "s")
+        loaded, drawn = map(min, zip(*(seconds_to_open(page) for _ in range(3)), strict=True))
+        targets.at_most("opening it", loaded, 2, "s")
+        targets.at_most("its first chart", drawn, 2, "s")
         fill(Path(scratch, "large"), 1, 10_000)
         for name in formats.names():
             done = timed(*RUNNER, "show", Path(scratch, "large/00000"), "--format", name)
             assert done.status == 0
             targets.at_most(f"{name} of 10,000 cases", done.seconds, 5, "s")
     targets.at_most("runner --version", min(timed(*RUNNER, "--version").seconds for _ in range(5)), 0.15, "s")
-    return targets.missed
+    return int(targets.missed)
 
 
 if __name__ == "__main__":

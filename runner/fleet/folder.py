@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -23,6 +23,8 @@ from runner.judge.peers.records import Kind
 from runner.store.folders import new_run_id
 from runner.store.journal import Journal, records
 from runner.store.records import FORMAT_VERSION
+
+T = TypeVar("T")
 
 _REQUEST = "fleet.json"
 _LEDGER = ".slurm"  # hidden, or a search for runs would take its journal for one
@@ -58,7 +60,7 @@ class Fleet:
 
     @cached_property
     def request(self) -> dict[str, Any]:
-        return read_json(self.folder / _REQUEST)
+        return read_json(self.folder / _REQUEST, dict[str, Any])
 
     @property
     def id(self) -> str:
@@ -103,13 +105,13 @@ class Fleet:
         return Ledger(booking, attempts, jobs)
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path, kind: type[T]) -> T:
     try:
-        data = dict(json.loads(path.read_bytes()))
+        data = json.loads(path.read_bytes())
         check_version(path, data["format_version"])
+        return msgspec.convert(data, kind)
     except (ValueError, TypeError, KeyError) as error:
         raise UsageError(f"{path}: damaged ({error})") from error
-    return data
 
 
 def create_fleet(results: Path, request: Mapping[str, Any], booking: Booking, nodes: Sequence[str]) -> Fleet:

@@ -88,4 +88,4 @@ def latest_assessment(results: Path) -> Assessment | None:
     """The verdict on the newest fleet run that has one."""
     stored = (Fleet(folder).assessment for folder in reversed(fleet_folders(results)))
     path = next((path for path in stored if path.is_file()), None)
-    return msgspec.convert(read_json(path), Assessment) if path else None
+    return read_json(path, Assessment) if path else None

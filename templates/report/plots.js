@@ -212,6 +212,8 @@ function legend(target, traces) {
 }
 
 async function draw(target) {
+  // Plotly takes a second to start, so the page and its table do not wait for it.
+  $("#library")?.replaceWith(element("script", {}, $("#library").textContent));
   const { plot, peers, subject } = target.job;
   const { traces, layout } = { lines, bars, heat, trend }[plot.kind](plot, peers, subject);
   const base = {
@@ -244,11 +246,12 @@ const nearby = new IntersectionObserver(
 
 function enqueue(target) {
   nearby.unobserve(target);
-  if (!waiting.size) setTimeout(drawNext);
+  if (!waiting.size) setTimeout(drawNext, 20);
   waiting.add(target);
 }
 
 function drawNext() {
+  if (document.readyState !== "complete") return setTimeout(drawNext, 20);
   const distance = (target) => Math.abs(target.getBoundingClientRect().top - innerHeight / 3);
   const [target] = [...waiting].sort((a, b) => distance(a) - distance(b));
   waiting.delete(target);
@@ -267,7 +270,7 @@ function canvas(plot, peers, subject) {
 function release(parent) {
   for (const target of parent.querySelectorAll(".plot")) {
     nearby.unobserve(target);
-    Plotly.purge(target);
+    window.Plotly?.purge(target);
   }
 }
 

@@ -189,6 +189,7 @@ def test_a_folder_of_fleets_alone(opened):
     fleet.mkdir(parents=True)
     (fleet / "fleet.json").write_text("{}")
     Path("judged.json").rename(fleet / "assessment.json")
+    assert Path("fleet.html").stat().st_size < 100_000  # it has no chart, so no Plotly
     for page in map(opened, ("fleet.html", api.report())):
         expect(page.locator("h1")).to_have_text("1 bad node")
         expect(page.locator(".nodes .good")).to_have_count(9)

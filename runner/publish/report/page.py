@@ -29,11 +29,10 @@ _MAX_SHEET_ROWS = 200
 _UNUSUAL = re.compile(r"\\u....|\\.|[^ -~]")  # an escape of JSON's, or a character beyond ASCII
 
 
-def _scripts() -> list[str]:
-    # Read, not imported: none of Plotly's Python is used.
-    plotly = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
-    own = "\n".join((_FOLDER / name).read_text(encoding="utf-8") for name in _SCRIPTS)
-    return [plotly.read_text(encoding="utf-8"), f'"use strict";\n{own}']
+def _library() -> str:
+    """Read, not imported: none of Plotly's Python is used."""
+    path = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
+    return Path(str(path)).read_text(encoding="utf-8")
 
 
 def _script_hash(script: str) -> str:
@@ -65,7 +64,10 @@ def render_page(
     trends = trends or Trends()
     shown = [subject_data(subject, trends.positions) for subject in subjects]
     data = {"subjects": shown, "trends": trends.packed, "timelines": trends.timelines, "beside": beside}
-    scripts = _scripts()
+    script = "\n".join(
+        ['"use strict";', *((_FOLDER / name).read_text(encoding="utf-8") for name in _SCRIPTS)]
+    )
+    library = _library() if subjects else ""
     environment = Environment(
         loader=FileSystemLoader(_FOLDER), autoescape=True, finalize=_finalize, trim_blocks=True
     )
@@ -77,6 +79,7 @@ def render_page(
         version=__version__,
         style=(_FOLDER / "style.css").read_text(encoding="utf-8"),
         data=htmlsafe_json_dumps(data, _readable_json),
-        scripts=scripts,
-        script_hashes=" ".join(map(_script_hash, scripts)),
+        script=script,
+        library=library,
+        script_hashes=" ".join(map(_script_hash, (script, library))),
     )
