@@ -1,9 +1,10 @@
 """clpeak 1 and 2."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 
-from runner.model import Case
+from runner.model import Case, Metric
 from runner.tools.log import Log
 from runner.tools.numbers import NUMBER
 from runner.tools.section import BANDWIDTH, GFLOPS, GIOPS, LATENCY, Quantity, Section
@@ -35,14 +36,16 @@ _NO_FIGURE = re.compile(r"\s++(?:No .* support! Skipped|(?:[^:\[]++: )?\[(?:unsu
 _LINES = r"\s*+(?:Backend|Platform|Device)(?: \d+)?: | {2,}+[^:\[(!]*+[:\[(!]"
 _HOST = re.compile(r"^(?:pthread|cpu|basic)-|\b(?:CPU|Xeon|EPYC|Processor|llvmpipe)\b")
 # Where host and device share memory, mapping moves nothing: version 1 prints a vast rate, and 2 prints 0.
+_COPY = re.compile("enqueue(?:write|read)", re.IGNORECASE)
 _MAPPING = ("enqueuemap", "enqueueunmap")
-_ZERO_COPY_GB_PER_S = 10_000
+_OVER_A_COPY = 3  # version 2's own test of that
 
 
-def _moved_nothing(variant: str, rate: str) -> bool:
+def _moved_nothing(variant: str, rate: str, earlier: Sequence[Metric]) -> bool:
     if not variant.lower().startswith(_MAPPING) or not re.fullmatch(r"[0-9]+\.[0-9]+", rate):
         return False
-    return not 0 < float(rate) < _ZERO_COPY_GB_PER_S
+    copies = [metric.value for metric in earlier[-8:] if _COPY.match(metric.labels.get("variant", ""))]
+    return not 0 < float(rate) <= _OVER_A_COPY * max(copies, default=math.inf)
 
 
 class Clpeak(Tool):
@@ -79,7 +82,7 @@ class Clpeak(Tool):
                 variant, device = row[1].strip(), {"device": section.params["device"]}
                 if row[3]:
                     section.add(LATENCY, row[2], labels=device | {"test": variant})
-                elif _moved_nothing(variant, row[2]):
+                elif _moved_nothing(variant, row[2], section.metrics):
                     section.notes[:] = ["mapping copies nothing here, so its rates are left out"]
                 elif heading:
                     section.add(heading[1], row[2], labels=device | {"test": heading[0], "variant": variant})

@@ -148,8 +148,9 @@ def test_rocblas_bench_old_builds_call_the_cpus_time_us_too():
     assert figures(result) == {"gflops": 12.5, "time": 3}
 
 
-def test_clpeak_2():
-    _, gpu = parsed("clpeak", synthetic.CLPEAK_2)
+@pytest.mark.parametrize("mapping", ["0.00", "8512.79"])
+def test_clpeak_2(mapping):
+    _, gpu = parsed("clpeak", synthetic.CLPEAK_2.replace(": 0.00", f": {mapping}"))
     assert gpu.status == "passed"
     assert [(m.labels["variant"], m.value, m.unit) for m in gpu.metrics] == [
         ("fp16", 750500, "GFLOP/s"),
