@@ -11,7 +11,7 @@ import msgspec
 from runner.errors import UsageError
 from runner.model import Result, Run
 from runner.store.lines import Begin, decode
-from runner.store.records import FORMAT_VERSION
+from runner.store.records import check_version
 
 MAX_FILE_BYTES = 200 * 2**20
 # runner prints it on one line. A copy that was laid out on many ends at the last brace.
@@ -29,11 +29,6 @@ class _Opening(msgspec.Struct):
 
 class _Document(Begin):
     results: tuple[Result, ...]
-
-
-def check_version(path: Path, version: int) -> None:
-    if version > FORMAT_VERSION:
-        raise UsageError(f"{path}: format {version} is newer than {FORMAT_VERSION}; upgrade runner")
 
 
 def _body(path: Path) -> bytes:

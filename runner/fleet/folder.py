@@ -18,11 +18,10 @@ import msgspec
 
 from runner.errors import UsageError, suggest
 from runner.fleet.booking import Booking
-from runner.fleet.documents import check_version
 from runner.judge.peers.records import Kind
 from runner.store.folders import new_run_id
 from runner.store.journal import Journal, records
-from runner.store.records import FORMAT_VERSION
+from runner.store.records import FORMAT_VERSION, check_version
 
 T = TypeVar("T")
 
@@ -47,7 +46,7 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Ledger:
-    booking: Booking
+    bookings: list[Booking]  # the first, and then each resume's
     attempts: dict[str, Attempt]
     jobs: set[str]  # every id so far
 
@@ -94,15 +93,15 @@ class Fleet:
         return Journal(self.folder / _LEDGER)
 
     def ledger(self) -> Ledger:
-        booking, attempts, jobs = Booking(), {}, set()
+        bookings, attempts, jobs = [], {}, set()
         for _, record in records(self.folder / _LEDGER):
             if record["type"] == "booking":
-                booking = msgspec.convert(record["booking"], Booking)
+                bookings.append(msgspec.convert(record["booking"], Booking))
             elif record["type"] == "node":
                 attempt = msgspec.convert(record["attempt"], Attempt)
                 attempts[attempt.node] = attempt
                 jobs.add(attempt.job or "")
-        return Ledger(booking, attempts, jobs)
+        return Ledger(bookings, attempts, jobs)
 
 
 def read_json(path: Path, kind: type[T]) -> T:

@@ -29,7 +29,7 @@ class Watcher:
     def __init__(self, fleet: Fleet, journal: Journal, say: Callable[[str], None]) -> None:
         self._fleet, self._journal, self._say = fleet, journal, say
         ledger = fleet.ledger()
-        self._booking, self.attempts, self._known_jobs = ledger.booking, ledger.attempts, ledger.jobs
+        self._booking, self.attempts, self._known_jobs = ledger.bookings[-1], ledger.attempts, ledger.jobs
         self._slots: dict[str, Slot] = {}
         self._jobs: dict[str, QueuedJob] = {}
         self._completed_at: dict[str, float] = {}  # of jobs whose results have yet to show

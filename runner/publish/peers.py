@@ -79,24 +79,29 @@ def summary(assessment: Assessment) -> Iterator[str]:
     title = f"Fleet {assessment.id}: results" if assessment.id else "Results"
     yield f"{title} from {counted(len(assessment.nodes), 'node')}" + (f" ({devices})" if devices else "")
     yield from assessment.notes
-    if limits := [series.limit_percent for series in assessment.series]:
+    blunt = [series for series in assessment.series if series.limit_percent > _BLUNT_PERCENT]
+    if keen := [each.limit_percent for each in assessment.series if each.limit_percent <= _BLUNT_PERCENT]:
         yield (
-            f"Compared {counted(len(limits), 'metric')} among like devices. "
-            f"In a typical one, an outlier is over {median(limits):.1f}% behind the median."
+            f"Compared {counted(len(keen), 'metric')} among like devices. "
+            f"In a typical one, an outlier is over {median(keen):.1f}% behind the median."
         )
-    if blunt := [series for series in assessment.series if series.limit_percent > _BLUNT_PERCENT]:
+    if blunt:
         yield (
-            f"{counted(len(blunt), 'metric')} scattered too widely to show a device "
-            f"{_BLUNT_PERCENT}% behind, such as {blunt[0].metric} of {blunt[0].case}."
+            f"In {counted(len(blunt), 'metric')}, such as {blunt[0].metric} of {blunt[0].case}, "
+            f"a device {_BLUNT_PERCENT}% behind would not stand out."
         )
     if assessment.missing_nodes:
         yield f"Missing nodes: {fold(assessment.missing_nodes)}"
     if assessment.bad_nodes:
         yield f"Bad nodes: {fold(assessment.bad_nodes)}"
+    elif not assessment.nodes:
+        yield "No node has results."
     elif assessment.exit_status:
-        yield "Not every node passed, but no node stands out from the rest."
+        yield "Not every node ran and passed, but no node stands out from the rest."
+    elif not assessment.series:
+        yield "Nothing was compared: no two devices are alike."
     else:
-        yield "No outliers." if assessment.series else "Nothing was compared: no two devices are alike."
+        yield "No outliers." if keen else "No outliers, but only a very wide gap could have shown."
 
 
 def document(assessment: Assessment) -> dict[str, Any]:

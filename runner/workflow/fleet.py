@@ -98,10 +98,14 @@ def start(fleet: Fleet, say: Say, detach: bool = False) -> None:
 def resume(
     fleet: Fleet, changes: Mapping[str, Any], again: str | None, say: Say, detach: bool = False
 ) -> None:
-    """Runs the nodes that have no whole run, each from where it stopped. `changes` are to the booking."""
+    """Runs the nodes that have no whole run, each from where it stopped.
+
+    `changes` are to the first booking: a reservation for one node's repair must not bind the next resume.
+    """
     _unchanged_selection(fleet)
     ledger = fleet.ledger()
-    booking, repeated = replace(ledger.booking, **changes), unfold(again) if again else []
+    first, repeated = ledger.bookings[0], unfold(again) if again else []
+    booking = replace(first, **{**changes, "sbatch": [*first.sbatch, *changes.get("sbatch", ())]})
     if strangers := set(repeated) - ledger.attempts.keys():
         raise UsageError(f"--again: fleet {fleet.id} has no {fold(strangers)}")
     with fleet.journal() as journal:
@@ -167,6 +171,7 @@ def cancel(fleet: Fleet, say: Say) -> None:
     with _watching(fleet, say, wait=True) as watcher:
         if watcher:
             watcher.cancel()
+    say(f"Fleet {fleet.id} has no jobs left")
 
 
 def run_node(fleet: Fleet, node: str, observer: Observer) -> None:

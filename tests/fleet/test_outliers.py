@@ -173,6 +173,12 @@ def test_a_node_that_is_slow_throughout_takes_one_row_and_a_uuid_is_cut_short():
     assert rows == [["x", "3 (GPU-57edc7c4)", "1"], ["n0001", "all 4", "2"]]
 
 
+def test_figures_that_scatter_too_widely_give_no_clean_bill():
+    write_fleet("runs", one_gpu_nodes(0.3, 0.6, 1, 1.5, 2))
+    *_, caveat, verdict = runner("fleet", "judge", "runs").stdout.splitlines()
+    assert caveat.endswith("25% behind would not stand out.") and "only a very wide gap" in verdict
+
+
 def test_bad_nodes_are_printed_as_a_host_list():
     values, _ = speeds(3, nodes=30, gpus=2, cases=2)
     values[[3, 4, 5, 27], 1] *= 0.8

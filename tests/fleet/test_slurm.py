@@ -135,6 +135,20 @@ def test_a_drained_node_is_named_and_blocks_nobody(cluster):
     assert calls() == every_case("n1", "n3")
 
 
+def test_a_repaired_node_is_tested_in_a_reservation_that_binds_no_later_resume(cluster):
+    fleet = runner_json("fleet", "run", "check.yaml", "--nodes", "n[1-2]", "--sbatch=--comment=first")["id"]
+    reservation = ["reservationname=fix", "nodes=n2", f"users={os.getuid()}", "starttime=now", "duration=5"]
+    cluster.call("scontrol", "create", "reservation", *reservation, "flags=ignore_jobs")
+    try:
+        runner("fleet", "resume", fleet, "--again", "n2", "--sbatch=--reservation=fix")
+        runner("fleet", "resume", fleet, "--again", "n1")
+        jobs = cluster.queue("%n %k %v", "--states=all", f"--name=runner-{fleet}")
+        assert jobs == ["n1 first (null)", "n1 first (null)", "n2 first (null)", "n2 first fix"]
+    finally:
+        cluster.clear()
+        cluster.call("scontrol", "delete", "reservationname=fix")
+
+
 def test_a_job_killed_mid_run_is_resumed_alone_from_where_it_stopped(cluster):
     process = start_hanging(["n2"], "--exclude", "n4")
     for each in job_processes(cluster, "n2"):
