@@ -16,7 +16,11 @@ from runner.store.durable import write_whole
 from runner.store.lines import decode
 from runner.store.records import FORMAT_VERSION, check_version
 
-State = Literal["pending", "rejected", "delivered"]
+# A run is owed when its parcels could not be written. That is noted in a file's name alone, outside the
+# outbox, as a full disk or an outbox of another user's still allows.
+State = Literal["owed", "pending", "rejected", "delivered"]
+UNDELIVERED: tuple[State, ...] = ("owed", "pending", "rejected")
+_OWED = ".owed-"
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,12 @@ class Outbox:
         self.folder = results / "outbox"
 
     def path(self, state: State, key: str) -> Path:
-        return self.folder / state / f"{key}.json"
+        return self.folder.with_name(_OWED + key) if state == "owed" else self.folder / state / f"{key}.json"
 
     def keys(self, state: State) -> list[str]:
         """Oldest run first."""
+        if state == "owed":
+            return sorted(path.name.removeprefix(_OWED) for path in self.folder.parent.glob(f"{_OWED}*"))
         return sorted(path.stem for path in (self.folder / state).glob("[!.]*.json"))
 
     def read(self, state: State, key: str) -> Parcel:

@@ -5,8 +5,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from runner.errors import UsageError
 from runner.model import Run
 
@@ -33,11 +31,6 @@ def to_data(record: Any) -> dict[str, Any]:
 def check_version(path: Path, version: int) -> None:
     if version > FORMAT_VERSION:
         raise UsageError(f"{path}: format {version} is newer than {FORMAT_VERSION}; upgrade runner")
-
-
-def run_from(data: dict[str, Any]) -> Run:
-    """Raises ValueError for data of another shape. Unknown keys are ignored."""
-    return msgspec.convert(data, Run)
 
 
 def run_header(run: Run) -> dict[str, Any]:

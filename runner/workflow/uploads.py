@@ -13,6 +13,8 @@ from runner.publish.upload import lkg, parcels
 from runner.publish.upload.courier import Courier
 from runner.publish.upload.targets import configured
 from runner.publish.upload.transport import in_background
+from runner.store.folders import find_run
+from runner.store.journal import read_run
 from runner.store.outbox import Outbox, Parcel, target_of
 
 PATIENCE = "RUNNER_UPLOAD_TIMEOUT"
@@ -59,19 +61,34 @@ class Uploads:
             for parcel in queued:
                 self.outbox.add(parcel)
         except OSError as error:
-            later = "`runner upload RUN` sends a stored run"
-            self._say(f"Cannot queue an upload in {self.outbox.folder}: {error.strerror}; {later}")
+            self._say(f"Cannot queue an upload in {self.outbox.folder}: {error.strerror}")
             return False
         return True
 
     def post(self, run: Run) -> None:
-        self.queue(self.parcels_of(run))
+        note = self.outbox.path("owed", run.id)
+        try:
+            if self.queue(self.parcels_of(run)):
+                note.unlink(missing_ok=True)
+            else:
+                note.touch()
+        except OSError:
+            self._say(f"To send this run later: runner upload {run.id}")
+
+    def _post_owed(self) -> None:
+        for run_id in self.outbox.keys("owed"):
+            try:
+                self.post(read_run(find_run(run_id, self.outbox.folder.parent)))
+            except (UsageError, OSError) as error:
+                self._say(f"Cannot upload a run: {error}")
 
     def scores(self, run: Run) -> tuple[Mapping[str, float], Sequence[str]]:
         return lkg.scores(self.targets["therock"], run, self._patience)
 
     def deliver(self, stop: float = math.inf, only: Sequence[str] | None = None) -> None:
         """The targets side by side, so that a dead one holds up no other."""
+        if self.takes_runs and not only:
+            self._post_owed()
         targets = [self.targets[name] for name in only or self.targets if name in self.targets]
         couriers = [Courier(self.outbox, target, self._say, self._patience, stop) for target in targets]
         for future in [in_background(courier.deliver) for courier in couriers]:

@@ -172,6 +172,17 @@ def test_a_damaged_parcel_blocks_nothing_and_can_be_discarded(serve):
     runner("upload", "--discard", first.stem)
 
 
+def test_a_run_that_could_not_be_queued_is_not_forgotten(serve):
+    configure()
+    server, blocker = serve(URL), write(RESULTS / "outbox", "as good as a full disk")
+    assert "Cannot queue" in runner(*RUN, "--upload").stderr
+    assert runner_json("upload", "--list", status=1)["uploads"][0]["key"] == latest().id
+    runner("upload", status=1)
+    blocker.unlink()
+    runner("upload")
+    assert [json.loads(request.body) for request in server.accepted] == [runner_json("show", "latest")]
+
+
 def test_two_senders_send_each_parcel_once(serve):
     server = serve(URL, 401, otherwise=lambda _: time.sleep(0.1) or 200)
     deliver(*nights(6))

@@ -7,10 +7,9 @@ from runner.cli import filing, listing, options
 from runner.errors import UsageError, suggest
 from runner.store.folders import find_run
 from runner.store.journal import read_run
-from runner.store.outbox import Outbox, State
+from runner.store.outbox import UNDELIVERED, Outbox, State
 
 _PATIENCE_SECONDS = 30
-_UNDELIVERED: tuple[State, ...] = ("pending", "rejected")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,12 +26,14 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _row(outbox: Outbox, state: State, key: str) -> dict[str, Any]:
+    row: dict[str, Any] = {"key": key, "state": state, "attempts": None, "status": None, "answer": "could not be queued"}
+    if state == "owed":
+        return row
     try:
         parcel = outbox.read(state, key)
     except UsageError as error:
-        return {"key": key, "state": state, "attempts": None, "status": None, "answer": str(error)}
-    found = {"attempts": parcel.attempts, "status": parcel.status, "answer": parcel.answer[:1000]}
-    return {"key": key, "state": state, **found}
+        return row | {"answer": str(error)}
+    return row | {"attempts": parcel.attempts, "status": parcel.status, "answer": parcel.answer[:1000]}
 
 
 def execute(arguments: Namespace) -> int:
@@ -43,7 +44,7 @@ def execute(arguments: Namespace) -> int:
     if not arguments.results.is_dir() and not arguments.runs:
         raise UsageError(f"there is no results folder {arguments.results}")
     outbox = Outbox(arguments.results)
-    waiting = {key: state for state in _UNDELIVERED for key in outbox.keys(state)}
+    waiting = {key: state for state in UNDELIVERED for key in outbox.keys(state)}
     if arguments.list:
         listing.show(
             arguments.format, "uploads", [_row(outbox, state, key) for key, state in waiting.items()]
@@ -66,6 +67,6 @@ def execute(arguments: Namespace) -> int:
     for key in outbox.keys("rejected") if arguments.retry_rejected else ():
         outbox.revive(key)
     uploads.deliver()
-    left = sum(len(outbox.keys(state)) for state in _UNDELIVERED)
+    left = sum(len(outbox.keys(state)) for state in UNDELIVERED)
     say(f"{left} upload(s) undelivered" if left else "Nothing is waiting")
     return int(bool(left))
