@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from runner.backends import VENDORS
+from runner import backends
 from runner.errors import UsageError, suggest
 from runner.model import Case, Metric, Result, Run, Verdict
 from runner.publish import formats
@@ -101,7 +101,7 @@ def load(
         overrides=_listed(overrides),
         sets=[f"{key}={json.dumps(v, default=_plain, ensure_ascii=False)}" for key, v in (set or {}).items()],
         filters=_listed(filters),
-        backend=_choice("back end", backend, ["auto", *VENDORS]),
+        backend=_choice("back end", backend, backends.CHOICES),
         device=None if device is None else str(device),
         bin_dir=None if bin_dir is None else os.fspath(bin_dir),
         timing=timing and _choice("timing", timing, ["adaptive", "fixed"]),

@@ -14,6 +14,8 @@ VENDORS = {
     "opencl": ("nvidia", "amd", "intel", "cpu"),
     "cpu": ("cpu",),
 }
+# What a user may ask for. `native` starts a vendor's program, and so has no module here.
+CHOICES = ("auto", "native", *VENDORS)
 
 
 def open_backend(name: str, device: Device) -> "Backend":

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runner.backends import VENDORS
+from runner import backends
 
 if TYPE_CHECKING:
     from runner.workflow.selection import Selection
@@ -26,7 +26,7 @@ def add_selection(parser: ArgumentParser, required: bool = True) -> None:
     add_configs(parser, required)
     add = parser.add_argument
     add("--filter", dest="filters", metavar="GLOB", action="append", help="keep an id, suite or key=value")
-    add("--backend", type=str.lower, choices=["auto", "native", *VENDORS], help="default: auto")
+    add("--backend", type=str.lower, choices=backends.CHOICES, help="default: auto")
     add("--device", help="an index, UUID or bus id, several with commas, or all (default: 0)")
     add("--bin-dir", metavar="DIR", help="where native programs are")
     add(

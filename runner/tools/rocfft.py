@@ -7,7 +7,8 @@ from runner.tools.log import Log
 from runner.tools.section import GFLOPS, TIME, Section
 from runner.tools.tool import Command, Tool, extra_flags, options
 
-_TRANSFORMS = {"complex_inverse": 1, "real_forward": 2, "real_inverse": 3}
+# What -t takes. The forward complex transform needs no flag.
+TRANSFORM_NUMBERS = {"complex_inverse": 1, "real_forward": 2, "real_inverse": 3}
 _FLAGS = {
     "transform": "-t",
     "out_of_place": "-o",
@@ -26,7 +27,7 @@ class RocfftBench(Tool):
         params = dict(case.params)
         if "length" not in params:
             raise ValueError("needs a length, such as 4096 or 256x256x256")
-        params["transform"] = _TRANSFORMS.get(params["transform"], False)
+        params["transform"] = TRANSFORM_NUMBERS.get(params["transform"], False)
         params |= {"double": params["precision"] == "f64", "half": params["precision"] == "f16" and "half"}
         lengths = ["--length", *params["length"].split("x")]
         return Command(("rocfft-bench",), [*lengths, *options(params, _FLAGS), *extra_flags(params)])

@@ -1,5 +1,6 @@
 """Judging synthetic fleets."""
 
+import msgspec
 import numpy as np
 import pytest
 from fleet.synthetic import gpu, header, result, speeds, write_fleet, write_node, write_run
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from runner.judge.peers.assess import assess
 from runner.judge.peers.figures import Figures
 from runner.judge.peers.records import Rule
-from runner.store.records import run_from
+from runner.model import Run
 
 from support import runner, runner_json
 
@@ -18,7 +19,7 @@ def judged(nodes, rule=None, allotted=None):
     """From each node's devices and results."""
     figures = Figures()
     for node, (devices, results) in nodes.items():
-        figures.add(node, run_from(header(node, devices, len(results)) | {"results": results}))
+        figures.add(node, msgspec.convert(header(node, devices, len(results)) | {"results": results}, Run))
     return assess(figures, rule or Rule(), allotted=allotted)
 
 

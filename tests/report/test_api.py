@@ -45,6 +45,10 @@ def test_plans_as_the_command_does():
     assert len(cases) == 16
 
 
+def test_takes_the_native_back_end():
+    assert len(runner.load("rocblas", family="gfx942", backend="Native", filters="dot").plan()) == 6
+
+
 def test_runs_from_any_thread_and_prints_nothing(capfd):
     benchmarks, heard = runner.load(write("c.yaml", CONFIG), backend="CPU", device=0), []
     with ThreadPoolExecutor() as pool:

@@ -26,9 +26,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _row(outbox: Outbox, state: State, key: str) -> dict[str, Any]:
-    row: dict[str, Any] = {"key": key, "state": state, "attempts": None, "status": None, "answer": "could not be queued"}
+    row: dict[str, Any] = {"key": key, "state": state, "attempts": None, "status": None}
     if state == "owed":
-        return row
+        return row | {"answer": "could not be queued"}
     try:
         parcel = outbox.read(state, key)
     except UsageError as error:

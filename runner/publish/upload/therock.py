@@ -9,6 +9,7 @@ from runner.catalog.blas import FUNCTIONS, build_call
 from runner.catalog.calls import Shape
 from runner.model import Metric, Params, Result, Run
 from runner.plan.ids import format_value
+from runner.tools.rocfft import TRANSFORM_NUMBERS
 
 PATH = "/api/v1/rock-ci-results"
 _UNKNOWN = "Unknown"
@@ -23,7 +24,6 @@ _COLUMNS = {
 }
 # What its scripts never vary. A case that does is another thing, and gets another name.
 _USUAL = {"initialization": "rand_int", "cache": "warm", "flags": None, "output_type": None}
-_FFT_TRANSFORMS = {"complex_inverse": 1, "real_forward": 2, "real_inverse": 3}
 
 
 class Score(NamedTuple):
@@ -96,7 +96,7 @@ def _hipblaslt(result: Result) -> Iterator[Score]:
 
 def _rocfft(result: Result) -> Iterator[Score]:
     params = _params(result)
-    transform = _FFT_TRANSFORMS.get(params["transform"])
+    transform = TRANSFORM_NUMBERS.get(params["transform"])
     case = _joined(
         "rider_length=" + str(params["length"]).replace("x", "_"),
         f"t_{transform}" if transform else "",
