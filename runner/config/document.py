@@ -47,19 +47,23 @@ class Place:
         return f"{self.source}{line}" + (f": {keys.removeprefix('.')}" if keys else "")
 
 
-def read_document(path: Path, problems: list[str]) -> tuple[Any, Place]:
+def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
+    """No message quotes the file."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise UsageError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
-        text = data.decode(json.detect_encoding(data))
+            data = file.read(max_bytes + 1)
+        if len(data) > max_bytes:
+            raise UsageError(f"{path}: larger than the limit of {max_bytes >> 20} MiB")
+        return data.decode(json.detect_encoding(data))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}:{line}: not UTF-8 or UTF-16 text; save the file as UTF-8") from error
-    place = Place(str(path), problems)
+
+
+def read_document(path: Path, problems: list[str]) -> tuple[Any, Place]:
+    text, place = read_text(path), Place(str(path), problems)
     if path.suffix.lower() == ".json":
         return _Builder(_json_events(text, place), place).document(), place
     return parse_yaml(text, place), place

@@ -1,7 +1,6 @@
 """Files of environment variables, which keep keys out of crontabs and units."""
 
 import io
-import json
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
+from runner.config.document import read_text
 from runner.errors import UsageError
 from runner.store.durable import write_whole
 
@@ -17,18 +17,8 @@ _MAX_BYTES = 2**20
 
 def read(path: Path) -> dict[str, str]:
     """No message quotes the file."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(_MAX_BYTES + 1)
-        if len(data) > _MAX_BYTES:
-            raise UsageError(f"{path}: larger than the limit of 1 MiB")
-        text = data.decode(json.detect_encoding(data))
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path}: not UTF-8 or UTF-16 text; save the file as UTF-8") from None
     variables = {}
-    for key, value, (source, line), broken in parse_stream(io.StringIO(text)):
+    for key, value, (source, line), broken in parse_stream(io.StringIO(read_text(path, _MAX_BYTES))):
         if broken or (key and (value is None or not key.isidentifier() or "\0" in value)):
             line += source[: len(source) - len(source.lstrip())].count("\n")
             raise UsageError(f"{path}:{line}: expected NAME=VALUE")
