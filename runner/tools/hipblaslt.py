@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from runner.model import Case
+from runner.model import Case, Params
 from runner.tools.log import Log
 from runner.tools.numbers import GB_PER_GIB
 from runner.tools.rocblas import PROTOCOL, section_of
@@ -26,6 +26,10 @@ _SUMS = {"f64_r": "f64_r", "i8_r": "i32_r"}  # it takes no other compute type wi
 _FIGURES = {"hipblaslt-gflops": GFLOPS, "hipblaslt-gb/s": BANDWIDTH.times(GB_PER_GIB), "us": TIME}
 
 
+def compute_type(params: Params) -> str:
+    return str(params.get("compute_type", _SUMS.get(params["precision"], "f32_r")))
+
+
 class HipblasltBench(Tool):
     vendors = ("amd",)
     failures = (r"^(?:(?:rocblaslt |hipBLASLt )?[Ee]rror\b|Memory access fault)", "NO solution found")
@@ -33,12 +37,7 @@ class HipblasltBench(Tool):
     def command(self, case: Case, vendor: str) -> Command:
         sized = {key: case.params["size"] for key in "mnk" if "size" in case.params}
         counts = {key: PROTOCOL[key] for key in ("iterations", "cold_iterations")}
-        params = {
-            "compute_type": _SUMS.get(case.params["precision"], "f32_r"),
-            **counts,
-            **sized,
-            **case.params,
-        }
+        params = {"compute_type": compute_type(case.params), **counts, **sized, **case.params}
         if missing := [key for key in "mnk" if key not in params]:
             raise ValueError(f"needs {' and '.join(missing)}, or size")
         m, n, k = (params[key] for key in "mnk")

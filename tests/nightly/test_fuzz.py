@@ -108,7 +108,7 @@ def test_env_files(content):
     try:
         variables = env_file.read(Path("keys.env"))
     except UsageError as error:
-        assert re.fullmatch(r"keys.env(:\d+: expected NAME=VALUE|: not UTF-8 .*)", str(error))
+        assert re.fullmatch(r"keys.env:\d+: (expected NAME=VALUE|not UTF-8 .*)", str(error))
     else:
         assert all(
             name.isidentifier() and b"\0" not in os.fsencode(value) for name, value in variables.items()

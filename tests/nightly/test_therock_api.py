@@ -10,6 +10,7 @@ import pytest
 from nightly.rig import result_of, run_of
 
 from runner import families
+from runner.config.load import shipped_configs
 from runner.model import Metric, Verdict
 from runner.publish.upload import lkg, therock
 from runner.publish.upload.targets import configured
@@ -165,3 +166,9 @@ def test_every_shipped_config_makes_a_payload(config):
     failed = [replace(result, status="failed", reason="no", metrics=()) for result in results]
     for each in (results, failed):
         validate(next(therock.payloads(run_of(each), {})))
+
+
+@pytest.mark.parametrize("config", shipped_configs())
+def test_every_shipped_case_has_a_name_of_its_own(config):
+    found = names(results_of(config))
+    assert found and [name for name, count in Counter(found).items() if count > 1] == []

@@ -9,6 +9,7 @@ from runner.catalog.blas import FUNCTIONS, build_call
 from runner.catalog.calls import Shape
 from runner.model import Metric, Params, Result, Run
 from runner.plan.ids import format_value
+from runner.tools.hipblaslt import compute_type
 from runner.tools.rocfft import TRANSFORM_NUMBERS
 
 PATH = "/api/v1/rock-ci-results"
@@ -88,7 +89,7 @@ def _hipblaslt(result: Result) -> Iterator[Score]:
     of_a, of_b, of_c = ((leading, leading * columns) for leading, columns in shapes)
     name = _joined(
         *("gemm", a, b, m, n, k, params["alpha"], *of_a, params["beta"], *of_b, *of_c, *of_c),
-        *(params[key] for key in ("precision", "compute_type", "activation_type", "batch_count")),
+        *(params["precision"], compute_type(params), params["activation_type"], params["batch_count"]),
         *_unusual(params, "flags"),
     )
     yield Score("hipblaslt", name, _metric(result, "gflops"), "Gflops", batch=params["batch_count"])
@@ -138,10 +139,7 @@ def scores_of(result: Result) -> list[Score]:
     """Our own tuned kernels have none: their figures are not the library's."""
     if result.status == "skipped" or result.params.get("impl") == "tuned":
         return []
-    try:
-        return list(_NAMERS.get(result.workload, _by_id)(result))
-    except (KeyError, TypeError, ValueError, AttributeError):  # stored with other parameters than today's
-        return list(_by_id(result))
+    return list(_NAMERS.get(result.workload, _by_id)(result))
 
 
 def rocm_version(run: Run) -> str:
