@@ -1,6 +1,7 @@
 """From suites to cases."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from fnmatch import translate
 from itertools import product
@@ -16,6 +17,8 @@ from runner.plan.ids import IdMaker
 MAX_CASES = 1_000_000
 # One mistake in a matrix tends to spoil many cases alike.
 _REPORTED_PER_SUITE = 5
+# The search for other mistakes ends here, so that one that every case shares is refused at once.
+_REFUSED_PER_SUITE = 1000
 
 
 def expand(suites: Sequence[Suite]) -> list[Case]:
@@ -69,7 +72,7 @@ def _combinations(suite: Suite) -> Iterator[dict[str, Any]]:
 def _cases(suite: Suite) -> list[Case]:
     workload, make_id = suite.workload, IdMaker(suite.config, suite.name, suite.workload)
     cases: dict[str, Case] = {}  # a combination that is listed twice is one case
-    refused: set[str] = set()
+    refused = Counter[str]()
     for params in _combinations(suite):
         case_id = make_id(params)
         case = Case(case_id, suite.config, suite.name, workload.name, params, suite.settings, suite.directory)
@@ -79,9 +82,9 @@ def _cases(suite: Suite) -> list[Case]:
                 workload.check(case)
         except ValueError as error:
             if str(error) not in refused:
-                refused.add(str(error))
                 suite.place.report(f"{error} (case {case_id})")
-            if len(refused) == _REPORTED_PER_SUITE:
+            refused[str(error)] += 1
+            if len(refused) == _REPORTED_PER_SUITE or refused.total() == _REFUSED_PER_SUITE:
                 break
     if not cases:
         suite.place.report("no case is left; to leave a suite out, set 'enabled: false'")
