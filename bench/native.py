@@ -1,6 +1,8 @@
 """What a native program's case costs, how fast a long log is read, and how soon too much is refused."""
 
+import argparse
 import json
+import os
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -8,7 +10,7 @@ from pathlib import Path
 
 from common import RUNNER, Targets, Timed, timed
 
-CASES = 2000
+FEW_CASES, MANY_CASES = 200, 2000
 LOG_MB = 100
 CHATTER = (
     "node7:4411:4411 [0] NCCL INFO Channel 03/16 : 0 1 2 3 via P2P/IPC, comm 0x55d0c8 nRanks 08\n",
@@ -26,17 +28,43 @@ READERS = {
     "nvbandwidth": (None, "Running a.\nmemcpy\n   0\n 0 12.50\n\nSUM a 12.50\n"),
     "babelstream": (None, "Function MB/s Min (sec) Max Average\nTriad 12500 1 1 1\n"),
 }
+# The same trivial cases, with the same figure read from each.
+REFRAME_TEST = r"""
+import reframe as rfm
+import reframe.utility.sanity as sn
+
+@rfm.simple_test
+class Trivial(rfm.RunOnlyRegressionTest):
+    n = parameter(range(%d))
+    valid_systems = valid_prog_environs = ["*"]
+    executable, executable_opts = "echo", ["12.5"]
+
+    @sanity_function
+    def printed(self):
+        return sn.assert_found("12.5", self.stdout)
+
+    @performance_function("GFLOP/s")
+    def gflops(self):
+        return sn.extractsingle(r"(\S+)", self.stdout, 1, float)
+"""
 
 
-def case_cost(folder: Path) -> Iterator[tuple[str, float]]:
+def reframe_cost(folder: Path, program: str, cases: int) -> float:
+    """Milliseconds for each case, at its defaults."""
+    (test := folder / "trivial.py").write_text(REFRAME_TEST % cases)
+    done = timed("env", "-C", folder, f"HOME={folder}", program, "--checkpath", test, "--run")
+    assert done.status == 0 and f"Ran {cases}/{cases}" in done.stdout
+    return 1000 * done.seconds / cases
+
+
+def case_cost(folder: Path, cases: int) -> float:
     """Milliseconds for each case: the whole run, start and journal included, over its cases."""
     suite = {"command": ["printf", "n,gflops\\n{{ n }},12.5\\n"], "metrics": METRICS}
-    for cases in (CASES // 10, CASES):
-        config = folder / "trivial.json"
-        config.write_text(json.dumps({"suites": {"s": suite | {"matrix": {"n": {"from": 1, "to": cases}}}}}))
-        done = timed(*RUNNER, "run", config, "--results", folder / "results", "--format", "json")
-        assert [result["status"] for result in json.loads(done.stdout)["results"]] == ["passed"] * cases
-        yield f"a trivial command, over {cases} cases", 1000 * done.seconds / cases
+    config = folder / "trivial.json"
+    config.write_text(json.dumps({"suites": {"s": suite | {"matrix": {"n": {"from": 1, "to": cases}}}}}))
+    done = timed(*RUNNER, "run", config, "--results", folder / "results", "--format", "json")
+    assert [result["status"] for result in json.loads(done.stdout)["results"]] == ["passed"] * cases
+    return 1000 * done.seconds / cases
 
 
 def write_log(path: Path, result: str) -> None:
@@ -73,11 +101,19 @@ def refusals(folder: Path) -> Iterator[tuple[str, Timed]]:
 
 
 def main() -> int:
-    targets = Targets()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--reframe", metavar="PATH", type=os.path.abspath, help="its program, to run beside")
+    arguments, targets = parser.parse_args(), Targets()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        for what, milliseconds in case_cost(folder):
-            targets.at_most(what, milliseconds, 5, "ms")
+        costs = {cases: case_cost(folder, cases) for cases in (FEW_CASES, MANY_CASES)}
+        for cases, milliseconds in costs.items():
+            targets.at_most(f"a trivial command, over {cases} cases", milliseconds, 5, "ms")
+        if arguments.reframe:
+            theirs = reframe_cost(folder, arguments.reframe, FEW_CASES)
+            targets.at_most(
+                f"that of {FEW_CASES} beside ReFrame's {theirs:.0f} ms", costs[FEW_CASES], theirs / 10, "ms"
+            )
         log, config = folder / "long.log", folder / "long.json"
         for name, (reading, result) in READERS.items():
             write_log(log, result)

@@ -94,6 +94,18 @@ def test_a_matrix_is_its_product_less_its_excludes(listed, precisions, dropped):
     assert len({case.id for case in found}) == len(found)
 
 
+@given(st.integers(1, 99), st.integers(0, 99), st.integers(1, 9))
+def test_a_range_holds_each_step_up_to_its_bound(first, span, step):
+    found = gemm(json.dumps({"size": {"from": first, "to": first + span, "step": step}}))
+    assert sizes(found) == [n for n in range(first, first + span + 1) if (n - first) % step == 0]
+
+
+@given(st.lists(st.tuples(*[st.text("ab,=%+/2C ", min_size=1, max_size=4)] * 2), min_size=1, unique=True))
+def test_cases_that_differ_never_share_an_id(rows):
+    suite = {"command": ["true"], "matrix": {"row": [{"a": f"x{a}", "b": f"x{b}"} for a, b in rows]}}
+    assert len({case.id for case in cases(json.dumps({"suites": {"s": suite}}))}) == len(rows)
+
+
 CONDITIONS = st.dictionaries(st.sampled_from("mnk"), st.lists(st.integers(1, 3), min_size=1), min_size=1)
 CHANGES = st.dictionaries(st.sampled_from("mnk"), st.integers(1, 3), min_size=1)
 

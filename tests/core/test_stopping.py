@@ -3,6 +3,8 @@
 import random
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from runner.measure.sampling import Sampler
 from runner.measure.stopping import Limits, StoppingRule
@@ -56,6 +58,18 @@ def test_noise_ends_at_the_time_limit_and_says_so():
 def test_the_interval_covers_the_truth_about_as_often_as_it_claims():
     runs = [estimate(lambda now: 100, noise=0.02, seed=seed) for seed in range(200)]
     assert sum(abs(rate / 100 - 1) <= found.margin for found, rate in runs) >= 176
+
+
+@given(st.lists(st.floats(0.002, 0.3), min_size=1, max_size=12))
+def test_any_series_ends_with_the_mean_of_its_last_samples(pattern):
+    rule, taken = StoppingRule(Limits()), []
+    for seconds in pattern * 1000:
+        taken.append(seconds)
+        if estimate := rule.add(seconds, 2):
+            break
+    timed = taken[-estimate.samples :]
+    assert 4 <= len(timed) < len(taken) and (len(taken) == 5 or sum(taken[:-1]) < 1.001)
+    assert estimate.seconds == pytest.approx(sum(timed) / len(timed) / 2)
 
 
 def test_a_soak_lasts_and_reports_decay():
