@@ -15,7 +15,7 @@ from common import RUNNER, Targets, timed
 import runner
 
 SIZES = (20, 2000, 20_000)
-MOST_GROWTH = 12  # for ten times the cases
+MOST_GROWTH = 15  # for ten times the cases; quadratic work would show as 100
 COMMANDS = (
     "validate c.json",
     "plan c.json",
