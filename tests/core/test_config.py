@@ -129,6 +129,13 @@ def test_adjustments_apply_in_turn_and_excludes_after_them(adjust, exclude):
     assert sorted(tuple(case.params[key] for key in "mnk") for case in found) == sorted(expected)
 
 
+def test_the_search_ends_at_a_mistake_that_every_case_shares():
+    matrix = {"n": {"from": 1, "to": 5000}}
+    suite = {"command": ["echo", "{{ 9 ** 999 if n < 5000 else typo }}"], "matrix": matrix}
+    (line,) = refusal(cases, json.dumps({"suites": {"s": suite}})).splitlines()
+    assert line.endswith("grows past the limit (case c/s/n=1)")
+
+
 def test_a_flood_of_mistakes_is_cut_short():
     lines = refusal(gemm, json.dumps({"size": [f"n{n}" for n in range(5000)]})).splitlines()
     assert lines[100:] == ["stopped looking after 100 problems"]
