@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 RUNNER = [sys.executable, "-m", "runner"]
+CAPPED = ["prlimit", f"--as={10**9}", *RUNNER]
 
 
 @dataclass(frozen=True)

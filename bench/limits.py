@@ -7,11 +7,10 @@ import json
 import tempfile
 from pathlib import Path
 
-from common import RUNNER, Targets, timed
+from common import CAPPED, Targets, timed
 
 from runner.config.document import MAX_BYTES, MAX_VALUES
 
-CAPPED = ["prlimit", f"--as={10**9}", *RUNNER]
 SUITE = "suites: {g: {benchmark: gemm, matrix: {%s}}}\n"
 BOMB = "x-0: &a0 [1, 1]\n" + "".join(f"x-{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
 

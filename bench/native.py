@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from common import RUNNER, Targets, Timed, timed
+from common import CAPPED, RUNNER, Targets, Timed, timed
 
 FEW_CASES, MANY_CASES = 200, 2000
 LOG_MB = 100
@@ -95,7 +95,7 @@ def refusals(folder: Path) -> Iterator[tuple[str, Timed]]:
     }
     for what, suite in suites.items():
         (config := folder / "much.json").write_text(json.dumps({"suites": {"s": suite}}))
-        done = timed("prlimit", f"--as={10**9}", *RUNNER, "run", config, "--results", folder / "results")
+        done = timed(*CAPPED, "run", config, "--results", folder / "results")
         assert done.status in (1, 2)
         yield what, done
 

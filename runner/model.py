@@ -114,6 +114,15 @@ class Result(Findings):
     seconds: float
 
     @property
+    def is_tuned(self) -> bool:
+        return self.params.get("impl") == "tuned"
+
+    @property
+    def averaged_as(self) -> str:
+        """The suite whose mean it joins. Our own kernels are never averaged with the library's."""
+        return f"{self.suite} (tuned)" if self.is_tuned else self.suite
+
+    @property
     def outcome(self) -> Outcome | None:
         """The worst of the metrics' verdicts. Count these: several metrics may restate one timing."""
         found = {metric.verdict.outcome for metric in self.metrics if metric.verdict}

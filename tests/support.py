@@ -7,10 +7,12 @@ import subprocess
 import sys
 import textwrap
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from runner.store.journal import Journal
 from runner.workflow.machine import Machine
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -53,6 +55,20 @@ def write(name, text):
     return path
 
 
+def store(run, results="results"):
+    folder = Path(results, run.id)
+    folder.mkdir(parents=True)
+    with Journal(folder) as journal:
+        journal.begin(replace(run, finished=None, check=None))
+        for each in run.results:
+            journal.add(each)
+        if run.check:
+            journal.add_check(run, ())
+        if run.finished:
+            journal.append("end", time=run.finished, state={})
+    return folder
+
+
 def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -66,8 +82,8 @@ def missing(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
-def program(name):
-    return shutil.which(name) or missing(f"needs the program {name}")
+def program(name, path=None):
+    return shutil.which(name, path=path) or missing(f"needs the program {name}")
 
 
 def capture(name):

@@ -33,6 +33,11 @@ class Workload:
     # What a case needs to itself: its device, the host link as well, or every device of the node.
     scope: Literal["device", "link", "node"] = "device"
 
+    @property
+    def implied(self) -> dict[str, Any]:
+        """The schemas' defaults, which hold where a case does not spell a parameter out."""
+        return {key: schema["default"] for key, schema in self.params.items() if "default" in schema}
+
 
 def integer(description: str, minimum: int = 1, **more: Any) -> Schema:
     return {"description": description, "type": "integer", "minimum": minimum, **more}

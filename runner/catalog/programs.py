@@ -76,8 +76,7 @@ def tool_named(name: str) -> "Tool":
 @cache
 def _adapter(name: str) -> tuple["Tool", dict[str, Any], list[str]]:
     workload = catalog.workloads()[name]
-    implied = {key: schema["default"] for key, schema in workload.params.items() if "default" in schema}
-    return tool_named(name), implied, [key for key in _SHARED if key in workload.params]
+    return tool_named(name), workload.implied, [key for key in _SHARED if key in workload.params]
 
 
 def adapt(case: Case) -> tuple["Tool", Case]:

@@ -12,6 +12,7 @@ from types import FrameType
 
 from runner import __version__
 from runner.cli import commands
+from runner.cli.actions import add_debug
 from runner.errors import UsageError
 from runner.workflow.deadline import Terminated
 
@@ -32,7 +33,7 @@ def build_parser(only: str | None = None) -> argparse.ArgumentParser:
         module = import_module(f"{commands.__name__}.{name}")
         command = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.configure(command)
-        command.add_argument("--debug", action="store_true", help="show tracebacks")
+        add_debug(command)
         command.set_defaults(execute=module.execute)
     return parser
 

@@ -4,6 +4,10 @@ from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Callable, Mapping
 
 
+def add_debug(parser: ArgumentParser) -> None:
+    parser.add_argument("--debug", action="store_true", help="show tracebacks")
+
+
 def add_actions(
     parser: ArgumentParser, purposes: Mapping[str, str], add_common: Callable[[ArgumentParser], None]
 ) -> dict[str, ArgumentParser]:
@@ -17,7 +21,7 @@ def add_actions(
     }
     for action in actions.values():
         add_common(action)
-        action.add_argument("--debug", action="store_true", help="show tracebacks")
+        add_debug(action)
         for flag in action._actions:  # or its default would undo a flag given before the action
             flag.default = SUPPRESS
     return actions

@@ -20,7 +20,7 @@ def label(text: str) -> tuple[str, str]:
     return key.strip(), value.strip()
 
 
-def add_labels(parser: ArgumentParser, purpose: str) -> None:
+def add_labels(parser: ArgumentParser, purpose: str | None = None) -> None:
     parser.add_argument(
         "--label", dest="labels", metavar="KEY=VALUE", type=label, action="append", help=purpose
     )

@@ -152,7 +152,7 @@ def _range(item: dict[str, Any], place: Place) -> tuple[int, Callable[[int], Any
         place.report(f"the range is empty: 'to' ({last}) is less than 'from' ({first})")
     elif "factor" not in given:
         count = int((last - first) / step) + 1
-        if first == int(first) and step == int(step):  # ten times as quick
+        if first == int(first) and step == int(step):  # spares the Decimal arithmetic
             return count, range(int(first), int(first) + count * int(step), int(step)).__getitem__
         return count, nth
     elif "step" in given or first <= 0:

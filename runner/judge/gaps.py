@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from runner.judge.baselines import counts
-from runner.judge.summary import absence, differing, in_words
+from runner.judge.summary import absence, differing, in_words, some
 from runner.model import Missing, Run
 from runner.store.history import Entry, History
 from runner.store.series import STATES, Series, device_key
@@ -51,12 +51,7 @@ def missing(
 
 def lost_metrics(before: Iterable[str], now: Iterable[str]) -> str | None:
     lost = set(before).difference(now)
-    return f"no longer reports {_some(lost)}" if lost else None
-
-
-def _some(names: Iterable[str]) -> str:
-    listed = sorted(names)
-    return ", ".join(listed[:3]) + (f" and {len(listed) - 3} more" if len(listed) > 3 else "")
+    return f"no longer reports {some(sorted(lost))}" if lost else None
 
 
 def _traits(series: Iterable[Series]) -> dict[str, Any]:
@@ -65,7 +60,7 @@ def _traits(series: Iterable[Series]) -> dict[str, Any]:
         named = {"machine": setup.machine, "device": setup.device, "back end": setup.backend}
         for key, value in (named | json.loads(setup.method)).items():
             traits.setdefault(key, set()).add(str(value))
-    return {key: _some(values) for key, values in traits.items()}
+    return {key: some(sorted(values)) for key, values in traits.items()}
 
 
 def _last_series(
@@ -109,7 +104,8 @@ def _what_differs(before: Sequence[Series], now: Sequence[Series]) -> str:
     elif {each.measure for each in before}.isdisjoint(each.measure for each in now):
         for traits, series in ((old, before), (new, now)):
             measures = (each.measure for each in series)
-            traits["the metric"] = _some({f"{m.title} ({m.unit}, {m.better} is better)" for m in measures})
+            spelt = (f"{m.title} ({m.unit}, {m.better} is better)" for m in measures)
+            traits["the metric"] = some(sorted(spelt))
     advice = (
         ". Give hosts that stand in for each other one --machine" if old["machine"] != new["machine"] else ""
     )

@@ -23,11 +23,9 @@ def _spelling(value: Any) -> str:
 class _SuiteLimits:
     def __init__(self, cases: Sequence[Case], problems: list[str]) -> None:
         first = cases[0]
-        self._schemas = catalog.workloads()[first.workload].params
+        workload = catalog.workloads()[first.workload]
+        self._schemas, self._implied = workload.params, workload.implied
         self._known = set(self._schemas).union(*(case.params for case in cases))
-        self._implied = {
-            key: schema["default"] for key, schema in self._schemas.items() if "default" in schema
-        }
         self._readers: dict[str, Reader] = {}
         # A generated file has a limit for every case, so those are looked up and not searched.
         self._exact: dict[tuple[str, ...], dict[tuple[str, ...], list[_Limit]]] = {}

@@ -11,6 +11,7 @@ from runner.model import Difference, Result, Run, SuiteChange
 _DEVICE_FACTS = ("name", "driver", "memory_bytes")
 # The rest of a device's state, such as the present speed of its link, differs from one minute to the next.
 _SETTINGS = ("limit", "max", "mode", "bios", "width")
+_NAMED = 3
 
 
 def suite_changes(results: Iterable[Result]) -> tuple[SuiteChange, ...]:
@@ -19,9 +20,7 @@ def suite_changes(results: Iterable[Result]) -> tuple[SuiteChange, ...]:
         changes = (metric.verdict.change_percent for metric in result.metrics if metric.verdict)
         # A figure that fell to nothing has no logarithm.
         if logs := [math.log1p(change / 100) for change in changes if change is not None and change > -100]:
-            # Our own kernels are never averaged with the library's.
-            suite = f"{result.suite} (tuned)" if result.params.get("impl") == "tuned" else result.suite
-            suites.setdefault((result.config, suite, result.device), []).append(fmean(logs))
+            suites.setdefault((result.config, result.averaged_as, result.device), []).append(fmean(logs))
     return tuple(
         SuiteChange(*suite, round(100 * math.expm1(fmean(logs)), 4), len(logs))
         for suite, logs in suites.items()
@@ -33,7 +32,7 @@ def devices_of(run: Run) -> list[str]:
     return sorted(devices, key=lambda key: devices[key].get("index", 0))
 
 
-def facts(run: Run, methods: bool) -> dict[str, Any]:
+def _facts(run: Run, methods: bool) -> dict[str, Any]:
     known = {"machine": run.machine_name, "runner": run.environment.get("runner")}
     known |= {f"label {key}": value for key, value in run.labels.items()}
     known |= {f"host {key}": value for key, value in run.environment.get("host", {}).items()}
@@ -63,13 +62,20 @@ def differing(before: Mapping[str, Any], after: Mapping[str, Any]) -> tuple[Diff
 
 def differences(before: Run, after: Run) -> tuple[Difference, ...]:
     """How they were measured counts only where `before` has its results."""
-    return differing(*(facts(run, bool(before.results)) for run in (before, after)))
+    return differing(*(_facts(run, bool(before.results)) for run in (before, after)))
 
 
 def in_words(found: Iterable[Difference]) -> str:
     return "; ".join(
         f"{each.what} was {each.before or 'unset'}, is {each.after or 'unset'}" for each in found
     )
+
+
+def some(names: Iterable[str], separator: str = ", ") -> str:
+    """The first few, and how many more there are."""
+    listed = list(dict.fromkeys(names))
+    more = len(listed) - _NAMED
+    return separator.join(listed[:_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def absence(result: Result | None) -> str | None:

@@ -38,7 +38,7 @@ def _is_consistent(suite: Suite) -> bool:
         for key in sorted(axis.keys):
             if (first := setters.setdefault(key, name)) != name:
                 axis.place.report(f"axis '{first}' already sets {key}; replace '{first}', or set it to null")
-    known = {*suite.workload.defaults, *_implied(suite)}.union(
+    known = {*suite.workload.defaults, *suite.workload.implied}.union(
         *(axis.keys for axis in suite.axes.values()), *(changes for _, changes in suite.adjust)
     )
     for condition, place in suite.exclude:
@@ -49,13 +49,9 @@ def _is_consistent(suite: Suite) -> bool:
     return len(suite.place.problems) == problems
 
 
-def _implied(suite: Suite) -> dict[str, Any]:
-    return {key: schema["default"] for key, schema in suite.workload.params.items() if "default" in schema}
-
-
 def _combinations(suite: Suite) -> Iterator[dict[str, Any]]:
-    adjust = Conditions((condition for condition, _ in suite.adjust), _implied(suite))
-    exclude = Conditions((condition for condition, _ in suite.exclude), _implied(suite))
+    adjust = Conditions((condition for condition, _ in suite.adjust), suite.workload.implied)
+    exclude = Conditions((condition for condition, _ in suite.exclude), suite.workload.implied)
     for rows in product(*(axis.rows.values() for axis in suite.axes.values())):
         params: dict[str, Any] = {}
         for row in rows:

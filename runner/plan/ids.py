@@ -28,9 +28,7 @@ class IdMaker:
         self._prefix = f"{config}/{suite}"
         self._labels = {key for key, schema in workload.params.items() if schema.get("x-label")}
         self._implied = {
-            key: schema["default"]
-            for key, schema in workload.params.items()
-            if "default" in schema and key not in workload.defaults
+            key: value for key, value in workload.implied.items() if key not in workload.defaults
         }
 
     def __call__(self, params: Params) -> str:

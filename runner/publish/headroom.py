@@ -54,10 +54,6 @@ class _Measured(NamedTuple):
     def sizes(self) -> list[int]:
         return [self.call.arguments.get(name, 1) for name in _SIZES]
 
-    @property
-    def is_tuned(self) -> bool:
-        return self.result.params.get("impl") == "tuned"
-
     def key(self, *ignored: str) -> Hashable:
         """Equal for cases that differ in nothing else."""
         result = self.result
@@ -121,9 +117,9 @@ def _fastest_neighbours(cases: Iterable[_Measured]) -> Iterator[tuple[_Measured,
 def rows(run: Run) -> list[Row]:
     """Largest known gain first."""
     cases = list(filter(None, map(_measured, run.results)))
-    tuned = {case.key(): case for case in cases if case.is_tuned}
+    tuned = {case.key(): case for case in cases if case.result.is_tuned}
     found = []
-    for case, neighbour in _fastest_neighbours(case for case in cases if not case.is_tuned):
+    for case, neighbour in _fastest_neighbours(case for case in cases if not case.result.is_tuned):
         row = _on_roofline(case, run)
         if ours := tuned.get(case.key()):
             row = replace(row, tuned=ours.result, speedup=ours.gflops / case.gflops)
@@ -212,9 +208,9 @@ def tables(run: Run, whole: Sequence[Row] | None = None) -> list[Sheet]:
     for device, found in by_device.items():
         name = run.device_name(device) + (f" ({device})" if len(by_device) > 1 else "")
         asked = [result for result in run.results if result.device == device and result.workload in FUNCTIONS]
-        if whole or any(result.params.get("impl") == "tuned" for result in asked):
+        if whole or any(result.is_tuned for result in asked):
             sheets.append(_headroom(name, found, bool(whole)))
         if weighted := [row for row in found if "calls" in row.result.params]:
-            lost = (r for r in asked if r.status != "passed" and r.params.get("impl") != "tuned")
+            lost = (r for r in asked if r.status != "passed" and not r.is_tuned)
             sheets.append(_time_spent(name, weighted, sum(r.params.get("calls", 0) for r in lost)))
     return sheets

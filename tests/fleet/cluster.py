@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from support import missing, wait_for
+from support import missing, program, wait_for
 
 # `gpu1` claims two GPUs that it does not have, and is not in the default partition.
 NODES = ("n1", "n2", "n3", "n4", "gpu1")
@@ -50,11 +50,6 @@ PartitionName=gpus Nodes=gpu1,n4 State=UP
 """
 
 
-def program(name):
-    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
-    return shutil.which(name, path=path) or missing(f"needs the program {name}")
-
-
 def free_ports(count):
     with ExitStack() as stack:
         return [
@@ -75,7 +70,8 @@ def loopback_host():
 
 class Cluster:
     def __enter__(self):
-        self.programs = {name: program(name) for name in ("munged", "slurmctld", "slurmd", "sbatch")}
+        path = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
+        self.programs = {name: program(name, path) for name in ("munged", "slurmctld", "slurmd", "sbatch")}
         self.host, self.prefix = loopback_host()
         self.top = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))  # a socket's path must be short
         self.environment = {"SLURM_CONF": str(self.top / "slurm.conf")}

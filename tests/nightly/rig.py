@@ -11,11 +11,11 @@ from pathlib import Path
 
 from runner.model import Metric, Result, Run
 from runner.store.folders import run_folders
-from runner.store.journal import Journal, read_run
+from runner.store.journal import read_run
 from runner.workflow.run import Conduct, Observer, run
 from runner.workflow.selection import Selection
 
-from support import write
+from support import store, write
 
 RESULTS = Path("results")
 STORED = Path(__file__).with_name("stored") / "format-1"
@@ -59,20 +59,6 @@ def measure(*values, check=True, filters=(), **conduct):
 
 def verdict(judged, position=0):
     return judged.results[position].metrics[0].verdict
-
-
-def store(stored, results=RESULTS):
-    folder = results / stored.id
-    folder.mkdir(parents=True)
-    with Journal(folder) as journal:
-        journal.begin(replace(stored, finished=None, check=None))
-        for result in stored.results:
-            journal.add(result)
-        if stored.check:
-            journal.add_check(stored, ())
-        if stored.finished:
-            journal.append("end", time=stored.finished, state={})
-    return folder
 
 
 def dated(stored, days_ago):

@@ -19,7 +19,6 @@ from nightly.rig import (
     result_of,
     run_of,
     seed,
-    store,
     verdict,
 )
 
@@ -30,7 +29,7 @@ from runner.store.history import History
 from runner.store.journal import records
 from runner.workflow.check import review
 
-from support import ROOT, runner, runner_json, start_runner, wait_for, write
+from support import ROOT, runner, runner_json, start_runner, store, wait_for, write
 
 RUN = ("run", "mine.json", "--family", "cpu")
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from nightly.rig import RESULTS, configure, measure, result_of, run_of, seed, store, verdict
+from nightly.rig import RESULTS, configure, measure, result_of, run_of, seed, verdict
 
 from runner.errors import UsageError
 from runner.model import Metric
@@ -19,7 +19,7 @@ from runner.store.index import INDEX
 from runner.store.journal import JOURNAL, Journal
 from runner.workflow.compare import compare
 
-from support import runner, runner_json
+from support import runner, runner_json, store
 
 
 def fill(*values, **more):

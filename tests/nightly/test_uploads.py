@@ -10,14 +10,14 @@ from pathlib import Path
 
 import pytest
 import requests
-from nightly.rig import RESULTS, calls, configure, figures, latest, result_of, run_of, store
+from nightly.rig import RESULTS, calls, configure, figures, latest, result_of, run_of
 from prometheus_client.parser import text_string_to_metric_families
 
 from runner.errors import UsageError
 from runner.publish.upload.targets import configured
 from runner.workflow.uploads import Uploads
 
-from support import program, runner, runner_json, start_runner, wait_for, write
+from support import program, runner, runner_json, start_runner, store, wait_for, write
 
 KEY = 's3cr3t/"key"'
 URL = "RUNNER_UPLOAD_URL"

@@ -2,11 +2,9 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 from runner.model import Check, Metric, Result, Run, Verdict
 from runner.plan.ids import format_value
-from runner.store.journal import Journal
 
 # Markup of every format, quotes, a formula, a terminal's escape, a new line and a reversal of direction.
 HOSTILE = (
@@ -68,20 +66,6 @@ def run_of(results, day=0, driver="1.0", host="node1", **more):
     fields = {"planned": len(results), "finished": started, "check": check} | more
     name = f"{started[:19].replace(':', '')}-{len(host)}{host[-1]}"
     return Run(name, started, host, environment, tuple(results), **fields)
-
-
-def store(run, results="results"):
-    folder = Path(results, run.id)
-    folder.mkdir(parents=True)
-    with Journal(folder) as journal:
-        journal.begin(replace(run, finished=None, check=None))
-        for each in run.results:
-            journal.add(each)
-        if run.check:
-            journal.add_check(run, ())
-        if run.finished:
-            journal.append("end", time=run.finished, state={})
-    return folder
 
 
 def mixed_run(**more):

@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy
 import pandas
 import pytest
-from report.synthetic import mixed_run, rate, result, run_of, store
+from report.synthetic import mixed_run, rate, result, run_of
 
 import runner
 import runner.api
 
-from support import ROOT, runner_json, write
+from support import ROOT, runner_json, store, write
 
 CONFIG = "suites: {dot: {benchmark: dot, matrix: {n: [1000, 2000]}, max_time: 0.05}}"
 

@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 
 import pytest
-from report.synthetic import duration, mixed_run, rate, result, run_of, store
+from report.synthetic import duration, mixed_run, rate, result, run_of
 
 from runner.publish import formats
 
-from support import ROOT, runner, write
+from support import ROOT, runner, store, write
 
 CONFIG = "suites: {dot: {benchmark: dot, matrix: {n: 1000}, max_time: 0.05}}"
 

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from report.synthetic import mixed_run, store
+from report.synthetic import mixed_run
 
-from support import program, runner, runner_json, write
+from support import program, runner, runner_json, store, write
 
 
 def test_the_starter_config_runs():

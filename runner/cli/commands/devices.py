@@ -6,12 +6,12 @@ from argparse import ArgumentParser, Namespace
 
 from prettytable import PrettyTable, TableStyle
 
-from runner.cli import output
+from runner.cli import listing, output
 from runner.workflow.machine import Machine, inventory
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--format", type=str.lower, choices=["table", "json"], default="table")
+    listing.add_format(parser)
 
 
 def execute(arguments: Namespace) -> int:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.cli import filing, options, output
+from runner.cli.actions import add_debug
 from runner.cli.messages import say
 from runner.cli.progress import Progress
 from runner.config.values import quantity
@@ -72,7 +73,7 @@ def configure(parser: ArgumentParser) -> None:
         about = function.__doc__
         sub = actions.add_parser(function.__name__.lstrip("_"), help=about, description=about)
         sub.set_defaults(action=function)
-        sub.add_argument("--debug", action="store_true", help="show tracebacks")
+        add_debug(sub)
         options.add_results(sub)
         if fleet:
             sub.add_argument("fleet", metavar="FLEET", help="a fleet run's id, its folder, or latest")
@@ -88,7 +89,7 @@ def configure(parser: ArgumentParser) -> None:
         "--nodes", "-w", metavar="HOSTS", help="as in gpu[01-16,20] (default: the whole partition)"
     )
     run.add_argument("--exclude", "-x", metavar="HOSTS", help="nodes to leave out")
-    run.add_argument("--label", dest="labels", metavar="KEY=VALUE", type=filing.label, action="append")
+    filing.add_labels(run)
     _add_booking(run)
 
     collect = action(_collect, fleet=True, judges=True)

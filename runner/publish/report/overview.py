@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
-from runner.judge.summary import differences
+from runner.judge.summary import differences, some
 from runner.model import WORST_FIRST, Run
 from runner.publish.digest import (
     alarms_from,
@@ -28,7 +28,6 @@ State = Literal["bad", "slow", "good", "idle"]
 # A night, and time for it to run late. What last ran before that is listed, but is not last night's news.
 _RECENT = timedelta(hours=36)
 _STRIP_RUNS = 30
-_NAMED = 3
 _CHANGE_LENGTH = 80
 _BEHIND = "slow GPU"
 _SUSPECT = "may have regressed"  # and was not measured again
@@ -161,13 +160,6 @@ def _merged(recent: Sequence[Latest]) -> list[Sheet]:
     )
 
 
-def _some(names: Sequence[str], separator: str = ", ") -> str:
-    names = list(dict.fromkeys(names))
-    return separator.join(names[:_NAMED]) + (
-        f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    )
-
-
 def _places(latest: Sequence[Latest]) -> str:
     """The suites with trouble in them, where those are known, or else the configs."""
     machines = grouped(
@@ -176,7 +168,7 @@ def _places(latest: Sequence[Latest]) -> str:
         for name in [f"{r.config}/{r.suite}" for r in (each.run or each.entry.run).results if is_troubled(r)]
         or configs_of(each.entry.run)
     )
-    return _some([f"{_some(names)} on {machine}" for machine, names in machines.items()], "; ")
+    return some([f"{some(names)} on {machine}" for machine, names in machines.items()], "; ")
 
 
 def _verdict(latest: Sequence[Latest]) -> tuple[State, str, str]:
@@ -187,11 +179,11 @@ def _verdict(latest: Sequence[Latest]) -> tuple[State, str, str]:
     if troubled:
         whole = Entry(Run("", "", "", {}, finished=""), "", statuses + Counter(passed=1), outcomes, ())
         others = (alarm for each in troubled for alarm in _alarms(each.entry) if not alarm[0].isdigit())
-        headline = _some([*_alarms(whole), *others])
+        headline = some([*_alarms(whole), *others])
         state: State = "bad" if any(state_of(each.entry) == "bad" for each in troubled) else "slow"
         checks = (each.run.check for each in troubled if each.run and each.run.check)
         changes = change_texts(difference for check in checks for difference in check.differences)
-        changed = f" Changed: {_some([clipped(text, _CHANGE_LENGTH) for text in changes], '; ')}."
+        changed = f" Changed: {some([clipped(text, _CHANGE_LENGTH) for text in changes], '; ')}."
         return state, headline[0].upper() + headline[1:], f"In {places}.{changed if changes else ''}"
     detail = f"{statuses['passed']:,} passed in {places}."
     compared = outcomes.total() - outcomes["new"]

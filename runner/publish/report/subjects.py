@@ -111,15 +111,13 @@ def _metric(metric: Metric, trend: int | None) -> dict[str, Any]:
 
 
 def _case(run: Run, result: Result, device: str, trends: Mapping[Series, int]) -> dict[str, Any]:
-    suite = f"{result.config}/{result.suite}"
     positions = map(trends.get, series_of(run, result)) if trends else repeat(None)
     return _filled(
         {
             "id": result.id,
             "run": run.id,
             "device": device,
-            # A tuned figure is not the library's, so the two are never averaged together.
-            "suite": f"{suite} (tuned)" if result.params.get("impl") == "tuned" else suite,
+            "suite": f"{result.config}/{result.averaged_as}",
             "status": result.status,
             "state": _state(result),
             "reason": result.reason,

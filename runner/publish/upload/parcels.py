@@ -10,6 +10,7 @@ from typing import Any
 
 from runner.model import Run
 from runner.publish import formats
+from runner.publish.digest import failures
 from runner.publish.text import change, printable, tally
 from runner.publish.upload import therock
 from runner.store.outbox import Parcel
@@ -63,9 +64,7 @@ def _notice(key: str, headline: str, lines: Sequence[str], **fields: Any) -> Par
 
 def alarm(run: Run) -> Parcel:
     """For the webhook, of a run that failed or regressed."""
-    failed = {
-        f"{r.id} {r.status}: {r.reason}": r.id for r in run.results if r.status in ("failed", "timeout")
-    }
+    failed = {f"{r.id} {r.status}: {r.reason}": r.id for r in failures(run)}
     regressed = {
         f"{each.result.id}: {each.metric.title} {change(each.verdict.change_percent)}": each.result.id
         for each in run.changes()

@@ -47,10 +47,7 @@ def _metric(result: Result, name: str) -> Metric | None:
 
 def _params(result: Result) -> Params:
     """With the tool's defaults, which a case does not spell out."""
-    schemas = catalog.workloads()[result.workload].params
-    return {key: schema["default"] for key, schema in schemas.items() if "default" in schema} | {
-        **result.params
-    }
+    return {**catalog.workloads()[result.workload].implied, **result.params}
 
 
 def _unusual(params: Params, *keys: str) -> list[str]:
@@ -137,7 +134,7 @@ _NAMERS: dict[str, Callable[[Result], Iterator[Score]]] = {
 
 def scores_of(result: Result) -> list[Score]:
     """Our own tuned kernels have none: their figures are not the library's."""
-    if result.status == "skipped" or result.params.get("impl") == "tuned":
+    if result.status == "skipped" or result.is_tuned:
         return []
     return list(_NAMERS.get(result.workload, _by_id)(result))
 
