@@ -41,6 +41,7 @@ class Patterns:
         """Raises CaseFailed unless the buffer holds the seed's pattern or, if uniform, just the seed."""
         checked = self._stand_in(buffer)
         if checked is not buffer:
+            self.fill(checked, seed ^ 1)  # recycled memory may still hold the very pattern
             self._backend.copy(checked, buffer)()
         self.compare(self._kernel("check"), checked, 4, [seed, uniform], what)
 

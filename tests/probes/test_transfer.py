@@ -48,6 +48,18 @@ def test_a_short_copy_fails_though_the_host_buffer_is_reused(probe, monkeypatch,
         probe("transfer", test=test, size_bytes=SIZE)
 
 
+def test_what_an_earlier_case_left_in_memory_does_not_pass_for_a_copy(backend, monkeypatch):
+    patterns, host, recycled = Patterns(backend), backend.allocate_host(SIZE), backend.allocate(SIZE)
+    patterns.fill(host, 0)
+    patterns.fill(recycled, 3)
+    allocate, copy = backend.allocate, backend.copy
+    monkeypatch.setattr(backend, "allocate", lambda size: recycled if size == SIZE else allocate(size))
+    monkeypatch.setattr(backend, "copy", lambda to, of: copy(to, of.slice(0, SIZE - 16)))
+    backend.copy(host, recycled)()
+    with pytest.raises(CaseFailed, match="wrong data in the copy: 4 of"):
+        patterns.check(host, 3, "the copy")
+
+
 def test_latencies(probe):
     assert [m.name for m in probe("transfer", test="launch_latency").metrics] == ["latency", "queued_launch"]
     assert 0 < probe("transfer", test="host_device_latency_sm").metrics[0].value < 100
