@@ -61,8 +61,11 @@ class Contended:
             timed = self._queue.submit([recording for recording, _ in recordings])
             lead = time.perf_counter() - start  # the others ran for this long before it was queued
             seconds, covered = timed(), [wait() for wait in waits]
-            self._seconds_each = (lead + seconds) / max(count, 1)
-            if all(duration >= lead + seconds for duration in covered):
+            outlasted = all(duration >= lead + seconds for duration in covered)
+            # Work that waits behind the others grows with them, so planning from a miss would compound.
+            if outlasted or not self._seconds_each:
+                self._seconds_each = (lead + seconds) / max(count, 1)
+            if outlasted:
                 return partial(float, seconds)
         raise CaseFailed("the opposing traffic kept ending before the timed copy did")
 

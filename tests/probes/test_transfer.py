@@ -117,6 +117,16 @@ def test_opposing_traffic_outlasts_what_is_timed():
     assert 6 < other.last < 12
 
 
+def test_a_copy_that_only_waits_its_turn_fails_soon():
+    """Synthetic: one engine serves both directions, so what is timed starts when the other traffic ends."""
+    other, timed = Paced(), Paced()
+    timed.submit = lambda recordings: lambda: other.last + sum(recordings)
+    queue = Contended(timed, [(other, lambda: 1.0)])
+    with pytest.raises(CaseFailed, match="opposing traffic kept ending"):
+        queue.submit([queue.record([lambda: 1.0])])
+    assert other.last < 100
+
+
 def test_the_host_clock_leaves_out_preparation(backend):
     clock = HostClock(backend, prepare=lambda: time.sleep(0.2))
     assert 0.02 <= clock.submit([clock.record([lambda: time.sleep(0.01)] * 2)])() < 0.4
