@@ -70,19 +70,24 @@ def transfers(compare: Comparison, nvbandwidth: str | None) -> None:
             compare.at_least(f"{name} (nvbandwidth {figure})", mine, 0.98 * float(figure), "GB/s")
 
 
+def o2_rates(o2: str) -> dict[tuple[str, int], float]:
+    """GB/s, as medians. O2 frees its memory between types, and the driver's wiping slows the next run."""
+    runs = 3
+    options = ["-t", *TESTS, "-k", *O2_TYPES, "-m", "seq", "-b", "ab", "-a", "0:1", "--raw"]
+    lines = timed(o2, *options, "-f", 0.02, "-l", 100, "-n", runs).stdout.splitlines()
+    rates = [float(line.split("\t")[2]) * 2**30 / 1e9 for line in lines if "\t" in line]
+    keys = [(test, size) for size in O2_TYPES.values() for test in TESTS]
+    return dict(zip(keys, (median(rates[i : i + runs]) for i in range(0, len(rates), runs)), strict=True))
+
+
 def memory(compare: Comparison, o2: str | None) -> None:
     peak, opencl = compare.bandwidths("--backend", "cupy"), compare.bandwidths("--backend", "opencl")
     for key, result in peak.items():
         compare.at_least(
             f"OpenCL {key} (CuPy {value(result):.0f})", value(opencl[key]), 0.95 * value(result), "GB/s"
         )
-    theirs = {}
-    if o2:
-        options = ["-t", *TESTS, "-k", *O2_TYPES, "-m", "seq", "-b", "ab", "-a", "0:1", "-f", "0.1", "--raw"]
-        options += ["-l", "100"]  # its default of 10 is over in 3 ms, so that the first launch's delay shows
-        rows = [line.split("\t") for line in timed(o2, *options).stdout.splitlines() if "\t" in line]
-        keys = [(test, size) for size in O2_TYPES.values() for test in TESTS]
-        theirs = {key: float(row[2]) * 2**30 / 1e9 for key, row in zip(keys, rows, strict=True)}
+    theirs = o2_rates(o2) if o2 else {}
+    if theirs:
         gain = geometric_mean(value(peak[key]) / rate for key, rate in theirs.items())
         compare.at_least("peak over O2's ab, geometric mean", gain, 1.5, "x")
         for key, result in compare.bandwidths(

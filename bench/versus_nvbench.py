@@ -23,7 +23,7 @@ CASES = [
     "gemv/lda=10002,m=10001,n=10001,precision=f64,transpose=N",
     "ger/lda=10002,m=10001,n=10001,precision=f32",
 ]
-ROUNDS = 3
+ROUNDS = 6  # a deviation from three figures is itself uncertain by half
 
 
 def nvbench_round(folder: Path) -> None:
