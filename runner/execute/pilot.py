@@ -50,7 +50,9 @@ def sized(case: Case, trial: Findings) -> Case:
 def method(case: Case) -> Params:
     """The keys are those of the other back ends, where they apply."""
     if case.workload != "rocblas-bench":
-        return {"program": case.workload}
+        # An id tells what the matrix chose, but not what a suite's setting did.
+        inherited = {"initialization"} & case.params.keys() & case.settings.keys()
+        return {"program": case.workload} | {key: case.params[key] for key in inherited}
     initialization = case.params.get("initialization", PROTOCOL["initialization"])
     cache = "cold" if "flush_memory_size" in case.params else "warm"
     return {

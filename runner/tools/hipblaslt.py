@@ -30,28 +30,33 @@ def compute_type(params: Params) -> str:
     return str(params.get("compute_type", _SUMS.get(params["precision"], "f32_r")))
 
 
+def layout(params: Params) -> dict[str, int]:
+    """m, n and k, then each operand's leading dimension and stride, under the program's names."""
+    if missing := [key for key in "mnk" if key not in params and "size" not in params]:
+        raise ValueError(f"needs {' and '.join(missing)}, or size")
+    found = {key: params.get(key, params.get("size")) for key in "mnk"}
+    (m, n, k), (trans_a, trans_b) = found.values(), params["transpose"]
+    shapes = {
+        "a": (m, k) if trans_a == "N" else (k, m),
+        "b": (k, n) if trans_b == "N" else (n, k),
+        **{"c": (m, n), "d": (m, n)},
+    }
+    for operand, (rows, columns) in shapes.items():
+        leading = params.get(f"ld{operand}", rows)
+        if leading < rows:  # it would run with another, and not say so
+            raise ValueError(f"ld{operand} is {leading}, less than the {rows} rows of {operand.upper()}")
+        found |= {f"ld{operand}": leading, f"stride_{operand}": leading * columns}
+    return found
+
+
 class HipblasltBench(Tool):
     vendors = ("amd",)
     failures = (r"^(?:(?:rocblaslt |hipBLASLt )?[Ee]rror\b|Memory access fault)", "NO solution found")
 
     def command(self, case: Case, vendor: str) -> Command:
-        sized = {key: case.params["size"] for key in "mnk" if "size" in case.params}
         counts = {key: PROTOCOL[key] for key in ("iterations", "cold_iterations")}
-        params = {"compute_type": compute_type(case.params), **counts, **sized, **case.params}
-        if missing := [key for key in "mnk" if key not in params]:
-            raise ValueError(f"needs {' and '.join(missing)}, or size")
-        m, n, k = (params[key] for key in "mnk")
+        params = {"compute_type": compute_type(case.params), **counts, **case.params, **layout(case.params)}
         params["transA"], params["transB"] = params["transpose"]
-        shapes = {
-            "a": (m, k) if params["transA"] == "N" else (k, m),
-            "b": (k, n) if params["transB"] == "N" else (n, k),
-            **{"c": (m, n), "d": (m, n)},
-        }
-        for operand, (rows, columns) in shapes.items():
-            leading = params.setdefault(f"ld{operand}", rows)
-            if leading < rows:  # it would run with another, and not say so
-                raise ValueError(f"ld{operand} is {leading}, less than the {rows} rows of {operand.upper()}")
-            params[f"stride_{operand}"] = leading * columns
         return Command(("hipblaslt-bench",), [*options(params, _FLAGS), *extra_flags(params)])
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:

@@ -146,6 +146,13 @@ def test_therocks_hipblaslt_json():
     assert [re.search(r"--ldb (\d+)", line)[1] for line in lines[14:]] == ["4096", "1024", "77", "160", "80"]
 
 
+def test_a_suites_initialization_is_part_of_how_hipblaslt_was_measured():
+    install("hipblaslt-bench", f"print({capture('hipblaslt-bench/gfx942_v1500.txt').read_text()!r})")
+    plain = {"tool": "hipblaslt-bench", "matrix": {"size": 4096}}
+    results = run(config(a=plain, b=plain | {"initialization": "rand_int"}), "--bin-dir=bin")
+    assert [result["method"].get("initialization") for result in results] == [None, "rand_int"]
+
+
 def test_therocks_rocfft_json():
     generic = planned(capture("therock/rocfft.json"), family="gfx1151")
     assert len(generic) == 17

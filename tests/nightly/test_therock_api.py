@@ -9,7 +9,8 @@ import jsonschema
 import pytest
 from nightly.rig import result_of, run_of
 
-from runner import families
+from runner import catalog, families
+from runner.catalog.blas import FUNCTIONS
 from runner.config.load import shipped_configs
 from runner.model import Metric, Verdict
 from runner.publish.upload import lkg, therock
@@ -97,6 +98,44 @@ def test_cases_that_differ_never_share_a_name():
     """
     results = results_of(write("more.yaml", config))
     assert len(set(names(results))) == len(results) == 20
+
+
+# Two values of each parameter that is neither a size nor a choice.
+_PAIRS = {
+    **dict.fromkeys(("alpha", "beta"), (2, 3)),
+    **dict.fromkeys(("lda", "ldb", "ldc", "ldd"), (128, 256)),
+    **dict.fromkeys(("stride_a", "stride_b", "stride_c"), (8192, 16384)),
+    **dict.fromkeys(("compute_type", "output_type"), ("f16", "f32")),
+    "out_of_place": (False, True),
+    "flags": (["--one"], ["--other"]),
+    "activation_type": ("relu", "gelu"),
+    "length": ("64", "8x8"),
+    "collective": ("all_reduce", "alltoall"),
+    "datatype": ("float", "half"),
+}
+_SAME_WORK = {"size", "impl", "calls", "iterations", "cold_iterations", "verify", "check"}
+
+
+@pytest.mark.parametrize("workload", [*FUNCTIONS, "hipblaslt-bench", "rocfft-bench", "rccl-tests"])
+def test_every_parameter_of_the_work_reaches_the_name(workload):
+    declared = catalog.workloads()[workload]
+    base = {key: 64 for key in ("m", "n", "k", "length") if key in declared.params} | declared.defaults
+    base |= {"precision": "f16"} if workload.endswith("_ex") else {}
+    for key in declared.params.keys() - _SAME_WORK:
+        values = _PAIRS.get(key) or declared.params[key].get("enum") or (4, 8)
+        results = [
+            result_of("c/s", workload=workload, params=base | {key: value}, metrics=_METRICS)
+            for value in values
+        ]
+        assert len(set(found := names(results))) == len(found) >= 2, key
+
+
+def test_hipblaslt_names_hold_the_layout_that_ran():
+    matrix = "{m: 8, n: 4, k: 6, transpose: NT, ldd: 16}"
+    (result,) = results_of(write("lt.yaml", f"suites: {{a: {{tool: hipblaslt-bench, matrix: {matrix}}}}}"))
+    assert names([replace(result, method={"initialization": "hpl"})]) == [
+        ("hipblaslt", "gemm_N_T_8_4_6_1_8_48_0_4_24_8_32_16_64_f16_r_f32_r_none_1_initialization=hpl")
+    ]
 
 
 def test_only_sound_library_figures_pass():

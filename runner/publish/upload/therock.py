@@ -9,7 +9,7 @@ from runner.catalog.blas import FUNCTIONS, build_call
 from runner.catalog.calls import Shape
 from runner.model import Metric, Params, Result, Run
 from runner.plan.ids import format_value
-from runner.tools.hipblaslt import compute_type
+from runner.tools.hipblaslt import compute_type, layout
 from runner.tools.rocfft import TRANSFORM_NUMBERS
 
 PATH = "/api/v1/rock-ci-results"
@@ -23,8 +23,10 @@ _COLUMNS = {
     "ger": "m n alpha lda incx incy",
     "dot": "n incx incy",
 }
-# What its scripts never vary. A case that does is another thing, and gets another name.
-_USUAL = {"initialization": "rand_int", "cache": "warm", "flags": None, "output_type": None}
+_HIPBLASLT_COLUMNS = (
+    "m n k alpha lda stride_a beta ldb stride_b ldc stride_c ldd stride_d "
+    "precision compute_type activation_type batch_count"
+)
 
 
 class Score(NamedTuple):
@@ -46,13 +48,14 @@ def _metric(result: Result, name: str) -> Metric | None:
 
 
 def _params(result: Result) -> Params:
-    """With the tool's defaults, which a case does not spell out."""
-    return {**catalog.workloads()[result.workload].implied, **result.params}
+    """With the tool's defaults and the suite's settings, which a case does not spell out."""
+    return {**catalog.workloads()[result.workload].implied, **result.method, **result.params}
 
 
-def _unusual(params: Params, *keys: str) -> list[str]:
+def _unusual(params: Params, **usual: object) -> list[str]:
+    """TheRock's scripts never vary these. A case that does is another thing, and gets another name."""
     return [
-        f"{key}={format_value(params[key])}" for key in keys if params.get(key) not in (None, _USUAL[key])
+        f"{key}={format_value(params[key])}" for key in usual if params.get(key) not in (None, usual[key])
     ]
 
 
@@ -66,29 +69,28 @@ def _rocblas(result: Result) -> Iterator[Score]:
     types = [call.precision.letter or call.precision.name]
     if function.endswith("_ex"):
         types.append(call.compute.letter or call.compute.name)
-    if function == "gemm_ex":
+    usual: dict[str, Any] = {
+        "initialization": "rand_int",
+        "cache": "warm",
+        "flags": None,
+        "output_type": None,
+    }
+    if function == "gemm_strided_batched_ex":
+        usual["ldd"] = given["m"]
+    elif function == "gemm_ex":
         function, sizes = "gemm_hpa_hgemm", [*sizes, result.params.get("ldd", given["m"]), "bc1"]
     elif function == "dot":
         sizes.append(0)  # the algorithm
     transposes = given.get("transA", "") + given.get("transB", "")
-    name = _joined(
-        function, *types, transposes, *sizes, *_unusual({**result.method, **result.params}, *_USUAL)
-    )
+    name = _joined(function, *types, transposes, *sizes, *_unusual(_params(result), **usual))
     yield Score("rocblas", name, _metric(result, "gflops"), "rocblas-Gflops")
 
 
 def _hipblaslt(result: Result) -> Iterator[Score]:
     params = _params(result)
-    m, n, k = (params.get(key, params.get("size")) for key in "mnk")
-    a, b = params["transpose"]
-    # TheRock gives K as ldb for any B, and hipblaslt-bench raises what is too small.
-    shapes = [(m, k) if a == "N" else (k, m), (k, n) if b == "N" else (max(n, k), k), (m, n)]
-    of_a, of_b, of_c = ((leading, leading * columns) for leading, columns in shapes)
-    name = _joined(
-        *("gemm", a, b, m, n, k, params["alpha"], *of_a, params["beta"], *of_b, *of_c, *of_c),
-        *(params["precision"], compute_type(params), params["activation_type"], params["batch_count"]),
-        *_unusual(params, "flags"),
-    )
+    given = {**params, **layout(params), "compute_type": compute_type(params)}
+    columns = (given[key] for key in _HIPBLASLT_COLUMNS.split())
+    name = _joined("gemm", *params["transpose"], *columns, *_unusual(params, initialization=None, flags=None))
     yield Score("hipblaslt", name, _metric(result, "gflops"), "Gflops", batch=params["batch_count"])
 
 
@@ -101,7 +103,7 @@ def _rocfft(result: Result) -> Iterator[Score]:
         {"f64": "double", "f16": "half"}.get(params["precision"], ""),
         "o" if params.get("out_of_place") else "",
         *("b", params["batch"], "N", params["trials"]),
-        *_unusual(params, "flags"),
+        *_unusual(params, flags=None),
     )
     yield Score("rocfft", f"{case}_gflops", _metric(result, "gflops"), "GFLOPS", batch=params["batch"])
     yield Score("rocfft", f"{case}_time", _metric(result, "time"), "ms", 1e-3, params["batch"])
@@ -112,7 +114,10 @@ def _rccl(result: Result) -> Iterator[Score]:
     program = params["collective"].removesuffix("_perf") + "_perf"
     # TheRock's names leave the size out, as it has only this one.
     sizes = params["min_bytes"], params.get("max_bytes", params["min_bytes"])
-    name = _joined(program, params["datatype"], params["op"], *(() if sizes == (2**30, 2**30) else sizes))
+    name = _joined(
+        *(program, params["datatype"], params["op"], *(() if sizes == (2**30, 2**30) else sizes)),
+        *_unusual(params, step_factor=2, gpus="all", threads=1, flags=None),
+    )
     yield Score("rccl", name, _metric(result, "average_busbw"), "GB/s")
 
 
