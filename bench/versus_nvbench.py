@@ -45,14 +45,14 @@ def nvbench_round(folder: Path) -> None:
         case = jobs[state.get_string("case")].case
 
         class Handover(Bench):
-            def time(self, case, launches, **options):
+            def time(self, case, launches, *options):
                 launches[0]()
                 backend.stream.synchronize()
                 state.set_stream(backend.stream)
                 start = time.perf_counter()
                 state.exec(lambda _: launches[0]())
                 spent[case.id] = time.perf_counter() - start
-                return super().time(case, launches, **options)
+                return super().time(case, launches, *options)
 
         resolve_name(catalog.workloads()[case.workload].implementation)(case, Handover(backend, Sensors()))
 
@@ -61,6 +61,8 @@ def nvbench_round(folder: Path) -> None:
     found = {}
     states = json.loads((folder / "nvbench.json").read_text())["benchmarks"][0]["states"]
     for key, state in zip(jobs, states, strict=True):
+        if state["is_skipped"]:  # as when the benchmark raised
+            raise SystemExit(f"nvbench skipped {key}: {state['skip_reason']}")
         (batch,) = (entry for entry in state["summaries"] if entry["tag"] == "nv/batch/time/gpu/mean")
         found[key] = float(batch["data"][0]["value"]) * 1e6, spent[key]
     (folder / "found.json").write_text(json.dumps(found))
