@@ -188,8 +188,9 @@ def test_one_gpu_skips_its_peers():
     check_one_device(by_test(runner_json("run", "multi-gpu", "--device", "0")))
 
 
+# One GPU's copy engine takes three copies to the host in turn, never at once. The test above has those.
 @pytest.mark.gpu
-@pytest.mark.parametrize("test", TESTS)
+@pytest.mark.parametrize("test", [test for test in TESTS if test in PEER_TESTS or test.endswith("_sm")])
 def test_every_test_records_and_verifies_on_cupy_with_one_gpu_standing_in_for_three(test):
     bench, gpus = stand_ins("cupy", Machine().survey.gpus[0], 3)
     found = node_transfer.measure(case(test, 2**25 + 48, max_time=0.05), bench, gpus)
