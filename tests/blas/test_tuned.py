@@ -8,6 +8,7 @@ from runner.benchmarks.blas.tuned.race import LIBRARY, race
 from runner.benchmarks.blas.tuned.scratch import Scratch
 from runner.benchmarks.blas.verify import Verifier
 from runner.errors import CaseFailed, CaseSkipped
+from runner.measure.sampling import Sampler
 
 CUPY = pytest.param("cupy", marks=pytest.mark.gpu)
 on_kernel_backends = pytest.mark.parametrize("backend", ["opencl", CUPY], indirect=True)
@@ -193,6 +194,16 @@ def test_the_library_loses_only_to_a_sustained_gain(ours, winner):
     entries = {LIBRARY: [lambda: (1e-4, 1e-4)], "ours": [lambda: [us / 1e6 for us in ours]], "no": [refuse]}
     found, seconds = race(SyntheticQueue(), entries)
     assert found == winner and seconds.keys() == {LIBRARY, "ours"}
+
+
+def test_a_gain_that_lasts_one_window_does_not_win(monkeypatch):
+    spent, adaptive = [], Sampler.adaptive
+    monkeypatch.setattr(Sampler, "adaptive", lambda *given: (adaptive(*given), spent.append(1))[0])
+    entries = {
+        LIBRARY: [lambda: (1e-4, 1e-4)],
+        "ours": [lambda: (95e-6, 95e-6 if len(spent) < 2 else 102e-6)],
+    }
+    assert race(SyntheticQueue(), entries)[0] == LIBRARY
 
 
 def test_a_race_with_no_runner_gives_the_refusal():

@@ -65,7 +65,14 @@ def race(queue: Queue, entries: Mapping[str, Sequence[Launch]]) -> tuple[str, di
 
     best = min(contenders, key=seconds.__getitem__)
     gain = seconds.get(LIBRARY, math.inf) / seconds[best]
-    if _NOTICEABLE < gain < _CERTAIN:
-        theirs, ours = (Sampler(queue, entries[name]).adaptive(Limits()).seconds for name in (LIBRARY, best))
-        gain = theirs / ours
-    return best if gain > _NOTICEABLE else LIBRARY, seconds
+    wins = gain >= _CERTAIN or (gain > _NOTICEABLE and _holds(queue, entries, best))
+    return best if wins else LIBRARY, seconds
+
+
+def _holds(queue: Queue, entries: Mapping[str, Sequence[Launch]], best: str) -> bool:
+    """Under sustained load, in both orders: a power-hungry way can win one window and lose the next."""
+    for order in ((LIBRARY, best), (best, LIBRARY)):
+        seconds = {name: Sampler(queue, entries[name]).adaptive(Limits()).seconds for name in order}
+        if seconds[LIBRARY] / seconds[best] <= _NOTICEABLE:
+            return False
+    return True
