@@ -100,6 +100,10 @@ class Findings:
     log: str | None = None  # relative to the run's folder
     log_tail: str | None = None
 
+    @property
+    def is_failure(self) -> bool:
+        return self.status in ("failed", "timeout")
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Result(Findings):

@@ -54,7 +54,7 @@ class Progress(Observer):
         if self._bar is not None:
             self._bar.set_postfix_str(printable(result.suite), refresh=False)
             self._bar.update()
-        if self.run and (self._bar is None or result.status in ("failed", "timeout")):
+        if self.run and (self._bar is None or result.is_failure):
             headline = "".join(f"{figure(metric.value)} {metric.unit}" for metric in result.metrics[:1])
             where = f" on {result.device}" if len(self.run.environment["devices"]) > 1 else ""
             count = f"[{self._done}/{self.run.planned}]"

@@ -173,7 +173,7 @@ class Native:
             details={"command": shlex.join(launch.argv), **findings.details},
             notes=findings.notes + launch.notes,
             log=f"{_LOGS}/{log.name}",
-            log_tail=tail_of(log) if findings.status in ("failed", "timeout") else None,
+            log_tail=tail_of(log) if findings.is_failure else None,
         )
 
 

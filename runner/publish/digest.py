@@ -22,7 +22,7 @@ def configs_of(run: Run) -> list[str]:
 
 
 def failures(run: Run) -> list[Result]:
-    return [result for result in run.results if result.status in ("failed", "timeout")]
+    return [result for result in run.results if result.is_failure]
 
 
 def is_suspect(result: Result) -> bool:
@@ -31,7 +31,7 @@ def is_suspect(result: Result) -> bool:
 
 
 def is_troubled(result: Result) -> bool:
-    return result.status in ("failed", "timeout") or result.outcome == "regressed" or is_suspect(result)
+    return result.is_failure or result.outcome == "regressed" or is_suspect(result)
 
 
 def peer_assessment(run: Run) -> "Assessment | None":

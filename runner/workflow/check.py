@@ -36,7 +36,7 @@ class _Trial:
 
     def add(self, again: Result) -> None:
         self.repeats += 1
-        if again.status in ("failed", "timeout"):
+        if again.is_failure:
             self._failure = again
         elif again.status == "passed" and again.method == self.result.method:
             found = {measure_of(again, metric): metric for metric in again.metrics}

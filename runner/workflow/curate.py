@@ -15,6 +15,7 @@ from runner.judge.levels import WINDOW
 from runner.judge.verdicts import Baseline, Judge
 from runner.model import Case, Result, Run, timestamp
 from runner.plan.expand import select
+from runner.publish.sheet import grouped
 from runner.store.folders import tolerances_of
 from runner.store.history import Entry, History
 from runner.store.journal import Busy, Journal, read_run
@@ -107,9 +108,7 @@ def expendable(
 ) -> list[Entry]:
     """Those that are neither among the last `keep` of their kind, nor younger than `days`."""
     cutoff = "~" if days is None else (datetime.now(UTC) - timedelta(days=days)).isoformat()
-    groups: dict[object, list[Entry]] = {}
-    for entry in entries:
-        groups.setdefault(_kind(entry), []).append(entry)
+    groups = grouped((_kind(entry), entry) for entry in entries)
     old = {entry.name for group in groups.values() for entry in group[: max(0, len(group) - (keep or 0))]}
     old &= {entry.name for entry in entries if entry.run.started < cutoff and not entry.marks}
     everything = history.entries()
