@@ -1,6 +1,7 @@
 """Ways to time launches other than alone on the device's clock. Each is a `measure.sampling.Queue`."""
 
 import math
+import operator
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -56,15 +57,17 @@ class Contended:
     def submit(self, recordings: Sequence[tuple[Any, int]]) -> Callable[[], float]:
         count = sum(count for _, count in recordings)
         for cover in _COVERS:
-            waits = [other.run_for(cover * count * self._seconds_each) for other in self._others]
-            start = time.perf_counter()
+            planned = cover * count * self._seconds_each
+            running = [(other.run_for(planned), time.perf_counter()) for other in self._others]
             timed = self._queue.submit([recording for recording, _ in recordings])
-            lead = time.perf_counter() - start  # the others ran for this long before it was queued
-            seconds, covered = timed(), [wait() for wait in waits]
-            outlasted = all(duration >= lead + seconds for duration in covered)
+            queued, seconds = time.perf_counter(), timed()
+            # Each of the others has run since it was queued itself, so the first must last the longest.
+            needed = [queued - start + seconds for _, start in running]
+            covered = [wait() for wait, _ in running]
+            outlasted = all(map(operator.ge, covered, needed))
             # Work that waits behind the others grows with them, so planning from a miss would compound.
             if outlasted or not self._seconds_each:
-                self._seconds_each = (lead + seconds) / max(count, 1)
+                self._seconds_each = max(needed) / max(count, 1)
             if outlasted:
                 return partial(float, seconds)
         raise CaseFailed("the opposing traffic kept ending before the timed copy did")

@@ -117,6 +117,18 @@ def test_opposing_traffic_outlasts_what_is_timed():
     assert 6 < other.last < 12
 
 
+def test_the_first_traffic_also_outlasts_the_queueing_of_the_rest():
+    class SlowToQueue(Paced):
+        def submit(self, recordings):
+            time.sleep(0.05)
+            return super().submit(recordings)
+
+    first = Paced()
+    queue = Contended(Paced(), [(first, lambda: 0.001), (SlowToQueue(), lambda: 0.001)])
+    assert queue.submit([queue.record([lambda: 0.01])])() == 0.01
+    assert first.last >= 0.06
+
+
 def test_a_copy_that_only_waits_its_turn_fails_soon():
     """Synthetic: one engine serves both directions, so what is timed starts when the other traffic ends."""
     other, timed = Paced(), Paced()
