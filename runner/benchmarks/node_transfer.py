@@ -16,15 +16,13 @@ from runner.benchmarks.launches import ceiling
 from runner.benchmarks.pattern import Patterns
 from runner.benchmarks.queues import Contended
 from runner.catalog.node_transfer import LATENCY
+from runner.catalog.transfer import COPY_BYTES, RING_BYTES
 from runner.errors import CaseSkipped
 from runner.hardware.numa import near
 from runner.hardware.sensors import sensors_of
 from runner.hardware.survey import neighbours
 from runner.measure.sampling import Launch, Queue
 from runner.model import Case, Device, Findings, Metric
-
-_COPY_BYTES = 2**28
-_RING_BYTES = 2**21
 
 Gpu = KernelBackend
 Cell = tuple[str, str, Findings]  # row, column, and what was found there
@@ -90,7 +88,7 @@ class _Node:
         self._case, self._bench, self._gpus = case, bench, gpus
         self._test: str = case.params["test"]
         self._engine, self._both = self._test[-2:], "bidirectional" in self._test
-        self._size = _RING_BYTES if self._test == LATENCY else case.params.get("size_bytes", _COPY_BYTES)
+        self._size = RING_BYTES if self._test == LATENCY else case.params.get("size_bytes", COPY_BYTES)
         self._seeds = count(1)  # each copy has data of its own, so that none can pass for another
 
     def _copy(self, driver: Gpu, other: Gpu | None, inward: bool) -> _Copy:

@@ -11,7 +11,12 @@ COPIES = [
     for both in ("", "_bidirectional")
     for direction in ("host_to_device", "device_to_host")
 ]
-DEFAULT_BYTES = {"host_device_latency_sm": 2**21, "device_local_copy": 2**30} | dict.fromkeys(COPIES, 2**28)
+COPY_BYTES, RING_BYTES = 2**28, 2**21
+DEFAULT_BYTES = {
+    **dict.fromkeys(COPIES, COPY_BYTES),
+    "device_local_copy": 2**30,
+    "host_device_latency_sm": RING_BYTES,
+}
 MAX_SHARED_BYTES = 2**31
 _MIN_RING_BYTES = 2**18
 
@@ -40,7 +45,7 @@ _SHARED = {
         "Who copies, the GPU or the host's memcpy, and which way.",
         *("gpu_copy_to_shared", "gpu_copy_from_shared", "system_copy_to_shared", "system_copy_from_shared"),
     ),
-    "size_bytes": size("Of one copy.", 16, multipleOf=16, maximum=MAX_SHARED_BYTES, default=2**28),
+    "size_bytes": size("Of one copy.", 16, multipleOf=16, maximum=MAX_SHARED_BYTES, default=COPY_BYTES),
     "sub_devices": flag("Measure each part of a device that OpenCL can partition.", default=False),
 }
 
