@@ -1,6 +1,6 @@
 import pytest
 
-from runner.catalog.memory import listed_chunks
+from runner.catalog.memory import KERNEL_BACKENDS, listed_chunks
 from runner.errors import UsageError
 from runner.workflow.selection import Planner, Selection
 
@@ -81,8 +81,26 @@ def test_cases_that_make_no_sense_are_refused(benchmark, matrix, message):
         cases(benchmark, matrix)
 
 
+def on_gpu(kernels, config, *more):
+    return runner_json("run", config, "--backend", kernels, *more)["results"]
+
+
 @pytest.mark.gpu
-@pytest.mark.parametrize("config", ["health", "transfer"])
-def test_a_sound_gpu_passes(config):
-    results = runner_json("run", config)["results"]
-    assert all(r["metrics"] for r in results if r["suite"] in ("memory", "pageable"))
+@pytest.mark.parametrize("kernels", KERNEL_BACKENDS)
+@pytest.mark.parametrize("config", ["health", "memory", "module-load", "transfer", "transfer-sizes"])
+def test_a_sound_gpu_passes(config, kernels):
+    for result in on_gpu(kernels, config):
+        params = result["params"]
+        may_lack = result["suite"] == "sensors" or params.get("loading") == "eager"
+        if kernels == "opencl":  # its kernels cannot reach the host, and CLBlast is optional
+            may_lack |= params.get("test", "").endswith("_sm") or result["workload"] == "gemm"
+        assert result["status"] == "passed" or may_lack, result["reason"]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("kernels", KERNEL_BACKENDS)
+def test_a_gpus_chunks_are_as_far_apart_as_asked(kernels):
+    suite = "{benchmark: memory, matrix: {chunks: 0:0.25 1:0.25, addresses: true}}"
+    (result,) = on_gpu(kernels, write("a.yaml", f"suites:\n  a: {suite}\n"))
+    first, second = (int(address, 16) for address in result["details"]["addresses"].values())
+    assert second - first == 2**30
