@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
 
+from runner.backends.base import Buffer
 from runner.benchmarks.memory import passes
+from runner.benchmarks.memory.chunks import Chunk
+from runner.benchmarks.memory.scan import with_scan
 from runner.errors import CaseFailed, CaseSkipped
 from runner.hardware.sensors import Sensors
+from runner.model import Findings
 
 SMALL = {"chunk_bytes": 37 * 4096}  # several tiles, and a part of one
 TESTS = ["read", "write", "copy", "strided_read", "strided_write", "strided_copy"]
@@ -89,6 +93,27 @@ def test_a_scan_names_the_slow_chunk(probe, tamper):
         "chunk 3 (0.00195312:0.000976562 GiB) runs at"
     )
     assert [m.labels["start_bytes"] for m in found.metrics[2:]] == [str(i * 2**20) for i in range(5)]
+
+
+def test_a_scan_does_not_blame_a_chunk_for_a_queues_slow_start():
+    class SlowToStart:  # synthetic
+        idle = True
+
+        def record(self, launches):
+            return launches
+
+        def submit(self, recordings):
+            seconds, self.idle = 101e-6 if self.idle else 88e-6, False
+
+            def wait():
+                self.idle = True
+                return seconds
+
+            return wait
+
+    chunks = [Chunk(i + 1, i * 2**28, Buffer(None, 2**28)) for i in range(4)]
+    found = with_scan(Findings(metrics=()), SlowToStart(), chunks, [None] * 4, 10)
+    assert [metric.value for metric in found.metrics] == pytest.approx([2**28 / 88e3] * 4)
 
 
 def test_a_share_of_free_memory_spans_allocations(probe, backend, monkeypatch):

@@ -28,8 +28,10 @@ def with_scan(
     rates = np.zeros(len(chunks))
     for done in range(1, _ROUNDS_WITH_A_SUSPECT + 1):
         # In turn, so that a chunk is no more in the cache than it was for the total.
-        pending = [backend.submit([recording]) for recording in recordings]
-        rates = np.maximum(rates, sizes / [wait() for wait in pending] / 1e9)
+        # An untimed launch leads, as NVIDIA's OpenCL adds some 13 us to the first after a wait.
+        pending = [backend.submit([recording]) for recording in [recordings[-1], *recordings]]
+        _, *seconds = (wait() for wait in pending)
+        rates = np.maximum(rates, sizes / seconds / 1e9)
         medians = {size: np.median(rates[sizes == size]) for size in set(sizes)}
         shortfalls = 100 * (1 - rates / [medians[size] for size in sizes])
         slow = [index for index in np.argsort(-shortfalls) if shortfalls[index] > slow_percent]
