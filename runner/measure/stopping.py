@@ -30,6 +30,8 @@ GROUPS = 8
 _T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365}
 # A shorter hold says nothing about heat.
 DECAY_SECONDS = 2.0
+# Those dips come this often, so a shorter stretch would show where it fell among them, and not a decay.
+DIP_PERIOD_SECONDS = 1.0
 
 Stop = Literal["converged", "time limit", "fixed count"]
 
@@ -116,7 +118,8 @@ class StoppingRule:
         if self._limits.min_seconds < DECAY_SECONDS:
             return None
         first = min(bisect_left(self._seconds, 2 * SETTLE_SECONDS), end - 1)
-        stretch = max(1, min(bisect_right(self._seconds, elapsed / 10), end - first))
+        length = max(elapsed / 10, DIP_PERIOD_SECONDS)
+        stretch = max(1, min(bisect_right(self._seconds, length), (end - first) // 2))
         return 1 - self._mean(first, first + stretch) / self._mean(end - stretch, end)
 
     def _estimate(self, start: int, stop: Stop) -> Estimate:

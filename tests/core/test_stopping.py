@@ -78,6 +78,12 @@ def test_a_soak_lasts_and_reports_decay():
     assert rate == pytest.approx(90) and found.decay == pytest.approx(0.1)
 
 
+@pytest.mark.parametrize("hold", [2, 2.5, 3, 5, 8])
+def test_a_dip_every_second_is_no_decay(hold):
+    found, _ = estimate(lambda now: 90 if now % 1 > 0.75 else 100, min_seconds=hold)
+    assert abs(found.decay) < 0.01
+
+
 def test_launches_longer_than_the_time_limit_still_get_an_interval():
     found, _ = estimate(lambda now: 1, noise=0.001, step=3)
     assert found.samples == 4 and found.margin < 0.01
