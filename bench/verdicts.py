@@ -26,9 +26,10 @@ def night(history: Table, draws: Table, unchecked: bool = False) -> list[Metric]
     baselines, judged = levels.baselines(levels.Past(values, *flags, np.full(count, np.nan))), []
     for baseline, figures in zip(baselines, draws.tolist(), strict=True):
         judge, taken = Judge(baseline, "higher"), 1
-        while judge.wants_more(figures[:taken]):
+        measured = [Metric("rate", figure, "", "higher") for figure in figures]
+        while judge.wants_more(measured[:taken]):
             taken += 2
-        judged.append(judge.decide([Metric("rate", figure, "", "higher") for figure in figures[:taken]]))
+        judged.append(judge.decide(measured[:taken]))
     return judged
 
 

@@ -105,12 +105,20 @@ class Judge:
     def _fails(self, value: float, stretch: float = 1.0) -> bool:
         return self.verdict(value, stretch).outcome == "regressed"
 
-    def wants_more(self, figures: Sequence[float]) -> bool:
+    def _firm(self, measured: Sequence[Metric]) -> set[bool]:
+        """Whether each figure fails, for those whose whole interval says the same."""
+        sides = (set(map(self._fails, metric.interval or [metric.value])) for metric in measured)
+        return {side.pop() for side in sides if len(side) == 1}
+
+    def wants_more(self, measured: Sequence[Metric]) -> bool:
+        figures = [metric.value for metric in measured]
         middle = figures[median_position(figures, self.better)]
         if len(figures) == 1:
             return self._fails(middle, 1 - _CLOSE)
         if len(figures) < MIN_FIGURES or len(figures) >= MAX_FIGURES:
             return len(figures) < MIN_FIGURES
+        if self._fails(middle) and not self._firm(measured):
+            return True
         # The first figure was picked for being bad, so only the others can disagree.
         split = len({self._fails(figure) for figure in figures[1:]}) > 1
         return split or self._fails(middle, 1 - _CLOSE) != self._fails(middle, 1 + _CLOSE)
@@ -127,6 +135,9 @@ class Judge:
             verdict = replace(verdict, outcome="inconclusive", reason=reason, unconfirmed=True)
         elif verdict.outcome == "regressed" and self._is_scatter(figures, middle.value):
             verdict = replace(verdict, outcome="inconclusive", reason="its own figures differ by as much")
+        elif verdict.outcome == "regressed" and self._firm(measured) == {False}:
+            # As when some windows caught a GPU's dip at its power cap, and one did not.
+            verdict = replace(verdict, outcome="inconclusive", reason="only its unsteady figures fail")
         return replace(middle, verdict=verdict)
 
     def _is_scatter(self, figures: Sequence[float], middle: float) -> bool:

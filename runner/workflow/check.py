@@ -29,7 +29,7 @@ class _Trial:
 
     def wants_more(self) -> bool:
         return not self._failure and any(
-            judge.wants_more([metric.value for metric in measured])
+            judge.wants_more(measured)
             for judge, measured in zip(self._judges, self._measured, strict=True)
             if judge
         )

@@ -26,10 +26,39 @@ def judge_of(history, better="higher", tolerance=None, **more):
 
 
 def trial(judge, draw):
-    figures = [draw()]
-    while judge.wants_more(figures):
-        figures += [draw(), draw()]
-    return judge.decide([Metric("x", value, "", judge.better) for value in figures]).verdict
+    """`draw` gives a figure, or a figure and its interval's half-width."""
+
+    def measure():
+        value, margin = drawn if isinstance(drawn := draw(), tuple) else (drawn, 0)
+        return Metric(
+            "x", value, "", judge.better, interval=(value - margin, value + margin) if margin else None
+        )
+
+    measured = [measure()]
+    while judge.wants_more(measured):
+        measured += [measure(), measure()]
+    return judge.decide(measured).verdict
+
+
+# An unchanged f16 GEMM at 4096 on an H100, in percent: seven runs, then windows with and without a power dip.
+CAPPED_RUNS = [97.3, 100.5, 100, 100.6, 100, 100, 99.9]
+FIRST, DIP, OTHER_DIP, STEADY = (96.9, 2.3), (94, 5), (94.3, 4.6), (99.7, 0.7)
+
+
+@pytest.mark.parametrize(
+    ("draws", "outcome"),
+    [
+        ([FIRST, DIP, OTHER_DIP, STEADY, STEADY, STEADY, STEADY], "same"),
+        ([FIRST, DIP, OTHER_DIP, DIP, STEADY, DIP, DIP], "inconclusive"),
+        ([FIRST, DIP, OTHER_DIP, DIP, DIP, DIP, STEADY], "inconclusive"),
+        ([DIP] * 7, "regressed"),
+        ([DIP, (94, 0.7), DIP], "regressed"),
+        ([(85, 5)] * 3, "regressed"),
+    ],
+)
+def test_unsteady_figures_do_not_outvote_a_steady_one(draws, outcome):
+    verdict = trial(judge_of(CAPPED_RUNS), iter(draws).__next__)
+    assert (verdict.outcome, len(verdict.figures)) == (outcome, len(draws))
 
 
 @pytest.mark.parametrize(
