@@ -95,25 +95,28 @@ def test_a_scan_names_the_slow_chunk(probe, tamper):
     assert [m.labels["start_bytes"] for m in found.metrics[2:]] == [str(i * 2**20) for i in range(5)]
 
 
-def test_a_scan_does_not_blame_a_chunk_for_a_queues_slow_start():
-    class SlowToStart:  # synthetic
-        idle = True
+@pytest.mark.parametrize("microseconds", [[22, 22], [22] * 8, [22, 22, 23, 22, 21]])
+def test_a_scan_does_not_blame_a_chunk_for_its_place_in_the_queue(microseconds):
+    class SlowAtBothEnds:  # synthetic
+        def __init__(self):
+            self.queued = []
 
         def record(self, launches):
-            return launches
+            return launches[0]
 
         def submit(self, recordings):
-            seconds, self.idle = 101e-6 if self.idle else 88e-6, False
+            queued, place = self.queued, len(self.queued)
+            queued.append(recordings[0])
 
             def wait():
-                self.idle = True
-                return seconds
+                self.queued = []
+                return (queued[place] + 13 * (place == 0) + 5 * (place == len(queued) - 1)) / 1e6
 
             return wait
 
-    chunks = [Chunk(i + 1, i * 2**28, Buffer(None, 2**28)) for i in range(4)]
-    found = with_scan(Findings(metrics=()), SlowToStart(), chunks, [None] * 4, 10)
-    assert [metric.value for metric in found.metrics] == pytest.approx([2**28 / 88e3] * 4)
+    chunks = [Chunk(i + 1, i * 2**20, Buffer(None, 2**20)) for i in range(len(microseconds))]
+    found = with_scan(Findings(metrics=()), SlowAtBothEnds(), chunks, microseconds, 10)
+    assert [2**20 / 1e3 / metric.value for metric in found.metrics] == pytest.approx(microseconds)
 
 
 def test_a_share_of_free_memory_spans_allocations(probe, backend, monkeypatch):

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from runner.backends.base import KernelBackend
 from runner.benchmarks.memory.chunks import Chunk
@@ -14,6 +16,17 @@ from runner.model import Findings, Metric
 _ROUNDS = 4
 _ROUNDS_WITH_A_SUSPECT = 16
 _NAMED = 5
+
+
+def _round(backend: KernelBackend, recordings: Sequence[Any], first: int) -> NDArray[np.float64]:
+    """Each chunk's seconds. They run in turn, so that none is more in the cache than it was for the total.
+
+    A place in the queue has a cost of its own: NVIDIA's OpenCL adds 13 us to the first, and 5 to the last.
+    So an untimed launch leads, and each round begins at another chunk.
+    """
+    count = len(recordings)
+    pending = [backend.submit([recordings[index % count]]) for index in range(first - 1, first + count)]
+    return np.roll([wait() for wait in pending][1:], first)
 
 
 def with_scan(
@@ -27,11 +40,7 @@ def with_scan(
     recordings = [backend.record([launch]) for launch in launches]
     rates = np.zeros(len(chunks))
     for done in range(1, _ROUNDS_WITH_A_SUSPECT + 1):
-        # In turn, so that a chunk is no more in the cache than it was for the total.
-        # An untimed launch leads, as NVIDIA's OpenCL adds some 13 us to the first after a wait.
-        pending = [backend.submit([recording]) for recording in [recordings[-1], *recordings]]
-        _, *seconds = (wait() for wait in pending)
-        rates = np.maximum(rates, sizes / seconds / 1e9)
+        rates = np.maximum(rates, sizes / _round(backend, recordings, first=done) / 1e9)
         medians = {size: np.median(rates[sizes == size]) for size in set(sizes)}
         shortfalls = 100 * (1 - rates / [medians[size] for size in sizes])
         slow = [index for index in np.argsort(-shortfalls) if shortfalls[index] > slow_percent]
