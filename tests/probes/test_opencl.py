@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from runner.backends.opencl import discovery
+from runner.backends.opencl.backend import memory_object
 from runner.errors import UsageError
 from runner.model import Device
 
@@ -32,6 +33,12 @@ def test_more_launches_than_one_gate_holds_all_run(backend):
     launches = [add(1, 1, [data, np.uint32(1)]), add(1, 1, [data.slice(512, 4), np.uint32(2)])]
     assert backend.submit([backend.record(launches)] * 600)() > 0
     assert backend.download(data, np.uint32)[[0, 128]].tolist() == [600, 1200]
+
+
+def test_a_slice_at_the_start_is_a_sub_buffer_like_any_other(backend):
+    whole = backend.allocate(2048)
+    sizes = [memory_object(part).size for part in (whole, whole.slice(0, 512), whole.slice(512, 512))]
+    assert sizes == [2048, 512, 512]
 
 
 def test_lanes_start_after_and_end_before_the_main_stream(backend):

@@ -41,7 +41,9 @@ def memory_object(buffer: Buffer) -> Any:
     handle = buffer.memory.handle
     if buffer.on_host and buffer.memory.kind == "shared":
         return cl.SVM(_array(buffer))
-    return handle.get_sub_region(buffer.offset, buffer.size_bytes) if buffer.offset else handle
+    # Even at offset 0: NVIDIA's driver slows a launch on the parent for each sub-buffer that it has.
+    whole = buffer.size_bytes == handle.size
+    return handle if whole else handle.get_sub_region(buffer.offset, buffer.size_bytes)
 
 
 def _array(buffer: Buffer) -> Any:
