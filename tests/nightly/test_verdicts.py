@@ -41,6 +41,7 @@ def trial(judge, draw):
 
 
 # An unchanged f16 GEMM at 4096 on an H100, in percent: seven runs, then windows with and without a power dip.
+# The figures are real; the orders below are synthetic.
 CAPPED_RUNS = [97.3, 100.5, 100, 100.6, 100, 100, 99.9]
 FIRST, DIP, OTHER_DIP, STEADY = (96.9, 2.3), (94, 5), (94.3, 4.6), (99.7, 0.7)
 
