@@ -21,6 +21,8 @@ _CLOSE = 0.25
 _SETTLED_RUNS = 10
 # Three standard deviations of normal noise, in median absolute deviations.
 _SCATTER = 4.5
+# More than a GPU's dip at its power cap takes from a window that catches one: 6% on an H100.
+_DIP_PERCENT = 8.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,10 +107,14 @@ class Judge:
     def _fails(self, value: float, stretch: float = 1.0) -> bool:
         return self.verdict(value, stretch).outcome == "regressed"
 
-    def _firm(self, measured: Sequence[Metric]) -> set[bool]:
-        """Whether each figure fails, for those whose whole interval says the same."""
-        sides = (set(map(self._fails, metric.interval or [metric.value])) for metric in measured)
-        return {side.pop() for side in sides if len(side) == 1}
+    def _ends_fail(self, metric: Metric) -> list[bool]:
+        return [self._fails(end) for end in metric.interval or [metric.value]]
+
+    def _may_be_dips(self, measured: Sequence[Metric], middle: float) -> bool:
+        """A small change that no figure shows over its whole interval, in a series not known to be calm."""
+        small = self._change(middle, self.baseline.value) > -_DIP_PERCENT
+        calm = self.baseline.age >= _SETTLED_RUNS and self.baseline.noise_percent <= self._tolerance
+        return small and not calm and not any(all(self._ends_fail(metric)) for metric in measured)
 
     def wants_more(self, measured: Sequence[Metric]) -> bool:
         figures = [metric.value for metric in measured]
@@ -117,7 +123,7 @@ class Judge:
             return self._fails(middle, 1 - _CLOSE)
         if len(figures) < MIN_FIGURES or len(figures) >= MAX_FIGURES:
             return len(figures) < MIN_FIGURES
-        if self._fails(middle) and not self._firm(measured):
+        if self._fails(middle) and self._may_be_dips(measured, middle):
             return True
         # The first figure was picked for being bad, so only the others can disagree.
         split = len({self._fails(figure) for figure in figures[1:]}) > 1
@@ -135,10 +141,13 @@ class Judge:
             verdict = replace(verdict, outcome="inconclusive", reason=reason, unconfirmed=True)
         elif verdict.outcome == "regressed" and self._is_scatter(figures, middle.value):
             verdict = replace(verdict, outcome="inconclusive", reason="its own figures differ by as much")
-        elif verdict.outcome == "regressed" and self._firm(measured) == {False}:
-            # As when some windows caught a GPU's dip at its power cap, and one did not.
+        elif verdict.outcome == "regressed" and self._was_dips(measured, middle.value):
             verdict = replace(verdict, outcome="inconclusive", reason="only its unsteady figures fail")
         return replace(middle, verdict=verdict)
+
+    def _was_dips(self, measured: Sequence[Metric], middle: float) -> bool:
+        one_passed = any(not any(self._ends_fail(metric)) for metric in measured[1:])
+        return one_passed and len(measured) == MAX_FIGURES and self._may_be_dips(measured, middle)
 
     def _is_scatter(self, figures: Sequence[float], middle: float) -> bool:
         if self.baseline.age >= _SETTLED_RUNS or all(map(self._fails, figures)):

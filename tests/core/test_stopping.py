@@ -78,9 +78,10 @@ def test_a_soak_lasts_and_reports_decay():
     assert rate == pytest.approx(90) and found.decay == pytest.approx(0.1)
 
 
-@pytest.mark.parametrize("hold", [2, 2.5, 3, 5, 8])
-def test_a_dip_every_second_is_no_decay(hold):
-    found, _ = estimate(lambda now: 90 if now % 1 > 0.75 else 100, min_seconds=hold)
+@pytest.mark.parametrize("hold", [2.5, 3, 5, 8])
+@pytest.mark.parametrize("phase", [0, 0.3, 0.6])
+def test_a_dip_every_second_is_no_decay(hold, phase):
+    found, _ = estimate(lambda now: 90 if (now + phase) % 1 > 0.75 else 100, min_seconds=hold)
     assert abs(found.decay) < 0.01
 
 

@@ -51,15 +51,34 @@ FIRST, DIP, OTHER_DIP, STEADY = (96.9, 2.3), (94, 5), (94.3, 4.6), (99.7, 0.7)
     [
         ([FIRST, DIP, OTHER_DIP, STEADY, STEADY, STEADY, STEADY], "same"),
         ([FIRST, DIP, OTHER_DIP, DIP, STEADY, DIP, DIP], "inconclusive"),
-        ([FIRST, DIP, OTHER_DIP, DIP, DIP, DIP, STEADY], "inconclusive"),
         ([DIP] * 7, "regressed"),
         ([DIP, (94, 0.7), DIP], "regressed"),
         ([(85, 5)] * 3, "regressed"),
+        ([(97.2, 0.1), *[DIP] * 4, (94, 0.7), DIP], "regressed"),
     ],
 )
 def test_unsteady_figures_do_not_outvote_a_steady_one(draws, outcome):
     verdict = trial(judge_of(CAPPED_RUNS), iter(draws).__next__)
     assert (verdict.outcome, len(verdict.figures)) == (outcome, len(draws))
+
+
+def test_dips_are_allowed_for_in_an_old_series_that_has_them():
+    verdict = trial(judge_of(CAPPED_RUNS * 4), iter([DIP] * 6 + [STEADY]).__next__)
+    assert (verdict.outcome, verdict.reason) == ("inconclusive", "only its unsteady figures fail")
+
+
+@pytest.mark.parametrize(
+    ("history", "figures"),
+    [
+        ([100] * 10, [DIP] * 6 + [STEADY]),  # the series has shown that it does not dip
+        ([100] * 7, [(70, 40)] * 6 + [STEADY]),  # no dip is so deep
+        ([100] * 7, [DIP, DIP, STEADY]),  # time ran out
+        ([100] * 7, [(98.3, 0.1)] + [DIP] * 6),  # the first made it a suspect
+    ],
+)
+def test_a_steady_figure_does_not_hide_an_intermittent_regression(history, figures):
+    measured = [Metric("x", x, "", "higher", interval=(x - margin, x + margin)) for x, margin in figures]
+    assert judge_of(history).decide(measured).verdict.outcome == "regressed"
 
 
 @pytest.mark.parametrize(
