@@ -81,8 +81,8 @@ def test_cases_that_make_no_sense_are_refused(benchmark, matrix, message):
         cases(benchmark, matrix)
 
 
-def on_gpu(kernels, config, *more):
-    return runner_json("run", config, "--backend", kernels, *more)["results"]
+def on_gpu(kernels, config):
+    return runner_json("run", config, "--backend", kernels)["results"]
 
 
 @pytest.mark.gpu
@@ -95,6 +95,7 @@ def test_a_sound_gpu_passes(config, kernels):
         if kernels == "opencl":  # its kernels cannot reach the host, and CLBlast is optional
             may_lack |= params.get("test", "").endswith("_sm") or result["workload"] == "gemm"
         assert result["status"] == "passed" or may_lack, result["reason"]
+        assert result["metrics"] or result["suite"] not in ("memory", "pageable")
 
 
 @pytest.mark.gpu
