@@ -30,7 +30,7 @@ GROUPS = 8
 _T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365}
 # A shorter hold says nothing about heat.
 DECAY_SECONDS = 2.0
-# Those dips come this often, so a shorter stretch would show where it fell among them, and not a decay.
+# Power dips come this often, so a shorter stretch would show where it fell among them, and not a decay.
 DIP_PERIOD_SECONDS = 1.0
 
 Stop = Literal["converged", "time limit", "fixed count"]
