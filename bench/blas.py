@@ -11,7 +11,7 @@ from pathlib import Path
 
 from common import Targets, run_json
 
-from runner.benchmarks.blas.tuned.race import LIBRARY
+from runner.workloads.blas.tuned.race import LIBRARY
 
 BOTH = ["vendor", "tuned"]
 # Sizes that no constant in the tuned code was chosen on.
@@ -96,8 +96,8 @@ def torch_rate(backend, params: dict) -> float:
     import numpy as np
     import torch
 
-    from runner.benchmarks.blas.operands import Operands
-    from runner.catalog.blas import build_call
+    from runner.workloads.blas.operands import Operands
+    from runner.workloads.blas.spec import build_call
 
     call = build_call("gemm_ex", params)
     buffers = Operands(backend, call, params["initialization"], seed=0, copies=1).buffers(0)
@@ -119,7 +119,7 @@ def torch_rate(backend, params: dict) -> float:
 
 
 def against_torch(targets: Targets, flags: list[str]) -> None:
-    from runner.backends import open_backend
+    from runner.devices.backends import open_backend
     from runner.workflow.machine import Machine
 
     matrix = {

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from common import RUNNER, Targets, timed
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests" / "fleet"))
-import synthetic
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+from helpers import fleets as synthetic
 
 STRAGGLERS = 20
 

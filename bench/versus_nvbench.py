@@ -30,9 +30,10 @@ def nvbench_round(folder: Path) -> None:
     """Hands each case's launch to nvbench, and writes its time per launch and the seconds that it took."""
     import cuda.bench as nvbench
 
-    from runner import backends, catalog
-    from runner.benchmarks.bench import Bench
-    from runner.hardware.sensors import Sensors
+    from runner.devices import backends
+    from runner.devices.sensors import Sensors
+    from runner.harness.bench import Bench
+    from runner.spec import registry
     from runner.workflow.machine import Machine
     from runner.workflow.placement import place
     from runner.workflow.selection import Selection
@@ -54,7 +55,7 @@ def nvbench_round(folder: Path) -> None:
                 spent[case.id] = time.perf_counter() - start
                 return super().time(case, launches, *options)
 
-        resolve_name(catalog.workloads()[case.workload].implementation)(case, Handover(backend, Sensors()))
+        resolve_name(registry.workloads()[case.workload].implementation)(case, Handover(backend, Sensors()))
 
     nvbench.register(measure).add_string_axis("case", list(jobs))
     nvbench.run_all_benchmarks(["nvbench", "--json", str(folder / "nvbench.json")])

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from runner import backends
+from runner.devices import backends
 from runner.errors import UsageError, suggest
+from runner.export import formats
+from runner.export.rows import rows as _rows
 from runner.model import Case, Metric, Result, Run, Verdict
-from runner.publish import formats
-from runner.publish.rows import rows as _rows
 from runner.store.folders import find_run
 from runner.store.journal import read_run
 from runner.workflow import placement
@@ -59,9 +59,9 @@ class Benchmarks:
     ) -> Run:
         """Measures every case and stores the run. A failed case raises nothing: see `Run.exit_status`."""
         filed = {str(key): str(value) for key, value in (labels or {}).items()}
-        conduct = running.Conduct(running.machine_label(machine), filed, check)
+        run_options = running.RunOptions(running.machine_label(machine), filed, check)
         folder = None if resume is None else _folder(resume, results)
-        return running.run(self._selection, Path(results), _Listener(on_result), folder, conduct)
+        return running.run(self._selection, Path(results), _Listener(on_result), folder, run_options)
 
 
 def _listed(given: _Path | Iterable[_Path]) -> list[str]:

@@ -30,3 +30,6 @@ def isolated(request, tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("AMDGPU_", "THEROCK_", "BENCHMARK_DB_", "GITHUB_", "API_KEY")):
             monkeypatch.delenv(name)
+
+
+pytest_plugins = ["helpers.probe_fixtures", "helpers.server_fixtures"]

@@ -13,7 +13,7 @@ from types import FrameType
 from runner import __version__
 from runner.cli import commands
 from runner.cli.actions import add_debug
-from runner.errors import UsageError
+from runner.errors import UsageError, cut_short
 from runner.workflow.deadline import Terminated
 
 _SHOWN_PROBLEMS = 200
@@ -41,10 +41,8 @@ def build_parser(only: str | None = None) -> argparse.ArgumentParser:
 def _complain(*messages: str) -> None:
     from runner.cli.messages import say
 
-    for message in messages[:_SHOWN_PROBLEMS]:
-        say(f"error: {message}")
-    if len(messages) > _SHOWN_PROBLEMS:
-        say(f"... and {len(messages) - _SHOWN_PROBLEMS} more")
+    for line in cut_short([f"error: {message}" for message in messages], _SHOWN_PROBLEMS):
+        say(line)
 
 
 def _silence(descriptor: int) -> None:

@@ -13,7 +13,7 @@ def add_format(parser: ArgumentParser) -> None:
 
 
 def _cell(value: Any) -> str:
-    from runner.publish.text import figure, pairs
+    from runner.export.text import figure, pairs
 
     if isinstance(value, Mapping):
         return pairs(value)
@@ -23,12 +23,12 @@ def _cell(value: Any) -> str:
 
 
 def table(title: str, rows: Sequence[Mapping[str, Any]]) -> str:
-    from runner.publish.formats.table import draw
-    from runner.publish.sheet import sheet_of
+    from runner.export.formats.table import draw
+    from runner.export.table import table_of
 
     numbers = {key for row in rows for key, value in row.items() if isinstance(value, int | float)}
     cells = [{key.replace("_percent", " %"): _cell(value) for key, value in row.items()} for row in rows]
-    return draw(sheet_of(title, cells, [key for key in rows[0] if key not in numbers])) if rows else ""
+    return draw(table_of(title, cells, [key for key in rows[0] if key not in numbers])) if rows else ""
 
 
 def show(form: str, name: str, rows: Sequence[Mapping[str, Any]]) -> None:

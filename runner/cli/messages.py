@@ -3,7 +3,7 @@
 import sys
 from contextlib import suppress
 
-from runner.publish.text import printable
+from runner.export.text import printable
 
 
 def say(message: str) -> None:

@@ -1,13 +1,24 @@
 """Flags that several commands share."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runner import backends
+from runner.devices import backends
+from runner.units import seconds_in
 
 if TYPE_CHECKING:
     from runner.workflow.selection import Selection
+
+
+def duration(text: str, most_days: int = 30) -> float:
+    """Reads a flag's time, in seconds."""
+    seconds = seconds_in(text)
+    if not seconds or not 0 < seconds <= most_days * 86400:
+        raise ArgumentTypeError(
+            f"expected a time such as 90s, 20m or 1:30:00, up to {most_days} days; found {text!r:.40}"
+        )
+    return seconds
 
 
 def add_configs(parser: ArgumentParser, required: bool = True) -> None:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from runner.cli.messages import say
 from runner.errors import UsageError, suggest
+from runner.export import formats
+from runner.export.files import append_file, check_writable, write_file
 from runner.model import Run
-from runner.publish import formats
-from runner.publish.files import append_file, check_writable, write_file
 
 # GitHub drops the whole summary of a step that writes more.
 _SUMMARY_BYTES = 2**20
@@ -106,7 +106,7 @@ class Outputs:
 
 
 def _markdown_within(run: Run, limit_bytes: int) -> str:
-    from runner.publish.formats import markdown
+    from runner.export.formats import markdown
 
     return markdown.render(run, limit_bytes)
 

@@ -6,8 +6,8 @@ from contextlib import nullcontext
 from typing import Any
 
 from runner.cli.messages import say
+from runner.export.text import figure, printable
 from runner.model import Job, Result, Run
-from runner.publish.text import figure, printable
 from runner.workflow.run import Observer
 
 

@@ -6,11 +6,11 @@ from decimal import Decimal
 from itertools import chain, islice
 from typing import Any
 
-from runner.catalog.declare import Workload, number
 from runner.config.document import Place
 from runner.config.values import Reader
 from runner.errors import suggest
 from runner.model import Params
+from runner.spec.declare import Workload, number
 
 RANGE = {
     "type": "object",
@@ -28,7 +28,7 @@ _CHECKED_VALUES = 64
 
 
 @dataclass(frozen=True)
-class Series:
+class AxisValues:
     """Values that can be counted without being listed."""
 
     count: int
@@ -38,7 +38,7 @@ class Series:
 @dataclass(frozen=True)
 class Axis:
     keys: frozenset[str]  # the parameters that it sets
-    rows: Series  # of mappings from those parameters to values
+    rows: AxisValues  # of mappings from those parameters to values
     place: Place
 
 
@@ -65,7 +65,7 @@ class AxisReader:
         if isinstance(value, dict):
             return self._zipped({key: self.series(key, value[key], place.at(key)) for key in value}, place)
         rows = [self.row(item, place.at(index)) for index, item in enumerate(items)]
-        return Axis(frozenset(chain.from_iterable(rows)), Series(len(rows), lambda: rows), place)
+        return Axis(frozenset(chain.from_iterable(rows)), AxisValues(len(rows), lambda: rows), place)
 
     def row(self, item: Any, place: Place) -> Params:
         if not isinstance(item, dict):
@@ -75,21 +75,21 @@ class AxisReader:
             key: self._value(key, item[key], place.at(key)) for key in item if self._knows(key, place.at(key))
         }
 
-    def series(self, name: str, value: Any, place: Place) -> Series:
+    def series(self, name: str, value: Any, place: Place) -> AxisValues:
         if not self._knows(name, place):
-            return Series(0, list)
+            return AxisValues(0, list)
         if value == []:
             place.report("the list is empty, so the suite would have no cases")
         listed = isinstance(value, list)
         if listed and all(map(self._readers[name].plainly_accepts, value)):
-            return Series(len(value), lambda: value)
+            return AxisValues(len(value), lambda: value)
         parts = [
             self._part(name, item, place.at(index) if listed else place)
             for index, item in enumerate(_as_list(value))
         ]
-        return Series(sum(p.count for p in parts), lambda: chain.from_iterable(p.values() for p in parts))
+        return AxisValues(sum(p.count for p in parts), lambda: chain.from_iterable(p.values() for p in parts))
 
-    def _zipped(self, columns: dict[str, Series], place: Place) -> Axis:
+    def _zipped(self, columns: dict[str, AxisValues], place: Place) -> Axis:
         counts = {name: series.count for name, series in columns.items()}
         if len(set(counts.values()) - {0}) > 1:
             lengths = ", ".join(f"{name} has {count}" for name, count in counts.items())
@@ -99,7 +99,7 @@ class AxisReader:
             for values in zip(*(series.values() for series in columns.values()), strict=True):
                 yield dict(zip(columns, values, strict=True))
 
-        return Axis(frozenset(columns), Series(max(counts.values(), default=0), rows), place)
+        return Axis(frozenset(columns), AxisValues(max(counts.values(), default=0), rows), place)
 
     def _knows(self, name: str, place: Place) -> bool:
         workload = self._workload
@@ -123,17 +123,17 @@ class AxisReader:
             self._accepted[key] = value
         return self._accepted[key]
 
-    def _part(self, name: str, item: Any, place: Place) -> Series:
+    def _part(self, name: str, item: Any, place: Place) -> AxisValues:
         if not _is_range(item):
             value = self._value(name, item, place)
-            return Series(1, lambda: (value,))
+            return AxisValues(1, lambda: (value,))
         count, nth = _range(item, place)
         if count <= _CHECKED_VALUES:
             values = [self._value(name, nth(index), place) for index in range(count)]
-            return Series(count, lambda: values)
+            return AxisValues(count, lambda: values)
         for index in (*islice(range(count), 2), count - 1):
             self._value(name, nth(index), place)
-        return Series(count, lambda: map(nth, range(count)))
+        return AxisValues(count, lambda: map(nth, range(count)))
 
 
 def _range(item: dict[str, Any], place: Place) -> tuple[int, Callable[[int], Any]]:

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from runner.config import therock
 from runner.config.document import Place, parse_yaml, read_document
 from runner.config.source import Config, SuiteSource, family_at, read_config
 from runner.config.suites import Layer, mapping_at, read_layer
 from runner.errors import UsageError, suggest
 from runner.resources import CONFIGS
+from runner.therock import configs as therock
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _GLOB = re.compile(r"[*?[]")

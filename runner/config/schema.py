@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from runner import catalog
-from runner.catalog.declare import Schema, Workload
 from runner.config.axes import RANGE
 from runner.config.source import KINDS, TOP_LEVEL
 from runner.config.suites import STRUCTURE
+from runner.spec import registry
+from runner.spec.declare import Schema, Workload
 
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
@@ -57,12 +57,12 @@ def _matrix(workload: Workload, definitions: dict[str, Any]) -> Schema:
 
 
 def _layer(**more: Any) -> Schema:
-    keys = {key: _ref(f"suite.{key}") for key in (*STRUCTURE, *catalog.settings())}
+    keys = {key: _ref(f"suite.{key}") for key in (*STRUCTURE, *registry.settings())}
     return {"type": ["object", "null"], "properties": keys | more, "additionalProperties": False}
 
 
 def _definitions() -> dict[str, Any]:
-    keys = {**STRUCTURE, **catalog.settings()}
+    keys = {**STRUCTURE, **registry.settings()}
     return {
         f"suite.{key}": {
             "description": schema.get("description", ""),
@@ -73,7 +73,7 @@ def _definitions() -> dict[str, Any]:
 
 
 def config_schema() -> Schema:
-    workloads = catalog.workloads().values()
+    workloads = registry.workloads().values()
     definitions = _definitions() | {
         "range": _as_typed(RANGE),
         "group": {"type": ["array", "object", "null"], "items": {"type": "object"}},

@@ -5,15 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from runner import catalog, families
-from runner.catalog.declare import Workload, text
-from runner.catalog.programs import COMMAND_SETTINGS
+from runner import families
 from runner.config.document import Place, read_document
 from runner.config.suites import Layer, Suite, mapping_at, merge, read_layer
 from runner.config.values import Reader
 from runner.errors import UsageError, suggest
 from runner.families import Chain
 from runner.model import Params
+from runner.spec import registry
+from runner.spec.declare import Workload, text
+from runner.spec.programs import COMMAND_SETTINGS
 
 NAME = text("Part of every case's id.", minLength=1, maxLength=200, **{"not": {"pattern": "/"}})
 TOP_LEVEL = {
@@ -121,7 +122,7 @@ def _read_suite(parts: list[Part], folder: Path) -> SuiteSource:
     elif not _DEFINITION.search(file := str(data.get("tool", "")).strip()):
         workload = _workload(data, place)
     elif definition := _definition(folder / file, place.at("tool")):
-        workload = catalog.workloads()["command"]
+        workload = registry.workloads()["command"]
         parts = [parts[0], definition, parts[1]] if data is own else [definition, *parts]
     if workload and workload.kind != "command":
         for key in own.keys() & COMMAND_SETTINGS:
@@ -136,7 +137,7 @@ def _read_suite(parts: list[Part], folder: Path) -> SuiteSource:
 
 def _workload(data: dict[str, Any], place: Place) -> Workload | None:
     (kind,) = data.keys() & KINDS
-    choices = {key.lower(): found for key, found in catalog.workloads().items() if found.kind == kind}
+    choices = {key.lower(): found for key, found in registry.workloads().items() if found.kind == kind}
     name = kind if kind == "command" else str(data[kind]).strip()
     if name.lower() not in choices:
         names = (workload.name for workload in choices.values())

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from runner import catalog
-from runner.catalog.declare import Schema, Workload
 from runner.config.axes import Axis, AxisReader
 from runner.config.document import Place
 from runner.config.values import Reader
 from runner.errors import suggest
 from runner.model import Params
+from runner.spec import registry
+from runner.spec.declare import Schema, Workload
 
 # Matches a case whose every named parameter has one of the listed values.
 Condition = Mapping[str, list[Any]]
@@ -72,7 +72,7 @@ def mapping_at(data: Any, place: Place) -> dict[str, Any]:
 
 def read_layer(data: Any, place: Place, workload: Workload | None, handled: Iterable[str] = ()) -> Layer:
     """Reads suite keys, but for those `handled` by the caller. With no workload, parameters go unread."""
-    schemas = {**STRUCTURE, **catalog.settings()}
+    schemas = {**STRUCTURE, **registry.settings()}
     given, earlier_problems = {}, len(place.problems)
     for key, value in mapping_at(data, place).items():
         if key in schemas:

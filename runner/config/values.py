@@ -4,29 +4,15 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from fractions import Fraction
 from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
 
-from runner.catalog.declare import Schema
 from runner.config.document import Place
 from runner.errors import suggest
+from runner.spec.declare import Schema
+from runner.units import quantity
 
-_SIZES = {"": 1, "b": 1} | {
-    prefix + suffix: base**power
-    for power, prefix in enumerate("kmgt", start=1)
-    for suffix, base in (("b", 1000), ("i", 1024), ("ib", 1024))
-}
-_DURATIONS: dict[str, int | Fraction] = {
-    "": 1,
-    "ms": Fraction(1, 1000),
-    "s": 1,
-    "m": 60,
-    "min": 60,
-    "h": 3600,
-}
-_QUANTITY = re.compile(r"([-+]?(?:\d(?:_?\d){0,30}\.?\d{0,30}|\.\d{1,30})(?:e[-+]?\d{1,2})?)\s*([a-z]*)")
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TYPE_NAMES = {
     "integer": "a whole number",
@@ -37,15 +23,6 @@ _TYPE_NAMES = {
     "object": "a mapping",
     "null": "nothing",
 }
-
-
-def quantity(value: Any, unit: str | None = None) -> Any:
-    """`"4096"`, `1e6`, `512 MiB` or `90s` as a number; anything else unchanged."""
-    units = _DURATIONS if unit == "seconds" else _SIZES
-    if isinstance(value, str) and (match := _QUANTITY.fullmatch(value.strip().lower())) and match[2] in units:
-        exact = Fraction(match[1].replace("_", "")) * units[match[2]]
-        return int(exact) if exact.denominator == 1 else float(exact)
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def canonical(value: Any, schema: Schema) -> Any:

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from runner.errors import UsageError
 from runner.model import Case, Device
-from runner.tools.templates import render, render_words
-from runner.tools.tool import Command, Tool
+from runner.programs.templates import render, render_words
+from runner.programs.tool import Command, Tool
 
 
 @dataclass(frozen=True)
-class Launch:
+class Invocation:
     argv: list[str]
     env: Mapping[str, str]  # over ours
     cwd: Path
@@ -66,7 +66,7 @@ class Finder:
 
     def launch(
         self, tool: Tool, command: Command, case: Case, env: Mapping[str, str] | None = None
-    ) -> Launch:
+    ) -> Invocation:
         """Raises UsageError if the program, its launcher, its folder or its input is not there."""
         settings, params = case.settings, case.params
         program = self._program(self.names(command, case), case)
@@ -82,7 +82,7 @@ class Finder:
             notes.append(f"ran {program}, as {self._given[0]} has none")
         cwd = self._directory(tool, case, Path(program))
         environment = {**(env or {}), **own, **command.env}
-        return Launch([*argv, program, *command.arguments], environment, cwd, command.stdin, tuple(notes))
+        return Invocation([*argv, program, *command.arguments], environment, cwd, command.stdin, tuple(notes))
 
     def _directory(self, tool: Tool, case: Case, program: Path) -> Path:
         where = f"{case.config}/{case.suite}"
@@ -109,7 +109,7 @@ class Finder:
         return best
 
 
-def command_line(launch: Launch, case: Case) -> str:
+def command_line(launch: Invocation, case: Case) -> str:
     """For a shell. The working directory is named only if it is not the config's."""
     place = ["-C", str(launch.cwd)] if launch.cwd != case.directory else []
     setting = [*place, *(f"{key}={value}" for key, value in launch.env.items())]

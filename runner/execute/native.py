@@ -12,15 +12,15 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from runner.catalog.programs import adapt, scope_of
 from runner.errors import UsageError
 from runner.execute import pilot
-from runner.execute.launch import Finder, Launch, showing_only
+from runner.execute.launch import Finder, Invocation, showing_only
 from runner.execute.processes import Aborted, Ending, Processes, tail_of
 from runner.model import Case, Device, Findings, Job
-from runner.tools.log import Log
-from runner.tools.section import TIME, Section, combine, findings_of
-from runner.tools.tool import Command, Tool
+from runner.programs.log import Log
+from runner.programs.section import TIME, Section, combine, findings_of
+from runner.programs.tool import Command, Tool
+from runner.spec.programs import adapt, scope_of
 
 _LOGS = "logs"
 _LISTING_SECONDS = 60
@@ -118,7 +118,7 @@ class Native:
             found.append(self._once(tool, case, launch, deadline))
         return combine(found, repeats)
 
-    def _once(self, tool: Tool, case: Case, launch: Launch, deadline: float) -> Findings:
+    def _once(self, tool: Tool, case: Case, launch: Invocation, deadline: float) -> Findings:
         log = self._new_log(case, case.id)
         self._processes.start(launch, log, deadline)
         ending = self._ending()
@@ -153,7 +153,7 @@ class Native:
     def _command(self, tool: Tool, case: Case) -> Command:
         return tool.command(case, self._device.vendor)
 
-    def _launch(self, tool: Tool, command: Command, case: Case) -> Launch:
+    def _launch(self, tool: Tool, command: Command, case: Case) -> Invocation:
         return self._finder.launch(tool, command, case, {} if scope_of(case) == "node" else self._only)
 
     def _new_log(self, case: Case, title: str) -> Path:
@@ -167,7 +167,7 @@ class Native:
                 break
         return path
 
-    def _sourced(self, findings: Findings, launch: Launch, log: Path) -> Findings:
+    def _sourced(self, findings: Findings, launch: Invocation, log: Path) -> Findings:
         return replace(
             findings,
             details={"command": shlex.join(launch.argv), **findings.details},

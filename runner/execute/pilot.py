@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from runner.measure.stopping import MIN_SAMPLES, SETTLE_SECONDS, WINDOW_SECONDS
 from runner.model import Case, Findings, Params
-from runner.tools.rocblas import PROTOCOL
+from runner.workloads.blas.rocblas_bench import PROTOCOL
 
 _TRIAL = {"cold_iterations": 2, "iterations": 5}
 # A trial overstates the time of a short call, since so few calls share the wait at the end.

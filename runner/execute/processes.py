@@ -12,9 +12,9 @@ from multiprocessing.connection import Pipe
 from pathlib import Path
 
 from runner.execute.environment import child_environment
-from runner.execute.launch import Launch
+from runner.execute.launch import Invocation
 from runner.execute.supervisor import describe_exit
-from runner.tools.log import MAX_LOG_BYTES, blocks_of
+from runner.programs.log import MAX_LOG_BYTES, blocks_of
 
 _GUARDIAN = Path(__file__).with_name("guardian.py")
 # Longer than a guardian takes to give up on a program that will not die.
@@ -42,7 +42,7 @@ class Processes:
         self.ending: Ending | None = Ending()  # of the latest program; None while it runs
         self.deadline = 0.0  # by time.monotonic
 
-    def start(self, launch: Launch, log: Path, deadline: float) -> None:
+    def start(self, launch: Invocation, log: Path, deadline: float) -> None:
         if self._aborted:
             raise Aborted
         if not self._guardian:

@@ -12,11 +12,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from runner.catalog import programs
-from runner.catalog.programs import NATIVE
 from runner.errors import UsageError
 from runner.execute.supervisor import Worker, WorkerLost
 from runner.model import Device, Findings, Job, Result, timestamp
+from runner.spec import programs
+from runner.spec.programs import NATIVE
 
 if TYPE_CHECKING:
     from runner.execute.native import Native
@@ -28,7 +28,7 @@ def scope_of(job: Job) -> str:
     return programs.scope_of(job.case)
 
 
-class Station:
+class DeviceRunner:
     """One device: its worker, its native programs, and the one thread that talks to them."""
 
     def __init__(self, device: Device, bin_dir: str | None) -> None:
@@ -42,7 +42,7 @@ class Station:
         try:
             libraries = {k: v for name in backends for k, v in self.worker.open(name, self.device).items()}
             has_sensors = self.device.vendor != "cpu"
-            state = self.worker.call("runner.hardware.sensors:state_of", self.device) if has_sensors else {}
+            state = self.worker.call("runner.devices.sensors:state_of", self.device) if has_sensors else {}
         except WorkerLost as lost:
             raise UsageError(f"{self.device.name} ({self.device.id}) cannot be opened: {lost}") from lost
         return {"libraries": libraries, "state": state}
@@ -77,7 +77,7 @@ class Station:
 
 class Scheduler:
     def __init__(self, devices: Iterable[Device], bin_dir: str | None = None) -> None:
-        self._stations = {device.id: Station(device, bin_dir) for device in devices}
+        self._device_runners = {device.id: DeviceRunner(device, bin_dir) for device in devices}
         self._host_link = threading.Lock()
         self._emitting = threading.Lock()
         self._aborted = False
@@ -88,26 +88,29 @@ class Scheduler:
 
     def __exit__(self, *_: object) -> None:
         self.abort()
-        for station in self._stations.values():
-            station.thread.submit(station.stop)
-        for station in self._stations.values():
-            station.thread.shutdown()
+        for device_runner in self._device_runners.values():
+            device_runner.thread.submit(device_runner.stop)
+        for device_runner in self._device_runners.values():
+            device_runner.thread.shutdown()
 
     def abort(self) -> None:
         """Ends the running cases, which leave no result, and starts no more. Any thread may call this."""
         with self._emitting:
             self._aborted = True
-        while True:  # a station may be just starting a process
-            for station in self._stations.values():
-                station.kill()
+        while True:  # a device_runner may be just starting a process
+            for device_runner in self._device_runners.values():
+                device_runner.kill()
             if not wait(self._futures, timeout=0.05).not_done:
                 return
 
-    def _each(self, task: Callable[[Station], T]) -> dict[str, T]:
-        self._futures = [station.thread.submit(task, station) for station in self._stations.values()]
+    def _each(self, task: Callable[[DeviceRunner], T]) -> dict[str, T]:
+        self._futures = [
+            device_runner.thread.submit(task, device_runner)
+            for device_runner in self._device_runners.values()
+        ]
         for future in wait(self._futures, return_when=FIRST_EXCEPTION).done:
             future.result()
-        return {key: future.result() for key, future in zip(self._stations, self._futures, strict=True)}
+        return {key: future.result() for key, future in zip(self._device_runners, self._futures, strict=True)}
 
     def describe(self, jobs: Sequence[Job] = ()) -> dict[str, dict[str, Any]]:
         """Readies each device for its jobs, and tells its libraries and state by device id."""
@@ -126,16 +129,20 @@ class Scheduler:
             self._each(partial(self._work, [job for key in stage for job in suites[key]], emit, folder))
 
     def _work(
-        self, jobs: Sequence[Job], emit: Callable[[Result], None], folder: Path | None, station: Station
+        self,
+        jobs: Sequence[Job],
+        emit: Callable[[Result], None],
+        folder: Path | None,
+        device_runner: DeviceRunner,
     ) -> None:
-        own = (job for job in jobs if job.device.id == station.device.id)
+        own = (job for job in jobs if job.device.id == device_runner.device.id)
         for _, group in groupby(own, key=lambda job: (job.case.config, job.case.suite, job.backend)):
             suite = list(group)
             with self._host_link if scope_of(suite[0]) == "link" else nullcontext():
                 if self._aborted:
                     return
                 started, clock = timestamp(), time.monotonic()
-                for job, findings in station.run(suite, folder):
+                for job, findings in device_runner.run(suite, folder):
                     if scope_of(job) == "node":  # no one GPU is to blame for it
                         findings = replace(findings, details={**findings.details, "scope": "node"})
                     with self._emitting:

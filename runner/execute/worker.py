@@ -10,13 +10,14 @@ from multiprocessing.connection import Connection
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from runner import backends, catalog
+from runner.devices import backends
+from runner.devices.sensors import sensors_of
 from runner.errors import CaseFailed, CaseSkipped, UsageError
-from runner.hardware.sensors import sensors_of
 from runner.model import Device, Findings, Job
+from runner.spec import registry
 
 if TYPE_CHECKING:
-    from runner.benchmarks.bench import Bench
+    from runner.harness.bench import Bench
 
 _PR_SET_PDEATHSIG = 1
 
@@ -45,7 +46,7 @@ def serve(descriptor: int, parent: int) -> None:
 
 @cache
 def _bench(backend: str, device: Device) -> "Bench":
-    from runner.benchmarks.bench import Bench
+    from runner.harness.bench import Bench
 
     return Bench(backends.open_backend(backend, device), sensors_of(device))
 
@@ -55,7 +56,7 @@ def open_backend(backend: str, device: Device) -> dict[str, Any]:
 
 
 def run_job(job: Job) -> Findings:
-    implementation = resolve_name(catalog.workloads()[job.case.workload].implementation)
+    implementation = resolve_name(registry.workloads()[job.case.workload].implementation)
     bench = _bench(job.backend, job.device)
     with bench.one_case():
         try:

@@ -17,7 +17,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 
 from runner.errors import UsageError, suggest
-from runner.fleet.booking import Booking
+from runner.fleet.slurm_options import SlurmOptions
 from runner.judge.peers.records import Kind
 from runner.store.folders import new_run_id
 from runner.store.journal import Journal, records
@@ -46,7 +46,7 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Ledger:
-    bookings: list[Booking]  # the first, and then each resume's
+    submissions: list[SlurmOptions]  # the first, and then each resume's
     attempts: dict[str, Attempt]
     jobs: set[str]  # every id so far
 
@@ -79,7 +79,7 @@ class Fleet:
         # Listing the folder refreshes a network file system's memory that the file was not there.
         return self.node_folder(node).is_dir() and "done" in os.listdir(self.node_folder(node))  # noqa: PTH208
 
-    def last_words(self, attempt: Attempt) -> str | None:
+    def last_log_line(self, attempt: Attempt) -> str | None:
         """The last line of the job's log. None if the job wrote no log here."""
         try:
             with (self.node_folder(attempt.node) / f"slurm-{attempt.job}.log").open("rb") as log:
@@ -93,15 +93,15 @@ class Fleet:
         return Journal(self.folder / _LEDGER)
 
     def ledger(self) -> Ledger:
-        bookings, attempts, jobs = [], {}, set()
+        submissions, attempts, jobs = [], {}, set()
         for _, record in records(self.folder / _LEDGER):
             if record["type"] == "booking":
-                bookings.append(msgspec.convert(record["booking"], Booking))
+                submissions.append(msgspec.convert(record["booking"], SlurmOptions))
             elif record["type"] == "node":
                 attempt = msgspec.convert(record["attempt"], Attempt)
                 attempts[attempt.node] = attempt
                 jobs.add(attempt.job or "")
-        return Ledger(bookings, attempts, jobs)
+        return Ledger(submissions, attempts, jobs)
 
 
 def read_json(path: Path, kind: type[T]) -> T:
@@ -113,7 +113,9 @@ def read_json(path: Path, kind: type[T]) -> T:
         raise UsageError(f"{path}: damaged ({error})") from error
 
 
-def create_fleet(results: Path, request: Mapping[str, Any], booking: Booking, nodes: Sequence[str]) -> Fleet:
+def create_fleet(
+    results: Path, request: Mapping[str, Any], slurm_options: SlurmOptions, nodes: Sequence[str]
+) -> Fleet:
     """The folder appears whole or not at all."""
     if "\\" in str(results.resolve()):
         raise UsageError(f"{results}: Slurm cannot log to a path with a backslash in it")
@@ -125,7 +127,7 @@ def create_fleet(results: Path, request: Mapping[str, Any], booking: Booking, no
             json.dumps({"format_version": FORMAT_VERSION, "id": fleet_id, **request})
         )
         with draft.journal() as journal:
-            journal.append("booking", booking=asdict(booking))
+            journal.append("booking", booking=asdict(slurm_options))
             for node in nodes:
                 journal.append("node", attempt=Attempt(node))
         return Fleet(draft.folder.rename(draft.folder.with_name(fleet_id)))

@@ -9,9 +9,9 @@ from typing import Any
 import yaml
 
 from runner.errors import UsageError
+from runner.export.files import check_writable, write_file
+from runner.export.text import printable
 from runner.judge.peers.records import Assessment, Spread
-from runner.publish.files import check_writable, write_file
-from runner.publish.text import printable
 
 _MARK = "# Written by `runner fleet limits`, which replaces this file for as long as this line opens it.\n"
 _DIGITS = 4

@@ -11,11 +11,11 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from runner.errors import UsageError
+from runner.export.hostlist import fold
 from runner.fleet.documents import NotResults, document_header, read_document
 from runner.judge.peers.figures import Figures
 from runner.judge.peers.records import Problem
 from runner.model import Run
-from runner.publish.hostlist import fold
 from runner.store.journal import JOURNAL, read_header, read_run
 
 _NODES_PER_BATCH = 25

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from runner.errors import UsageError
 from runner.execute.environment import child_environment
+from runner.units import seconds_in
 
 _ANSWER_SECONDS = 60
 # Variables that would filter or reshape what we ask for, and those that describe this machine's GPUs
@@ -49,7 +50,7 @@ class Slot:
     is_default: bool
     state: str
     gpus: int
-    time_limit_seconds: int | None
+    time_limit_seconds: float | None
     reason: str
 
     @property
@@ -65,7 +66,7 @@ class Slot:
 class QueuedJob:
     id: str
     state: str
-    elapsed_seconds: int
+    elapsed_seconds: float
     node: str
     reason: str
 
@@ -106,15 +107,6 @@ def _rows(command: Sequence[str], fields: str) -> list[list[str]]:
     letters = fields.split()
     lines = _call(*command, "--all", "--noheader", "--format=" + "|".join(letters)).splitlines()
     return [row for line in lines if len(row := line.split("|", len(letters) - 1)) == len(letters)]
-
-
-def seconds_in(duration: str) -> int | None:
-    """`[days-][hours:]minutes:seconds`; None for words such as `infinite`."""
-    if match := re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)", duration):
-        return sum(
-            int(part or 0) * size for part, size in zip(match.groups(), (86400, 3600, 60, 1), strict=True)
-        )
-    return None
 
 
 def gpus_in(gres: str) -> int:

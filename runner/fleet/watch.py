@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 
 from runner.errors import UsageError
+from runner.export.hostlist import fold
 from runner.fleet import slurm
-from runner.fleet.booking import Booking
 from runner.fleet.folder import Attempt, Fleet
 from runner.fleet.slurm import QueuedJob, Slot, SlurmError
+from runner.fleet.slurm_options import SlurmOptions
 from runner.judge.peers.records import Kind
-from runner.publish.hostlist import fold
 from runner.store.journal import Journal
 
 # Each look costs the controller two calls, so a long run is looked at less often.
@@ -29,7 +29,7 @@ class Watcher:
     def __init__(self, fleet: Fleet, journal: Journal, say: Callable[[str], None]) -> None:
         self._fleet, self._journal, self._say = fleet, journal, say
         ledger = fleet.ledger()
-        self._booking, self.attempts, self._known_jobs = ledger.bookings[-1], ledger.attempts, ledger.jobs
+        self._options, self.attempts, self._known_jobs = ledger.submissions[-1], ledger.attempts, ledger.jobs
         self._slots: dict[str, Slot] = {}
         self._jobs: dict[str, QueuedJob] = {}
         self._completed_at: dict[str, float] = {}  # of jobs whose results have yet to show
@@ -40,12 +40,12 @@ class Watcher:
     def having(self, state: str) -> list[Attempt]:
         return [attempt for attempt in self.attempts.values() if attempt.state == state]
 
-    def reopen(self, booking: Booking, again: Iterable[str]) -> None:
+    def reopen(self, slurm_options: SlurmOptions, again: Iterable[str]) -> None:
         """Puts back in line the nodes with no whole run, and those in `again`."""
         self.look()
         self._fleet.cancelled.unlink(missing_ok=True)
-        self._booking, wanted = booking, set(again)
-        self._journal.append("booking", booking=asdict(booking))
+        self._options, wanted = slurm_options, set(again)
+        self._journal.append("booking", booking=asdict(slurm_options))
         for attempt in self.having("ended"):
             if attempt.node in wanted or not self._fleet.is_done(attempt.node):
                 self._fleet.done(attempt.node).unlink(missing_ok=True)
@@ -89,7 +89,7 @@ class Watcher:
     def look(self) -> None:
         """Brings each node's state up to date, and cancels the jobs that we give up on."""
         self._jobs = {job.id: job for job in slurm.jobs(self._fleet.job_name)}
-        self._slots = self._booking.usable(slurm.slots())
+        self._slots = self._options.usable(slurm.slots())
         unwanted = []
         # An sbatch that gave no answer, or whose caller was killed, may have made a job all the same.
         for job in (job for job in self._jobs.values() if job.id not in self._known_jobs):
@@ -113,8 +113,8 @@ class Watcher:
         """How the node's job has ended, or why we give up on it. None while there is hope."""
         job, slot = self._jobs.get(attempt.job or ""), self._slots.get(attempt.node)
         if job and job.state == "PENDING":
-            if time.time() - attempt.submitted > self._booking.pending_timeout and slot and not slot.trouble:
-                waited = f"{self._booking.pending_timeout:g} s"
+            if time.time() - attempt.submitted > self._options.pending_timeout and slot and not slot.trouble:
+                waited = f"{self._options.pending_timeout:g} s"
                 return "absent", f"did not start within {waited} (Slurm's reason: {job.reason})"
             return _obstacle(slot)
         going = job is not None and not job.ended
@@ -131,13 +131,13 @@ class Watcher:
 
     def _overdue(self, attempt: Attempt, job: QueuedJob) -> bool:
         """Slurm's clock stands still for a job that is suspended or held, so there ours counts."""
-        booking = self._booking
+        slurm_options = self._options
         if job.state == "RUNNING":
-            return job.elapsed_seconds > booking.run_timeout
-        return time.time() - attempt.submitted > booking.pending_timeout + booking.run_timeout
+            return job.elapsed_seconds > slurm_options.run_timeout
+        return time.time() - attempt.submitted > slurm_options.pending_timeout + slurm_options.run_timeout
 
     def _post_mortem(self, attempt: Attempt, job: QueuedJob | None, slot: Slot | None) -> Ending:
-        words = self._fleet.last_words(attempt)
+        words = self._fleet.last_log_line(attempt)
         if words is None and (job is None or job.state in ("CANCELLED", "DEADLINE")):
             how = f"ended {job.state}" if job else "left the queue"
             return _obstacle(slot) or ("absent", f"its job {how} before it started")
@@ -147,8 +147,8 @@ class Watcher:
             return "absent", f"its job was still {job.state} at the deadline"
         if job is None:
             story = "its job left the queue unfinished"
-        elif job.state == "TIMEOUT" or job.elapsed_seconds > self._booking.run_timeout:
-            limit = self._booking.run_seconds(slot) if slot else self._booking.run_timeout
+        elif job.state == "TIMEOUT" or job.elapsed_seconds > self._options.run_timeout:
+            limit = self._options.run_seconds(slot) if slot else self._options.run_timeout
             story = f"did not finish within {limit:g} s"
         else:
             story = f"its job ended {job.state}" if job.ended else "its job did not finish"
@@ -167,7 +167,7 @@ class Watcher:
                 ready.append(self._slots[attempt.node])
         # Jobs for busy nodes would fill the cap while idle nodes wait.
         ready.sort(key=lambda slot: not slot.state.startswith("idle"))
-        room = self._booking.max_queued - len(self.having("queued"))
+        room = self._options.max_queued - len(self.having("queued"))
         for slot in ready:
             if room <= 0 or self._fleet.cancelled.exists():
                 return
@@ -175,7 +175,7 @@ class Watcher:
             logs.mkdir(parents=True, exist_ok=True)
             try:
                 job = slurm.submit(
-                    self._fleet.job_name, self._booking.options(slot, self._fleet.folder, logs)
+                    self._fleet.job_name, self._options.options(slot, self._fleet.folder, logs)
                 )
             except SlurmError as error:
                 if error.unanswered or error.queue_full:
@@ -191,13 +191,13 @@ class Watcher:
             self._say(f"Slurm takes no more jobs for now ({error})")
         if self._held_since is None or self.having("queued"):
             self._held_since = time.monotonic()
-        elif time.monotonic() - self._held_since > self._booking.pending_timeout:
+        elif time.monotonic() - self._held_since > self._options.pending_timeout:
             for attempt in self.having("waiting"):
                 self._end(attempt, ("absent", f"refused: {error}"))
 
     def _queued(self, slot: Slot, job: str) -> None:
         self._known_jobs.add(job)
-        self._record(Attempt(slot.node, "queued", job, time.time(), self._booking.gpus(slot)))
+        self._record(Attempt(slot.node, "queued", job, time.time(), self._options.gpus(slot)))
 
     def _end(self, attempt: Attempt, ending: Ending) -> None:
         ended = replace(attempt, state="ended", kind=ending[0], reason=ending[1])

@@ -4,8 +4,9 @@ import json
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+from runner.errors import first_few
 from runner.judge.baselines import counts
-from runner.judge.summary import absence, differing, in_words, some
+from runner.judge.summary import absence, differing, in_words
 from runner.model import Missing, Run
 from runner.store.history import Entry, History
 from runner.store.series import STATES, Series, device_key
@@ -51,7 +52,7 @@ def missing(
 
 def lost_metrics(before: Iterable[str], now: Iterable[str]) -> str | None:
     lost = set(before).difference(now)
-    return f"no longer reports {some(sorted(lost))}" if lost else None
+    return f"no longer reports {first_few(sorted(lost))}" if lost else None
 
 
 def _traits(series: Iterable[Series]) -> dict[str, Any]:
@@ -60,7 +61,7 @@ def _traits(series: Iterable[Series]) -> dict[str, Any]:
         named = {"machine": setup.machine, "device": setup.device, "back end": setup.backend}
         for key, value in (named | json.loads(setup.method)).items():
             traits.setdefault(key, set()).add(str(value))
-    return {key: some(sorted(values)) for key, values in traits.items()}
+    return {key: first_few(sorted(values)) for key, values in traits.items()}
 
 
 def _last_series(
@@ -105,7 +106,7 @@ def _what_differs(before: Sequence[Series], now: Sequence[Series]) -> str:
         for traits, series in ((old, before), (new, now)):
             measures = (each.measure for each in series)
             spelt = (f"{m.title} ({m.unit}, {m.better} is better)" for m in measures)
-            traits["the metric"] = some(sorted(spelt))
+            traits["the metric"] = first_few(sorted(spelt))
     advice = (
         ". Give hosts that stand in for each other one --machine" if old["machine"] != new["machine"] else ""
     )

@@ -5,14 +5,14 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from runner import catalog
 from runner.config.document import Place
-from runner.config.values import Reader, quantity
-from runner.errors import UsageError, suggest
+from runner.config.values import Reader
+from runner.errors import UsageError, first_few, suggest
 from runner.model import Case, Params, Result
 from runner.plan.ids import format_value
+from runner.spec import registry
+from runner.units import quantity
 
-_SHOWN_BREACHES = 3
 _Limit = tuple[str, Mapping[str, Any], dict[str, set[str]]]  # metric, as written, spellings by parameter
 
 
@@ -23,7 +23,7 @@ def _spelling(value: Any) -> str:
 class _SuiteLimits:
     def __init__(self, cases: Sequence[Case], problems: list[str]) -> None:
         first = cases[0]
-        workload = catalog.workloads()[first.workload]
+        workload = registry.workloads()[first.workload]
         self._schemas, self._implied = workload.params, workload.implied
         self._known = set(self._schemas).union(*(case.params for case in cases))
         self._readers: dict[str, Reader] = {}
@@ -65,7 +65,7 @@ class _SuiteLimits:
                 yield metric, limit
 
 
-class Limits:
+class Expectations:
     """The limits of some cases. Raises UsageError for one that is mistyped."""
 
     def __init__(self, cases: Sequence[Case]) -> None:
@@ -86,9 +86,7 @@ class Limits:
         breaches = [text for limit in suite.of(result.params) for text in _breaches(result, *limit)]
         if not breaches:
             return result
-        more = len(breaches) - _SHOWN_BREACHES
-        reason = "; ".join(breaches[:_SHOWN_BREACHES]) + (f"; and {more} more" if more > 0 else "")
-        return replace(result, status="failed", reason=reason)
+        return replace(result, status="failed", reason=first_few(breaches, separator="; "))
 
 
 def _breaches(result: Result, name: str, limit: Mapping[str, Any]) -> Iterator[str]:

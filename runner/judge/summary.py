@@ -11,7 +11,6 @@ from runner.model import Difference, Result, Run, SuiteChange
 _DEVICE_FACTS = ("name", "driver", "memory_bytes")
 # The rest of a device's state, such as the present speed of its link, differs from one minute to the next.
 _SETTINGS = ("limit", "max", "mode", "bios", "width")
-_NAMED = 3
 
 
 def suite_changes(results: Iterable[Result]) -> tuple[SuiteChange, ...]:
@@ -33,7 +32,7 @@ def devices_of(run: Run) -> list[str]:
 
 
 def _facts(run: Run, methods: bool) -> dict[str, Any]:
-    known = {"machine": run.machine_name, "runner": run.environment.get("runner")}
+    known: dict[str, object] = {"machine": run.machine_name, "runner": run.environment.get("runner")}
     known |= {f"label {key}": value for key, value in run.labels.items()}
     known |= {f"host {key}": value for key, value in run.environment.get("host", {}).items()}
     for position, key in enumerate(devices_of(run)):
@@ -69,13 +68,6 @@ def in_words(found: Iterable[Difference]) -> str:
     return "; ".join(
         f"{each.what} was {each.before or 'unset'}, is {each.after or 'unset'}" for each in found
     )
-
-
-def some(names: Iterable[str], separator: str = ", ") -> str:
-    """The first few, and how many more there are."""
-    listed = list(dict.fromkeys(names))
-    more = len(listed) - _NAMED
-    return separator.join(listed[:_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def absence(result: Result | None) -> str | None:

@@ -7,7 +7,7 @@ from itertools import cycle, islice
 from typing import Any, Protocol
 
 from runner.errors import CaseFailed
-from runner.measure.stopping import Estimate, Limits, StoppingRule
+from runner.measure.stopping import Estimate, StopLimits, StoppingRule
 
 Launch = Callable[[], object]
 
@@ -60,7 +60,7 @@ class Sampler:
             for wait in pending:
                 wait()
 
-    def adaptive(self, limits: Limits) -> Estimate:
+    def adaptive(self, limits: StopLimits) -> Estimate:
         rule = StoppingRule(limits)
         return next(estimate for sample in self.samples() if (estimate := rule.add(*sample)))
 

@@ -37,7 +37,7 @@ Stop = Literal["converged", "time limit", "fixed count"]
 
 
 @dataclass(frozen=True)
-class Limits:
+class StopLimits:
     min_seconds: float = 0.0
     max_seconds: float = 1.0
     confidence: float = 0.01  # the interval's half-width, as a share of the figure
@@ -59,7 +59,7 @@ class Estimate:
 
 
 class StoppingRule:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: StopLimits) -> None:
         self._limits = limits
         # Running totals before each sample, so that the mean of any stretch costs two subtractions.
         self._seconds = [0.0]

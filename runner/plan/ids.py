@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from runner.catalog.declare import Workload
 from runner.model import Params
+from runner.spec.declare import Workload
 
 _RESERVED = re.compile(r"[%,=+\x00-\x1f\x7f]")
 

@@ -5,38 +5,19 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, TypedDict, TypeVar
-
-from msgspec import Meta, Struct
 
 from runner.errors import UsageError, suggest
-from runner.model import Job, Result, Run
+from runner.model import Job, Run
 from runner.store.durable import write_whole
 from runner.store.journal import JOURNAL, Journal, read_header
-from runner.store.lines import decode
+from runner.store.plans import PLAN, resolved_config
 
-T = TypeVar("T")
-_RESOLVED = "config.json"
 _NESTING = 3
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{9}")
-
-
-class _Suite(TypedDict):
-    workload: str
-    settings: dict[str, Any]
-    cases: dict[str, Any]
-
-
-class _Tolerance(Struct):
-    tolerance_percent: Annotated[float, Meta(ge=0, lt=100)] | None = None
-
-
-class _Judging(Struct):
-    settings: _Tolerance
 
 
 def new_run_id() -> str:
@@ -92,50 +73,12 @@ def results_of(folder: Path, results: Path) -> Path:
     return results if inside and folder.resolve() != results.resolve() else folder.resolve().parent
 
 
-def resolved_config(jobs: Sequence[Job]) -> dict[str, Any]:
-    """All that decides what the jobs measure, by device and then by `config/suite`."""
-    resolved: dict[str, Any] = {}
-    for job in jobs:
-        case = job.case
-        suite = resolved.setdefault(job.device.id, {}).setdefault(
-            f"{case.config}/{case.suite}", {"workload": case.workload, "settings": case.settings, "cases": {}}
-        )
-        suite["cases"][case.id] = {"backend": job.backend, "params": case.params}
-    return resolved
-
-
-def _read_resolved(folder: Path, shape: type[T]) -> T:
-    try:
-        return decode((folder / _RESOLVED).read_bytes(), shape)
-    except FileNotFoundError:
-        raise UsageError(f"{folder / _RESOLVED}: missing") from None
-    except ValueError as error:
-        raise UsageError(f"{folder / _RESOLVED}: damaged ({error})") from error
-
-
-def read_resolved_config(folder: Path) -> dict[str, Any]:
-    return _read_resolved(folder, dict[str, dict[str, _Suite]])
-
-
-def tolerances_of(run: Run) -> Callable[[Result], float | None]:
-    """As the run's suites set them."""
-    resolved = {}
-    with suppress(OSError, UsageError):  # a journal alone is a whole run
-        resolved = _read_resolved(run.folder, dict[str, dict[str, _Judging]]) if run.folder else {}
-
-    def tolerance(result: Result) -> float | None:
-        suite = resolved.get(result.device, {}).get(f"{result.config}/{result.suite}")
-        return suite.settings.tolerance_percent if suite else None
-
-    return tolerance
-
-
 def create_run(results: Path, run: Run, jobs: Sequence[Job]) -> Path:
     """Makes the run's folder. It appears whole or not at all."""
     draft = results / f".{run.id}"
     try:
         draft.mkdir(parents=True)
-        write_whole(draft / _RESOLVED, json.dumps(resolved_config(jobs)))
+        write_whole(draft / PLAN, json.dumps(resolved_config(jobs)))
         with Journal(draft) as journal:
             journal.begin(run)
         return draft.rename(results / run.id)

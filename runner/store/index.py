@@ -27,7 +27,7 @@ from runner.store.records import run_header, to_data
 from runner.store.series import STATES, Measure, Series, Setup, measure_of, setup_of
 
 # The number changes with the layout, so that releases which share a folder each keep their own.
-INDEX = ".history-1.sqlite"
+INDEX = ".history-2.sqlite"
 # A key is a setup's number, then a measure's.
 FIGURE = np.dtype([("key", "<i8"), ("value", "<f8"), ("state", "u1"), ("headline", "?")])
 MEASURE_BITS = 32

@@ -13,7 +13,8 @@ from typing import Any
 from runner.errors import UsageError
 from runner.model import Result, Run, Verdict
 from runner.store.lines import KINDS, Begin, Checked, End, Kind, Mark, Measured, decode
-from runner.store.records import FORMAT_VERSION, check_version, run_header, to_data
+from runner.store.migrate import upgraded
+from runner.store.records import check_version, format_of, run_header, to_data
 
 JOURNAL = "journal.jsonl"
 # A written line survives any kill. This bounds what a power cut takes, at no cost to quick cases.
@@ -68,7 +69,7 @@ class Journal:
             raise OSError(error.errno, error.strerror, str(self._path)) from error
 
     def begin(self, run: Run) -> None:
-        self.append("run", format_version=FORMAT_VERSION, run=run_header(run))
+        self.append("run", format_version=format_of(run), run=run_header(run))
 
     def add(self, result: Result) -> None:
         self.append("result", result=result)
@@ -161,7 +162,7 @@ def read_journal(folder: Path, judged: bool = True) -> tuple[Run, list[Mark]]:
         run = replace(run, check=checked[1].check)
     if end and len(results) >= run.planned:  # a damaged line may have been deleted
         run = replace(run, finished=end.time, environment={**run.environment, "final_state": end.state})
-    return replace(run, results=tuple(results.values())), marks
+    return upgraded(replace(run, results=tuple(results.values()))), marks
 
 
 def _apply(checked: Checked, results: dict[tuple[str, str], Result]) -> None:

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from runner.model import Check, Result, Run, Verdict
+from runner.model.facts import EnvironmentFacts, RequestFacts
 
 T = TypeVar("T")
 
@@ -18,41 +19,13 @@ class Kind(Struct):
     format_version: int = 0
 
 
-class _Device(Struct):
-    name: str = ""
-    vendor: str = ""
-    index: int = 0
-    memory_bytes: int | None = None
-    libraries: dict[str, Any] = {}
-    state: dict[str, Any] = {}
-
-
-class _Host(Struct):
-    memory_bytes: int | None = None
-
-
-class _Environment(Struct):
-    """What readers rely on in a run's free-form facts."""
-
-    configs: list[str]
-    devices: dict[str, _Device]
-    host: _Host = msgspec.field(default_factory=_Host)
-
-
-class _Request(Struct):
-    filters: list[str] = []
-    backend: str | None = None
-    device: str | None = None
-    timing: str | None = None
-
-
 class Begin(Struct):
     format_version: int
     run: Run
 
     def __post_init__(self) -> None:
-        msgspec.convert(self.run.environment, _Environment)
-        msgspec.convert(self.run.request, _Request)
+        msgspec.convert(self.run.environment, EnvironmentFacts)
+        msgspec.convert(self.run.request, RequestFacts)
         if not datetime.fromisoformat(self.run.started).tzinfo:
             raise ValueError("the time of the start has no zone")
 
@@ -69,7 +42,7 @@ class Checked(Struct):
 
 class End(Struct):
     time: str
-    state: Mapping[str, dict[str, Any]]
+    state: Mapping[str, Any]  # by device id
 
 
 class Mark(Struct):

@@ -1,4 +1,4 @@
-"""Uploads on disk. A parcel is one file, and the folder that it is in is its state."""
+"""Uploads on disk. A request is one file, and the folder that it is in is its state."""
 
 import fcntl
 import json
@@ -14,17 +14,18 @@ from msgspec import Meta
 from runner.errors import UsageError
 from runner.store.durable import write_whole
 from runner.store.lines import decode
-from runner.store.records import FORMAT_VERSION, check_version
+from runner.store.records import check_version
 
-# A run is owed when its parcels could not be written. That is noted in a file's name alone, outside the
+# A run is owed when its requests could not be written. That is noted in a file's name alone, outside the
 # outbox, as a full disk or an outbox of another user's still allows.
 State = Literal["owed", "pending", "rejected", "delivered"]
 UNDELIVERED: tuple[State, ...] = ("owed", "pending", "rejected")
 _OWED = ".owed-"
+_FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
-class Parcel:
+class UploadRequest:
     key: str  # for idempotency, and the file's name: RUN.TARGET[.PART]
     method: Literal["POST", "PUT"]
     path: Annotated[str, Meta(pattern=r"^(/[\w@=/-]*)?$")]  # below the target's address
@@ -64,40 +65,40 @@ class Outbox:
             return sorted(path.name.removeprefix(_OWED) for path in self.folder.parent.glob(f"{_OWED}*"))
         return sorted(path.stem for path in (self.folder / state).glob("[!.]*.json"))
 
-    def read(self, state: State, key: str) -> Parcel:
+    def read(self, state: State, key: str) -> UploadRequest:
         path = self.path(state, key)
         try:
             content = path.read_bytes()
             check_version(path, decode(content, _Versioned)["format_version"])
-            return replace(decode(content, Parcel), key=key)
+            return replace(decode(content, UploadRequest), key=key)
         except ValueError as error:
             raise UsageError(
                 f"{path}: damaged; send its run anew with `runner upload --again RUN`"
             ) from error
 
-    def _write(self, state: State, parcel: Parcel) -> None:
-        path = self.path(state, parcel.key)
+    def _write(self, state: State, request: UploadRequest) -> None:
+        path = self.path(state, request.key)
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, json.dumps({"format_version": FORMAT_VERSION, **asdict(parcel)}))
+        write_whole(path, json.dumps({"format_version": _FORMAT_VERSION, **asdict(request)}))
 
-    def add(self, parcel: Parcel, again: bool = False) -> bool:
+    def add(self, request: UploadRequest, again: bool = False) -> bool:
         """False if it is here already, in any state, unless `again`."""
         states: tuple[State, ...] = ("pending", "rejected", "delivered")
-        if not again and any(self.path(state, parcel.key).exists() for state in states):
+        if not again and any(self.path(state, request.key).exists() for state in states):
             return False
-        self.keep(parcel)
-        self.path("rejected", parcel.key).unlink(missing_ok=True)
+        self.keep(request)
+        self.path("rejected", request.key).unlink(missing_ok=True)
         return True
 
-    def keep(self, parcel: Parcel) -> None:
-        self._write("pending", parcel)
+    def keep(self, request: UploadRequest) -> None:
+        self._write("pending", request)
 
-    def settle(self, parcel: Parcel, state: State) -> None:
+    def settle(self, request: UploadRequest, state: State) -> None:
         if state == "delivered":  # in one step, which needs no room on the disk
-            self._move(parcel.key, "pending", state)
-            parcel = replace(parcel, body="")
-        self._write(state, parcel)
-        self.path("pending", parcel.key).unlink(missing_ok=True)
+            self._move(request.key, "pending", state)
+            request = replace(request, body="")
+        self._write(state, request)
+        self.path("pending", request.key).unlink(missing_ok=True)
 
     def _move(self, key: str, old: State, new: State) -> None:
         (self.folder / new).mkdir(exist_ok=True)

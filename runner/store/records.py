@@ -8,8 +8,8 @@ from typing import Any
 from runner.errors import UsageError
 from runner.model import Run
 
-# Raise it only for a change that an older release would misread, and go on reading the old format.
-FORMAT_VERSION = 1
+# The newest format that this release reads. Raise it only for a change that an older release would misread.
+FORMAT_VERSION = 2
 _ALWAYS = ("reason", "metrics", "labels", "params")
 
 
@@ -33,10 +33,15 @@ def check_version(path: Path, version: int) -> None:
         raise UsageError(f"{path}: format {version} is newer than {FORMAT_VERSION}; upgrade runner")
 
 
+def format_of(run: Run) -> int:
+    """Returns the oldest format that holds a run. A reader of format 1 would take a trial for a night."""
+    return 2 if run.is_trial else 1
+
+
 def run_header(run: Run) -> dict[str, Any]:
     return {name: getattr(run, name) for name in _names(Run) if name not in ("results", "folder")}
 
 
 def run_document(run: Run) -> dict[str, Any]:
     """What `--format json` prints, when dumped with `default=to_data`."""
-    return {"format_version": FORMAT_VERSION, "run": run_header(run), "results": run.results}
+    return {"format_version": format_of(run), "run": run_header(run), "results": run.results}

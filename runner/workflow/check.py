@@ -7,8 +7,8 @@ from runner.judge import baselines, gaps
 from runner.judge.summary import differences, suite_changes
 from runner.judge.verdicts import MAX_FIGURES, Judge, median_position
 from runner.model import Check, Metric, Result, Run, Verdict, timestamp
-from runner.store.folders import tolerances_of
 from runner.store.history import Entry, History
+from runner.store.plans import tolerances_of
 from runner.store.series import Series, measure_of, series_of
 
 Key = tuple[str, str]

@@ -6,9 +6,9 @@ from pathlib import Path
 from runner.judge import baselines
 from runner.judge.compare import compare as judge
 from runner.model import Run
-from runner.store.folders import tolerances_of
 from runner.store.history import History
 from runner.store.journal import read_run
+from runner.store.plans import tolerances_of
 from runner.store.series import series_of
 
 

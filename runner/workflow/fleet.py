@@ -16,16 +16,16 @@ import msgspec
 
 from runner import families
 from runner.errors import UsageError
+from runner.export.hostlist import fold, unfold
+from runner.export.text import counted
 from runner.fleet import slurm
-from runner.fleet.booking import Booking
 from runner.fleet.folder import Fleet, create_fleet
+from runner.fleet.slurm_options import SlurmOptions
 from runner.fleet.watch import Watcher
 from runner.model import timestamp
-from runner.publish.hostlist import fold, unfold
-from runner.publish.text import counted
 from runner.store.folders import run_folders
 from runner.store.journal import read_run
-from runner.workflow.run import Conduct, Observer, run
+from runner.workflow.run import Observer, RunOptions, run
 from runner.workflow.selection import Planner, Selection, validate
 
 Say = Callable[[str], None]
@@ -36,7 +36,7 @@ _LOCK_POLL_SECONDS = 0.25
 
 def prepare(
     selection: Selection,
-    booking: Booking,
+    slurm_options: SlurmOptions,
     results: Path,
     say: Say,
     nodes: str | None = None,
@@ -47,7 +47,9 @@ def prepare(
     selection = replace(selection.anchored(), device=selection.device or "all")
     validate(replace(selection, filters=()))
     request |= {"started": timestamp(), "selection": asdict(selection), "plan": _fingerprint(selection)}
-    return create_fleet(results, request, booking, booking.choose(slurm.slots(), nodes, exclude, say))
+    return create_fleet(
+        results, request, slurm_options, slurm_options.choose(slurm.slots(), nodes, exclude, say)
+    )
 
 
 def _fingerprint(selection: Selection) -> str:
@@ -100,17 +102,17 @@ def resume(
 ) -> None:
     """Runs the nodes that have no whole run, each from where it stopped.
 
-    `changes` are to the first booking: a reservation for one node's repair must not bind the next resume.
+    `changes` apply to the first run's options, so that a reservation for one repair binds no later resume.
     """
     _unchanged_selection(fleet)
     ledger = fleet.ledger()
-    first, repeated = ledger.bookings[0], unfold(again) if again else []
-    booking = replace(first, **{**changes, "sbatch": [*first.sbatch, *changes.get("sbatch", ())]})
+    first, repeated = ledger.submissions[0], unfold(again) if again else []
+    slurm_options = replace(first, **{**changes, "sbatch": [*first.sbatch, *changes.get("sbatch", ())]})
     if strangers := set(repeated) - ledger.attempts.keys():
         raise UsageError(f"--again: fleet {fleet.id} has no {fold(strangers)}")
     with fleet.journal() as journal:
         watcher = Watcher(fleet, journal, say)
-        watcher.reopen(booking, repeated)
+        watcher.reopen(slurm_options, repeated)
         nodes = fold(attempt.node for attempt in watcher.having("waiting"))
         say(f"Fleet {fleet.id}: " + (f"resuming on {nodes}" if nodes else "no node needs another job"))
         _drive(watcher, say, detach)
@@ -177,13 +179,13 @@ def cancel(fleet: Fleet, say: Say) -> None:
 def run_node(fleet: Fleet, node: str, observer: Observer) -> None:
     """What each job does. Failed cases are results like any other, and leave the node done."""
     selection, folder = _unchanged_selection(fleet), fleet.node_folder(node)
-    conduct = Conduct(machine=node, labels={**fleet.request.get("labels", {}), "fleet": fleet.id})
+    run_options = RunOptions(machine=node, labels={**fleet.request.get("labels", {}), "fleet": fleet.id})
     for last in run_folders(folder)[-1:]:
         try:
             if not read_run(last).finished:
-                run(selection, folder, observer, last, conduct)
+                run(selection, folder, observer, last, run_options)
                 return fleet.done(node).touch()
         except UsageError as error:  # as when the node was repaired in between
             observer.say(f"Starting afresh: {error}")
-    run(selection, folder, observer, None, conduct)
+    run(selection, folder, observer, None, run_options)
     fleet.done(node).touch()

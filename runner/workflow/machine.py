@@ -5,11 +5,11 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
-from runner import backends
+from runner.devices import backends
+from runner.devices.survey import Survey, survey
+from runner.devices.sysfs import cpu_devices
 from runner.errors import UsageError
 from runner.execute.supervisor import Worker, WorkerLost
-from runner.hardware.survey import Survey, survey
-from runner.hardware.sysfs import cpu_devices
 from runner.model import Device
 
 
@@ -17,7 +17,7 @@ def _list_nvidia() -> list[Device]:
     # NVML can hang on a broken GPU, so it too is asked from a worker.
     with Worker() as worker:
         try:
-            return list(worker.call("runner.hardware.nvidia:devices"))
+            return list(worker.call("runner.devices.nvidia:devices"))
         except WorkerLost as lost:
             raise UsageError(f"the NVIDIA driver does not answer ({lost})") from lost
 

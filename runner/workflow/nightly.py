@@ -12,11 +12,11 @@ from tempfile import TemporaryDirectory
 
 from runner.errors import UsageError
 from runner.model import Run
-from runner.publish.upload import parcels
 from runner.store.folders import new_run_id
 from runner.store.outbox import Outbox
+from runner.upload import messages
 from runner.workflow.deadline import DeadlineReached, Terminated, until
-from runner.workflow.run import Conduct, Observer, run
+from runner.workflow.run import Observer, RunOptions, run
 from runner.workflow.selection import Selection
 from runner.workflow.uploads import Uploads
 
@@ -54,19 +54,19 @@ class Night:
         self._measure_until = start + seconds * _MEASURING
         self._check_until = max(start + seconds * _CHECKING, self._end - _CLOSING_SECONDS)
 
-    def work(self, selection: Selection, conduct: Conduct, publish: Callable[[Run], None]) -> Run:
-        conduct = replace(
-            conduct,
+    def work(self, selection: Selection, run_options: RunOptions, publish: Callable[[Run], None]) -> Run:
+        run_options = replace(
+            run_options,
             check=True,
             post=self._post,
-            wishes={**conduct.wishes, "upload": self._uploading and self._uploads.takes_runs},
+            wishes={**run_options.wishes, "upload": self._uploading and self._uploads.takes_runs},
             measure_until=self._measure_until,
             check_until=self._check_until,
         )
-        machine = conduct.machine or socket.gethostname()
+        machine = run_options.machine or socket.gethostname()
         try:
             with _alone(self._results, selection, machine):
-                finished = run(selection, self._results, self._observer, conduct=conduct)
+                finished = run(selection, self._results, self._observer, run_options=run_options)
             publish(finished)
         except Terminated:
             self._break_down(machine, ["it was told to stop before it had finished"])
@@ -82,7 +82,7 @@ class Night:
         if self._uploading:
             self._uploads.post(finished)
         if finished.exit_status and "webhook" in self._uploads.targets:
-            self._uploads.queue([parcels.alarm(finished)])
+            self._uploads.queue([messages.alarm(finished)])
 
     def _deliver(self) -> None:
         self._uploads.deliver(self._end, None if self._uploading else ["webhook"])
@@ -90,7 +90,9 @@ class Night:
     def _break_down(self, machine: str, problems: Sequence[str]) -> None:
         """Earlier nights' uploads still go, and the webhook hears even of a folder that cannot be written."""
         notice = (
-            [parcels.breakdown(new_run_id(), machine, problems)] if "webhook" in self._uploads.targets else []
+            [messages.breakdown(new_run_id(), machine, problems)]
+            if "webhook" in self._uploads.targets
+            else []
         )
         with ExitStack() as stack:
             if not self._uploads.queue(notice):

@@ -9,13 +9,13 @@ from pathlib import Path
 import msgspec
 
 from runner.errors import UsageError
+from runner.export.files import write_file
+from runner.export.hostlist import unfold
+from runner.export.peers import document
 from runner.fleet.folder import Attempt, Fleet, fleet_folders, fleet_named, read_json
 from runner.fleet.merge import merge
 from runner.judge.peers.assess import assess
 from runner.judge.peers.records import Assessment, Problem, Rule
-from runner.publish.files import write_file
-from runner.publish.hostlist import unfold
-from runner.publish.peers import document
 from runner.store.folders import find_run, run_folders
 
 

@@ -7,23 +7,24 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from runner import __version__, catalog
-from runner.catalog.programs import NATIVE, tool_named
+from runner import __version__
 from runner.config.source import read_definition
 from runner.errors import UsageError, suggest
 from runner.model import Case, Device, Job, Run, timestamp
 from runner.plan.ids import format_value
+from runner.programs.log import MAX_LOG_BYTES, saved_blocks
+from runner.programs.section import TOO_MANY, Section, findings_of
+from runner.spec import registry
+from runner.spec.programs import NATIVE, tool_named
 from runner.store.folders import new_run_id
-from runner.tools.command import check_reading
-from runner.tools.log import MAX_LOG_BYTES, saved_blocks
-from runner.tools.section import TOO_MANY, Section, findings_of
+from runner.workloads.command.spec import check_reading
 
 _UNKNOWN = Device("unknown", 0, "unknown", "an unknown device", ())
 
 
 def _template(name: str) -> Case:
     """A case that stands for the tool: a known one, or a user's definition."""
-    known = {key.lower(): key for key, workload in catalog.workloads().items() if workload.kind == "tool"}
+    known = {key.lower(): key for key, workload in registry.workloads().items() if workload.kind == "tool"}
     if name.lower() in known:
         return Case("", "parse", known[name.lower()], known[name.lower()], {})
     if not Path(name).is_file():

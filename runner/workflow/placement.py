@@ -6,12 +6,13 @@ from functools import cache, cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from runner import backends, catalog
-from runner.catalog.programs import NATIVE, adapt, scope_of
+from runner.devices import backends
 from runner.errors import CaseSkipped, UsageError
 from runner.families import Chain
 from runner.model import Case, Device, Job
 from runner.plan.expand import select
+from runner.spec import registry
+from runner.spec.programs import NATIVE, adapt, scope_of
 from runner.workflow.machine import Machine
 from runner.workflow.selection import Planner, Selection
 
@@ -23,7 +24,7 @@ _TF32_FAMILIES = ("gfx94x", "gfx95x")
 
 
 def _is_benchmark(case: Case) -> bool:
-    return catalog.workloads()[case.workload].kind == "benchmark"
+    return registry.workloads()[case.workload].kind == "benchmark"
 
 
 class _Placer:
@@ -64,7 +65,7 @@ class _Placer:
         if not _is_benchmark(case):
             return self._over_the_node(case) if scope_of(case) == "node" else case
         backend = self.selection.backend
-        if backend not in ("auto", NATIVE) or NATIVE not in catalog.workloads()[case.workload].backends:
+        if backend not in ("auto", NATIVE) or NATIVE not in registry.workloads()[case.workload].backends:
             return None
         programs = [case.settings.get("program", "rocblas-bench")]
         if backend == "auto" and not ("amd" in chain and self.finder.find(programs, case.directory)):
@@ -174,14 +175,14 @@ def _is_installed(backend: str) -> bool:
 
 
 def _cannot_run(backend: str, workload: str) -> UsageError:
-    able = catalog.workloads()[workload].backends
+    able = registry.workloads()[workload].backends
     return UsageError(f"the {backend} back end cannot run {workload}; choose from: {', '.join(able)}")
 
 
 @cache
 def _backend(workload: str, asked: str, device: Device) -> str:
     """The back end, of those that run in a worker, for a built-in benchmark."""
-    able = [name for name in catalog.workloads()[workload].backends if name in backends.VENDORS]
+    able = [name for name in registry.workloads()[workload].backends if name in backends.VENDORS]
     if asked != "auto" and asked not in able:
         raise _cannot_run(asked, workload)
     fitting = [name for name in able if asked in ("auto", name) and device.vendor in backends.VENDORS[name]]

@@ -6,14 +6,14 @@ from fnmatch import filter as matching
 from itertools import groupby
 from pathlib import Path
 
-from runner.catalog.programs import adapt
-from runner.config.axes import Axis, Series
+from runner.config.axes import Axis, AxisValues
 from runner.config.suites import Suite
 from runner.errors import UsageError
 from runner.execute.launch import Finder
 from runner.execute.native import listing
 from runner.model import Case, Job, Params
 from runner.plan.expand import expand
+from runner.spec.programs import adapt
 
 
 def discover(cases: list[Case], suites: Sequence[Suite], finder: Finder, strict: bool) -> list[Case]:
@@ -52,7 +52,7 @@ def _expand_rows(suite: Suite, rows: list[Params]) -> list[Case]:
     """Through `expand` again, so that `exclude` and `adjust` see the tests' names."""
     keys = frozenset(key for row in rows for key in row).union(*(axis.keys for axis in suite.axes.values()))
     cases = expand(
-        [replace(suite, axes={"listed": Axis(keys, Series(len(rows), lambda: rows), suite.place)})]
+        [replace(suite, axes={"listed": Axis(keys, AxisValues(len(rows), lambda: rows), suite.place)})]
     )
     if suite.place.problems:
         raise UsageError(*suite.place.problems)

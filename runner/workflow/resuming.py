@@ -6,7 +6,7 @@ from typing import Any
 
 from runner.errors import UsageError
 from runner.model import Job, Run
-from runner.store.folders import read_resolved_config, resolved_config
+from runner.store.plans import read_resolved_config, resolved_config
 
 # These change no figure, and a longer time-out is often why a run is resumed.
 _FREE = dict.fromkeys(("timeout", "tolerance_percent", "description"))

@@ -11,11 +11,11 @@ from typing import Any
 import msgspec
 
 from runner import __version__
+from runner.devices.sysfs import host_facts, read_line
 from runner.errors import UsageError
 from runner.execute.locks import holding
 from runner.execute.schedule import Scheduler, scope_of
-from runner.hardware.sysfs import host_facts, read_line
-from runner.judge.limits import Limits
+from runner.judge.limits import Expectations
 from runner.model import Device, Job, Params, Result, Run, timestamp
 from runner.store.folders import create_run, new_run_id, results_of
 from runner.store.journal import Journal, read_header, read_run
@@ -57,7 +57,7 @@ def selection_of(folder: Path) -> Selection:
 
 
 @dataclass(frozen=True)
-class Conduct:
+class RunOptions:
     """How a run is filed, judged and bounded. Nothing here changes what it measures."""
 
     machine: str | None = None
@@ -79,19 +79,19 @@ def run(
     results: Path,
     observer: Observer,
     resume: Path | None = None,
-    conduct: Conduct | None = None,
+    run_options: RunOptions | None = None,
 ) -> Run:
-    conduct = conduct or Conduct()
+    run_options = run_options or RunOptions()
     stored = None
     if resume:
         stored = read_header(resume)
         results = results_of(resume, results)
-        resuming.check_same_filing(stored, conduct.machine, conduct.labels)
-        conduct = replace(conduct, check=conduct.check or bool(stored.request.get("check")))
+        resuming.check_same_filing(stored, run_options.machine, run_options.labels)
+        run_options = replace(run_options, check=run_options.check or bool(stored.request.get("check")))
     with ExitStack() as stack:
         try:
-            with until(conduct.measure_until):
-                jobs = _take_devices(selection, conduct, observer, resume, stack)
+            with until(run_options.measure_until):
+                jobs = _take_devices(selection, run_options, observer, resume, stack)
                 workers = stack.enter_context(ExitStack())
                 scheduler = workers.enter_context(Scheduler(_devices(jobs), selection.bin_dir))
                 environment = _environment(jobs, scheduler.describe(jobs), selection.bin_dir)
@@ -99,9 +99,11 @@ def run(
             raise UsageError("the deadline came before the device was free and ready") from None
         if stored:
             resuming.check_same_environment(stored, environment)
-        folder = resume or create_run(results, _new_run(selection, conduct, environment, len(jobs)), jobs)
+        folder = resume or create_run(results, _new_run(selection, run_options, environment, len(jobs)), jobs)
         journal = stack.enter_context(Journal(folder))
-        _Session(jobs, selection, conduct, observer, folder, journal).complete(scheduler, workers, results)
+        _Session(jobs, selection, run_options, observer, folder, journal).complete(
+            scheduler, workers, results
+        )
     return read_run(folder)
 
 
@@ -110,12 +112,12 @@ def _devices(jobs: Sequence[Job]) -> list[Device]:
 
 
 def _take_devices(
-    selection: Selection, conduct: Conduct, observer: Observer, resume: Path | None, stack: ExitStack
+    selection: Selection, run_options: RunOptions, observer: Observer, resume: Path | None, stack: ExitStack
 ) -> list[Job]:
     machine = Machine()
     jobs = place(selection, machine)
-    if conduct.backends and (used := {job.backend for job in jobs}) != set(conduct.backends):
-        wanted, found = (", ".join(sorted(names)) for names in (conduct.backends, used))
+    if run_options.backends and (used := {job.backend for job in jobs}) != set(run_options.backends):
+        wanted, found = (", ".join(sorted(names)) for names in (run_options.backends, used))
         raise UsageError(f"the back ends were pinned to {wanted}, but this run would use {found}")
     if resume:
         resuming.check_same_jobs(resume, jobs)
@@ -130,7 +132,7 @@ class _Session:
 
     jobs: Sequence[Job]
     selection: Selection
-    conduct: Conduct
+    run_options: RunOptions
     observer: Observer
     folder: Path
     journal: Journal
@@ -138,7 +140,7 @@ class _Session:
     def __post_init__(self) -> None:
         self._by_key = {job.key: job for job in self.jobs}
         self._limits = {
-            device.id: Limits([job.case for job in self.jobs if job.device.id == device.id])
+            device.id: Expectations([job.case for job in self.jobs if job.device.id == device.id])
             for device in _devices(self.jobs)
         }
 
@@ -154,15 +156,15 @@ class _Session:
             run = self._measure(run, scheduler)
             ending, state = len(run.results) == len(self.jobs) and not run.finished, {}
             # A device that is gone has already failed its cases.
-            with suppress(UsageError, DeadlineReached), until(self.conduct.check_until):
+            with suppress(UsageError, DeadlineReached), until(self.run_options.check_until):
                 state = {key: facts["state"] for key, facts in scheduler.describe().items()} if ending else {}
-        if self.conduct.check and not run.check:
+        if self.run_options.check and not run.check:
             run, amended = self._check(run, results)
             self.journal.add_check(run, amended)
         if ending:
             run = replace(run, finished=timestamp(), environment={**run.environment, "final_state": state})
-        if self.conduct.post:
-            self.conduct.post(run)
+        if self.run_options.post:
+            self.run_options.post(run)
         if ending:
             self.journal.append("end", time=run.finished, state=state)
 
@@ -178,7 +180,7 @@ class _Session:
             results.append(result)
             self.observer.finished(result)
 
-        self._schedule(scheduler, left, keep, self.conduct.measure_until)
+        self._schedule(scheduler, left, keep, self.run_options.measure_until)
         return replace(so_far, results=tuple(results))
 
     def _schedule(
@@ -201,7 +203,7 @@ class _Session:
             results.append(result)
 
         with Scheduler(_devices(jobs), self.selection.bin_dir) as scheduler:
-            self._schedule(scheduler, jobs, keep, self.conduct.check_until)
+            self._schedule(scheduler, jobs, keep, self.run_options.check_until)
         return results
 
     def _check(self, run: Run, results: Path) -> tuple[Run, Collection[tuple[str, str]]]:
@@ -214,7 +216,7 @@ class _Session:
             )
             return value
 
-        scores, notes = self.conduct.scores(run) if self.conduct.scores else ({}, ())
+        scores, notes = self.run_options.scores(run) if self.run_options.scores else ({}, ())
         with History(results, self.observer.say) as history:
             checker = Checker(run, history, tolerance, self._by_key, scores)
         checker.remeasure(self._again)
@@ -223,8 +225,8 @@ class _Session:
         return checker.judged(self._enforce, problems, notes), checker.remeasured
 
 
-def _new_run(selection: Selection, conduct: Conduct, environment: dict[str, Any], planned: int) -> Run:
-    request = asdict(selection.anchored()) | {"check": conduct.check, **conduct.wishes}
+def _new_run(selection: Selection, run_options: RunOptions, environment: dict[str, Any], planned: int) -> Run:
+    request = asdict(selection.anchored()) | {"check": run_options.check, **run_options.wishes}
     offered = {
         key: os.environ[name] for key, names in _CI_LABELS.items() for name in names if os.environ.get(name)
     }
@@ -235,8 +237,8 @@ def _new_run(selection: Selection, conduct: Conduct, environment: dict[str, Any]
         environment,
         planned=planned,
         request=request,
-        machine=conduct.machine,
-        labels={**offered, **conduct.labels},
+        machine=run_options.machine,
+        labels={**offered, **run_options.labels},
     )
 
 

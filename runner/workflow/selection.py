@@ -10,7 +10,7 @@ from runner.config.source import Config
 from runner.config.suites import Layer
 from runner.errors import UsageError
 from runner.families import Chain
-from runner.judge.limits import Limits
+from runner.judge.limits import Expectations
 from runner.model import Case
 from runner.plan.expand import expand, select
 
@@ -74,7 +74,7 @@ class Planner:
         cases = expand([suite for config in self.configs for suite in config.resolve(chain)])
         if self._problems:
             raise UsageError(*self._problems)
-        Limits(cases)  # refuses a mistyped limit
+        Expectations(cases)  # refuses a mistyped limit
         return select(cases, self._filters)
 
 

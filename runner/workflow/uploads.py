@@ -9,13 +9,15 @@ from pathlib import Path
 from runner.errors import UsageError
 from runner.execute.environment import UPLOAD_VARIABLES
 from runner.model import Run
-from runner.publish.upload import lkg, parcels
-from runner.publish.upload.courier import Courier
-from runner.publish.upload.targets import configured
-from runner.publish.upload.transport import in_background
 from runner.store.folders import find_run
 from runner.store.journal import read_run
-from runner.store.outbox import Outbox, Parcel, target_of
+from runner.store.outbox import Outbox, UploadRequest, target_of
+from runner.therock import scores
+from runner.units import seconds_in
+from runner.upload import messages
+from runner.upload.targets import configured
+from runner.upload.transport import in_background
+from runner.upload.uploader import Uploader
 
 PATIENCE = "RUNNER_UPLOAD_TIMEOUT"
 _FOR_RUNS = ("therock", "http", "pushgateway")
@@ -28,10 +30,7 @@ def _variable(target: str) -> str:
 
 def _patience(default_seconds: float) -> float:
     text = os.environ.get(PATIENCE, "").strip()
-    try:
-        seconds = float(text.removesuffix("s")) if text else default_seconds
-    except ValueError:
-        seconds = 0
+    seconds = (seconds_in(text) or 0) if text else default_seconds
     if not 0 < seconds <= 86400:
         raise UsageError(f"{PATIENCE}: expected a number of seconds, up to a day")
     return seconds
@@ -53,13 +52,13 @@ class Uploads:
         if self.targets.keys().isdisjoint(names):
             raise UsageError(f"no server is named; set {' or '.join(map(_variable, names))}{_OR_FILE}")
 
-    def parcels_of(self, run: Run) -> list[Parcel]:
-        return [each for name in _FOR_RUNS if name in self.targets for each in parcels.of_run(run, name)]
+    def requests_of(self, run: Run) -> list[UploadRequest]:
+        return [each for name in _FOR_RUNS if name in self.targets for each in messages.of_run(run, name)]
 
-    def queue(self, queued: Iterable[Parcel]) -> bool:
+    def queue(self, queued: Iterable[UploadRequest]) -> bool:
         try:
-            for parcel in queued:
-                self.outbox.add(parcel)
+            for request in queued:
+                self.outbox.add(request)
         except OSError as error:
             self._say(f"Cannot queue an upload in {self.outbox.folder}: {error.strerror}")
             return False
@@ -68,7 +67,7 @@ class Uploads:
     def post(self, run: Run) -> None:
         note = self.outbox.path("owed", run.id)
         try:
-            if self.queue(self.parcels_of(run)):
+            if self.queue(self.requests_of(run)):
                 note.unlink(missing_ok=True)
             else:
                 note.touch()
@@ -83,15 +82,15 @@ class Uploads:
                 self._say(f"Cannot upload a run: {error}")
 
     def scores(self, run: Run) -> tuple[Mapping[str, float], Sequence[str]]:
-        return lkg.scores(self.targets["therock"], run, self._patience)
+        return scores.fetch(self.targets["therock"], run, self._patience)
 
     def deliver(self, stop: float = math.inf, only: Sequence[str] | None = None) -> None:
         """The targets side by side, so that a dead one holds up no other."""
         if self.takes_runs and not only:
             self._post_owed()
         targets = [self.targets[name] for name in only or self.targets if name in self.targets]
-        couriers = [Courier(self.outbox, target, self._say, self._patience, stop) for target in targets]
-        for future in [in_background(courier.deliver) for courier in couriers]:
+        uploaders = [Uploader(self.outbox, target, self._say, self._patience, stop) for target in targets]
+        for future in [in_background(uploader.deliver) for uploader in uploaders]:
             try:
                 future.result()
             except OSError as error:

@@ -89,9 +89,9 @@ function show(subject, beside) {
   });
   refill($("#charts"), other ? section("Side by side", comparison()) : "", ...sections);
   [...document.querySelectorAll("#charts .plot")].slice(0, EAGER_CHARTS).forEach(enqueue);
-  const sheets = [...document.querySelectorAll("#headroom > div")];
-  for (const [at, sheet] of sheets.entries()) sheet.hidden = data.subjects[at] !== subject;
-  $("#headroom").hidden = !sheets.some((sheet) => !sheet.hidden && sheet.children.length);
+  const tables = [...document.querySelectorAll("#headroom > div")];
+  for (const [at, table] of tables.entries()) table.hidden = data.subjects[at] !== subject;
+  $("#headroom").hidden = !tables.some((table) => !table.hidden && table.children.length);
   showStates();
   showCases();
   showEnvironment(subjects);

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from fleet.synthetic import gpu, result, speeds, write_fleet, write_node, write_run
 
+from helpers.fleets import gpu, result, speeds, write_fleet, write_node, write_run
 from support import runner, runner_json, write
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fleet.synthetic import gpu, header, result, write_node, write_run
 
 from runner.fleet import documents
 from runner.workflow.outliers import judge
 
+from helpers.fleets import gpu, header, result, write_node, write_run
 from support import runner, runner_json, write
 
 
@@ -58,7 +58,7 @@ def test_a_saved_document_merges_with_run_folders_however_it_was_saved(healthy, 
         ("error: the NVIDIA driver does not answer\n", "it ends: error: the NVIDIA driver does not answer"),
         (json.dumps(document("e"))[:300], "cut off or damaged"),
         ((json.dumps(document("e")) + "\n") * 2, "holds 2 runs"),
-        (json.dumps(document("e", format_version=2)), "upgrade runner"),
+        (json.dumps(document("e", format_version=99)), "upgrade runner"),
         (json.dumps(document("e", run=[])), "damaged"),
         (json.dumps(document("e", results=[{"device": "GPU-e-0"}])), "damaged"),
         (json.dumps(document("e", float("nan"))), "damaged"),

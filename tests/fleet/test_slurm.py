@@ -7,11 +7,11 @@ from pathlib import Path
 
 import psutil
 import pytest
-from fleet.cluster import Cluster
 
+from runner.export.hostlist import fold, unfold
 from runner.fleet import slurm
-from runner.publish.hostlist import fold, unfold
 
+from helpers.cluster import Cluster
 from support import runner, runner_json, start_runner, wait_for, write
 
 pytestmark = pytest.mark.slurm

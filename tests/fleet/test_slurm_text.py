@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runner.errors import UsageError
-from runner.fleet.booking import Booking
-from runner.fleet.slurm import Slot, SlurmError, gpus_in, seconds_in
-from runner.publish.hostlist import fold, unfold
+from runner.export.hostlist import fold, unfold
+from runner.fleet.slurm import Slot, SlurmError, gpus_in
+from runner.fleet.slurm_options import SlurmOptions
+from runner.units import seconds_in
 
 POLICY = "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
 
@@ -56,7 +57,7 @@ def test_only_a_refusal_that_time_can_lift_is_waited_out(said, waits):
 
 
 def options(*sbatch):
-    return Booking(sbatch=sbatch).options(slot(), Path("/f"), Path("/f/n1"))
+    return SlurmOptions(sbatch=sbatch).options(slot(), Path("/f"), Path("/f/n1"))
 
 
 def test_the_users_own_request_for_gpus_or_memory_replaces_ours(monkeypatch):
@@ -68,8 +69,8 @@ def test_the_users_own_request_for_gpus_or_memory_replaces_ours(monkeypatch):
 
 def test_a_node_runs_in_the_first_partition_asked_for_or_else_the_default():
     slots = [slot(partition="a", is_default=False), slot(), slot(partition="b", is_default=False)]
-    assert Booking().usable(slots)["n1"].partition == "main"
-    assert Booking(partition="b,a").usable(slots)["n1"].partition == "b"
+    assert SlurmOptions().usable(slots)["n1"].partition == "main"
+    assert SlurmOptions(partition="b,a").usable(slots)["n1"].partition == "b"
 
 
 @given(st.sets(st.from_regex(r"[ab][0-9]{0,3}(-?[n.][0-9]{1,2})?", fullmatch=True), min_size=1))

@@ -1,9 +1,10 @@
 """Which charts a suite's results come to."""
 
 from hypothesis import given, strategies
-from report.synthetic import duration, rate, result
 
-from runner.publish.report.curves import charts
+from runner.report.curves import charts
+
+from helpers.runs import duration, rate, result
 
 
 def gemm(**params):

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from report.synthetic import SPELT_OUT, hostile_run, judged, mixed_run, rate, result, run_of
 
 import runner as api
 from runner.model import Check, Difference
-from runner.publish.report import trends
+from runner.report import trends
 from runner.workflow import report
 
+from helpers.runs import SPELT_OUT, hostile_run, judged, mixed_run, rate, result, run_of
 from support import program, runner, store
 
 expect.set_options(timeout=30_000)

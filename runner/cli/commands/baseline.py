@@ -34,12 +34,12 @@ def execute(arguments: Namespace) -> int:
     from runner.cli.messages import say
     from runner.store.history import History
     from runner.store.journal import read_run
-    from runner.workflow import curate
+    from runner.workflow import retention
 
     results, action = arguments.results, arguments.action
     folder = find_run(arguments.run or "latest", results)
     if action in ("accept", "pin"):
-        chosen = curate.mark(folder, results, action, arguments.filters or ())
+        chosen = retention.mark(folder, results, action, arguments.filters or ())
         outcomes = Counter(result.outcome or "unchecked" for result in chosen)
         counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
         say(f"{'Pinned' if action == 'pin' else 'Accepted'} run {folder.name} ({counts})")
@@ -57,13 +57,13 @@ def execute(arguments: Namespace) -> int:
                     "threshold_percent": each.threshold_percent,
                     "from": each.baseline and each.baseline.source,
                 }
-                for each in curate.standings(folder, history, arguments.filters or ())
+                for each in retention.series_baselines(folder, history, arguments.filters or ())
             ]
             listing.show(arguments.format, "baselines", rows)
             return 0
         only = arguments.run and read_run(folder).id
         entries = [entry for entry in history.entries() if only in (None, entry.run.id)]
-    cleared = curate.unmark(results, entries, ["pin"] if action == "unpin" else ["pin", "accept"])
+    cleared = retention.unmark(results, entries, ["pin"] if action == "unpin" else ["pin", "accept"])
     say(
         f"Took back the decisions on {', '.join(e.run.id for e in cleared)}"
         if cleared

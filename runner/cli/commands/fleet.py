@@ -1,33 +1,29 @@
 """Run configs on every node of a Slurm cluster, and name the nodes that stand out."""
 
-import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from runner.cli import filing, options, output
+from runner.cli import options, output, run_flags
 from runner.cli.actions import add_debug
 from runner.cli.messages import say
 from runner.cli.progress import Progress
-from runner.config.values import quantity
 from runner.errors import UsageError
-from runner.fleet.booking import Booking
+from runner.export import fleet as fleet_formats
 from runner.fleet.folder import Fleet, find_fleet
-from runner.fleet.slurm import seconds_in
+from runner.fleet.slurm_options import SlurmOptions
 from runner.judge.peers.records import Assessment, Rule
-from runner.publish import fleet as fleet_formats
+from runner.units import quantity
 from runner.workflow import fleet as workflow
 from runner.workflow import outliers
 
 
-def _number(text: str, unit: str | None = None, most: float = math.inf, kind: Any = int | float) -> float:
-    value = (unit and seconds_in(text)) or quantity(text, unit)
+def _number(text: str, most: float, kind: Any = int | float) -> float:
+    value = quantity(text)
     if not isinstance(value, kind) or not 0 < value <= most:
-        wanted = (
-            "a time such as 90s, 20m or 1:30:00" if unit else "a whole number" if kind is int else "a number"
-        )
+        wanted = "a whole number" if kind is int else "a number"
         raise ArgumentTypeError(f"expected {wanted}, above 0 and up to {most:,}, found {text!r:.40}")
     return value  # type: ignore[no-any-return]
 
@@ -36,9 +32,9 @@ def _percent(text: str) -> float:
     return _number(text.removesuffix("%"), most=99)
 
 
-def _add_booking(parser: ArgumentParser) -> None:
+def _add_slurm_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("Slurm").add_argument
-    duration, default = partial(_number, unit="seconds", most=365 * 86400), Booking()
+    duration, default = partial(options.duration, most_days=365), SlurmOptions()
     add("--partition", "-p", metavar="NAME", help="several with commas (default: Slurm's default)")
     add("--account", "-A", metavar="NAME")
     add("--sbatch", metavar="OPTIONS", action="append", help="more for sbatch, as in --sbatch=--qos=high")
@@ -89,8 +85,8 @@ def configure(parser: ArgumentParser) -> None:
         "--nodes", "-w", metavar="HOSTS", help="as in gpu[01-16,20] (default: the whole partition)"
     )
     run.add_argument("--exclude", "-x", metavar="HOSTS", help="nodes to leave out")
-    filing.add_labels(run)
-    _add_booking(run)
+    run_flags.add_labels(run)
+    _add_slurm_options(run)
 
     collect = action(_collect, fleet=True, judges=True)
     collect.add_argument("--no-wait", action="store_true", help="judge the results that there are so far")
@@ -99,7 +95,7 @@ def configure(parser: ArgumentParser) -> None:
     resume.add_argument(
         "--again", metavar="HOSTS", help="also repeat these finished nodes, as after a repair"
     )
-    _add_booking(resume)
+    _add_slurm_options(resume)
 
     action(_cancel, fleet=True)
 
@@ -148,13 +144,13 @@ def _run(arguments: Namespace) -> int:
     outputs = _outputs(arguments)
     fleet = workflow.prepare(
         options.selection_from(arguments),
-        Booking(**_given(Booking, arguments)),
+        SlurmOptions(**_given(SlurmOptions, arguments)),
         arguments.results,
         say,
         arguments.nodes,
         arguments.exclude,
         rule=_given(Rule, arguments),
-        labels=filing.labels_from(arguments),
+        labels=run_flags.labels_from(arguments),
     )
     workflow.start(fleet, say, arguments.detach)
     return _conclude(fleet, arguments, outputs)
@@ -170,7 +166,7 @@ def _collect(arguments: Namespace) -> int:
 def _resume(arguments: Namespace) -> int:
     """Run the missing nodes, each from the case where it stopped."""
     fleet, outputs = find_fleet(arguments.fleet, arguments.results), _outputs(arguments)
-    workflow.resume(fleet, _given(Booking, arguments), arguments.again, say, arguments.detach)
+    workflow.resume(fleet, _given(SlurmOptions, arguments), arguments.again, say, arguments.detach)
     return _conclude(fleet, arguments, outputs)
 
 
@@ -189,8 +185,8 @@ def _judge(arguments: Namespace) -> int:
 
 def _limits(arguments: Namespace) -> int:
     """Write family files of `expect` limits from a healthy fleet."""
+    from runner.export.hostlist import fold
     from runner.fleet.limits import family_files, write_files
-    from runner.publish.hostlist import fold
 
     assessment = outliers.judge(arguments.sources, arguments.results, _given(Rule, arguments))
     if slow := fold(outlier.node for outlier in assessment.outliers):

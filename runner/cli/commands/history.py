@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from runner.cli import filing, listing, options, output
+from runner.cli import listing, options, output, run_flags
 from runner.cli.actions import add_actions
 from runner.errors import UsageError, suggest
 
@@ -36,7 +36,7 @@ def _add_common(parser: ArgumentParser) -> None:
     options.add_results(parser)
     parser.add_argument("--config", metavar="NAME", help="only runs of this config")
     parser.add_argument("--machine", metavar="NAME", help="only runs on this machine")
-    filing.add_labels(parser, "only runs with this label")
+    run_flags.add_labels(parser, "only runs with this label")
     parser.add_argument(
         "--last", metavar="N", type=count, help=f"default: {_SHOWN_RUNS} in a table, else all"
     )
@@ -58,7 +58,7 @@ def configure(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> int:
     from runner.cli.messages import say
     from runner.store.history import History
-    from runner.workflow import curate
+    from runner.workflow import retention
 
     if not arguments.results.is_dir():
         raise UsageError(f"there is no results folder {arguments.results}")
@@ -75,10 +75,10 @@ def execute(arguments: Namespace) -> int:
         if arguments.action == "prune":
             total, entries = (
                 len(entries),
-                curate.expendable(history, entries, arguments.keep, arguments.older_than),
+                retention.expendable(history, entries, arguments.keep, arguments.older_than),
             )
             if not arguments.dry_run:
-                entries = curate.remove(arguments.results, entries, say)
+                entries = retention.remove(arguments.results, entries, say)
             say(f"{'Would delete' if arguments.dry_run else 'Deleted'} {len(entries)} of {total} runs")
             last = sys.maxsize
         elif len(entries) > last:
@@ -96,7 +96,7 @@ def _chosen(history: "History", arguments: Namespace) -> list["Entry"]:
     for what, given, known in (("config", config, configs), ("machine", machine, machines)):
         if given and known and given not in known:
             raise UsageError(f"no run is of the {what} '{given}'; {suggest(given, sorted(known))}")
-    return history.entries(config, machine, filing.labels_from(arguments))
+    return history.entries(config, machine, run_flags.labels_from(arguments))
 
 
 def _run_row(entry: "Entry") -> dict[str, Any]:
@@ -134,9 +134,9 @@ def _points(trend: "Trend", entries: Sequence["Entry"], last: int) -> list[dict[
 
 
 def _show_series(history: "History", entries: Sequence["Entry"], arguments: Namespace, last: int) -> None:
+    from runner.export.text import pairs
     from runner.model import Case
     from runner.plan.expand import select
-    from runner.publish.text import pairs
 
     measures = history.measures()
     cases = {m.case: Case(m.case, m.config, m.suite, "", {}) for m in measures}

@@ -6,27 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runner.cli import filing, options, output
+from runner.cli import options, output, run_flags
 from runner.errors import UsageError
 
 if TYPE_CHECKING:
     from runner.model import Run
-    from runner.workflow.run import Conduct
+    from runner.workflow.run import RunOptions
     from runner.workflow.selection import Selection
     from runner.workflow.uploads import Uploads
 
 # How long a dead server may hold a night up.
 _PATIENCE_SECONDS = 15
 _INSTALL_FLAGS = ("at", "name", "print", "scheduler")
-
-
-def duration(text: str) -> float:
-    from runner.config.values import quantity
-
-    seconds = quantity(text, "seconds")
-    if isinstance(seconds, str) or not 0 < seconds <= 30 * 86400:
-        raise ArgumentTypeError(f"expected a time such as 90m or 4h, up to 30 days; found {text}")
-    return float(seconds)
 
 
 def clock(text: str) -> tuple[int, int]:
@@ -49,8 +40,14 @@ def configure(parser: ArgumentParser) -> None:
     # Flags may stand between the verb and the configs, which a positional that can be empty would not allow.
     next(action for action in parser._actions if action.dest == "configs").required = False
     options.add_results(parser)
-    filing.add_filing(parser)
-    add("--deadline", metavar="TIME", type=duration, default="4h", help="for the whole night (default: 4h)")
+    run_flags.add_history_options(parser)
+    add(
+        "--deadline",
+        metavar="TIME",
+        type=options.duration,
+        default="4h",
+        help="for the whole night (default: 4h)",
+    )
     add("--upload", action=BooleanOptionalAction, help="default: to the servers that the environment names")
     add("--backends", metavar="A,B", help="fail unless the run uses just these back ends")
     add("--check", action="store_true", default=True, help="implied")
@@ -82,30 +79,32 @@ def execute(arguments: Namespace) -> int:
         uploads = Uploads(arguments.results, progress.say, _PATIENCE_SECONDS)
         if arguments.upload:
             uploads.require()
-        conduct = filing.conduct_from(arguments, uploads)
+        run_options = run_flags.run_options_from(arguments, uploads)
         selection = options.selection_from(arguments)
         if arguments.first == "install":
-            return _install(arguments, selection, conduct, uploads, given)
-        conduct = replace(conduct, backends=re.findall(r"[^,\s]+", (arguments.backends or "").lower()))
+            return _install(arguments, selection, run_options, uploads, given)
+        run_options = replace(
+            run_options, backends=re.findall(r"[^,\s]+", (arguments.backends or "").lower())
+        )
         outputs = output.Outputs(arguments)
         night = Night(arguments.results, progress, uploads, arguments.deadline, arguments.upload is not False)
 
         def publish(run: "Run") -> None:
             progress.close()
             outputs.publish(run)
-            filing.advise(run, arguments.results)
+            run_flags.advise(run, arguments.results)
 
-        return night.work(selection, conduct, publish).exit_status
+        return night.work(selection, run_options, publish).exit_status
 
 
 def _flags(
-    arguments: Namespace, selection: "Selection", conduct: "Conduct", backends: list[str]
+    arguments: Namespace, selection: "Selection", run_options: "RunOptions", backends: list[str]
 ) -> list[str]:
     repeated = {
         "override": selection.overrides,
         "set": selection.sets,
         "filter": selection.filters,
-        "label": [f"{key}={value}" for key, value in conduct.labels.items()],
+        "label": [f"{key}={value}" for key, value in run_options.labels.items()],
         "format": arguments.format or (),
         "env-file": arguments.env_files or (),
     }
@@ -116,7 +115,7 @@ def _flags(
         "backends": len(backends) > 1 and ",".join(backends),
         "bin-dir": selection.bin_dir,
         "timing": selection.timing,
-        "machine": conduct.machine,
+        "machine": run_options.machine,
         "baseline": arguments.baseline,
         "results": arguments.results,
         "deadline": f"{arguments.deadline:.10g}s",
@@ -132,21 +131,25 @@ def _flags(
 
 
 def _install(
-    arguments: Namespace, selection: "Selection", conduct: "Conduct", uploads: "Uploads", in_files: list[str]
+    arguments: Namespace,
+    selection: "Selection",
+    run_options: "RunOptions",
+    uploads: "Uploads",
+    in_files: list[str],
 ) -> int:
     from runner.cli.messages import say
     from runner.workflow import install
     from runner.workflow.install import cron, systemd
-    from runner.workflow.install.entry import Entry
+    from runner.workflow.install.entry import ScheduledCommand
 
     scheduler = systemd if arguments.scheduler == "systemd" else cron
     called = arguments.name or install.default_name(selection.configs, arguments.results)
     pinned, backends = install.pin(selection)
     # The variables come first, so that the user's own files win.
     saved = [] if arguments.print else ["--env-file", str(install.variables_file(called))]
-    flags = [*saved, *_flags(arguments, pinned, conduct, backends)]
+    flags = [*saved, *_flags(arguments, pinned, run_options, backends)]
     hour, minute = arguments.at or (2, 0)
-    entry = Entry(
+    entry = ScheduledCommand(
         called,
         hour,
         minute,

@@ -9,8 +9,8 @@ from collections import Counter
 from prettytable import PrettyTable, TableStyle
 
 from runner.cli import options, output
+from runner.export.text import printable
 from runner.model import Case
-from runner.publish.text import printable
 from runner.workflow.placement import plan, plan_commands
 from runner.workflow.selection import Selection
 

@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from runner.cli import output
-from runner.config import replay
 from runner.errors import UsageError
-from runner.publish.files import check_writable, write_file
-from runner.publish.text import printable
+from runner.export.files import check_writable, write_file
+from runner.export.text import printable
+from runner.workloads.blas import replay
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import replace
 
-from runner.cli import filing, options, output
+from runner.cli import options, output, run_flags
 from runner.cli.progress import Progress
 from runner.errors import UsageError
 from runner.store.folders import find_run, results_of
@@ -25,7 +25,7 @@ def configure(parser: ArgumentParser) -> None:
         action=BooleanOptionalAction,
         help="send the run to the servers that the environment names",
     )
-    filing.add_filing(parser)
+    run_flags.add_history_options(parser)
     output.add_format(parser)
 
 
@@ -50,18 +50,20 @@ def execute(arguments: Namespace) -> int:
             from runner.workflow.uploads import Uploads
 
             uploads = Uploads(results, progress.say, _PATIENCE_SECONDS)
-        conduct = filing.conduct_from(arguments, uploads)
+        run_options = run_flags.run_options_from(arguments, uploads)
         if uploads and arguments.upload:
             uploads.require()
-            conduct = replace(conduct, post=uploads.post, wishes={**conduct.wishes, "upload": True})
+            run_options = replace(
+                run_options, post=uploads.post, wishes={**run_options.wishes, "upload": True}
+            )
         try:
-            finished = run(selection, results, progress, resume, conduct)
+            finished = run(selection, results, progress, resume, run_options)
         except (KeyboardInterrupt, OSError):
             if progress.run:
                 progress.say(f"Stopped. Finished cases are kept; go on with --resume {progress.run.folder}")
             raise
     outputs.publish(finished)
-    filing.advise(finished, results)
+    run_flags.advise(finished, results)
     if uploads and arguments.upload:
         uploads.deliver()
     return finished.exit_status

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from runner.cli import filing, listing, options
+from runner.cli import listing, options, run_flags
 from runner.errors import UsageError, suggest
 from runner.store.folders import find_run
 from runner.store.journal import read_run
@@ -17,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
     add("runs", metavar="RUN", nargs="*", help="a stored run to send: its id, its folder, or latest")
     options.add_results(parser)
     add("--again", action="store_true", help="send the runs even if they were delivered or rejected")
-    filing.add_env_files(parser)
+    run_flags.add_env_files(parser)
     add = parser.add_mutually_exclusive_group().add_argument
     add("--retry-rejected", action="store_true", help="send rejected payloads once more, as they are")
     add("--discard", metavar="KEY", action="append", help="give up on an upload; its run stays")
@@ -30,10 +30,10 @@ def _row(outbox: Outbox, state: State, key: str) -> dict[str, Any]:
     if state == "owed":
         return row | {"answer": "could not be queued"}
     try:
-        parcel = outbox.read(state, key)
+        request = outbox.read(state, key)
     except UsageError as error:
         return row | {"answer": str(error)}
-    return row | {"attempts": parcel.attempts, "status": parcel.status, "answer": parcel.answer[:1000]}
+    return row | {"attempts": request.attempts, "status": request.status, "answer": request.answer[:1000]}
 
 
 def execute(arguments: Namespace) -> int:
@@ -61,9 +61,9 @@ def execute(arguments: Namespace) -> int:
     if arguments.runs:
         uploads.require()
     for folder in [find_run(name, arguments.results) for name in arguments.runs]:
-        for parcel in uploads.parcels_of(read_run(folder)):
-            if not outbox.add(parcel, arguments.again) and parcel.key not in waiting:
-                say(f"{parcel.key} was delivered before; --again repeats it")
+        for request in uploads.requests_of(read_run(folder)):
+            if not outbox.add(request, arguments.again) and request.key not in waiting:
+                say(f"{request.key} was delivered before; --again repeats it")
     for key in outbox.keys("rejected") if arguments.retry_rejected else ():
         outbox.revive(key)
     uploads.deliver()

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from runner import catalog
 from runner.model import Better, Params, Result, Run
+from runner.spec import registry
 from runner.store.series import as_text
 
 _STATE_CLUES = (
@@ -37,7 +37,7 @@ class Member:
     symptoms: set[str] = field(default_factory=set)  # throttle reasons, over all its cases
 
 
-class Measure(NamedTuple):
+class MetricKey(NamedTuple):
     metric: str
     unit: str
     better: Better
@@ -64,7 +64,9 @@ class Group:
     passed: "array[int]" = field(default_factory=lambda: array("I"))
     failed: list[tuple[int, str]] = field(default_factory=list)  # members, each with its reason
     skipped: list[tuple[int, str]] = field(default_factory=list)
-    columns: dict[tuple[str, str], dict[Measure, Column]] = field(default_factory=dict)  # by back end, method
+    columns: dict[tuple[str, str], dict[MetricKey, Column]] = field(
+        default_factory=dict
+    )  # by back end, method
 
 
 class Figures:
@@ -87,7 +89,7 @@ class Figures:
             # Seven GPUs share a node's links otherwise than eight do.
             key = member.model, result.id, len(devices) if whole_node else 0
             if (group := self.groups.get(key)) is None:
-                workload = catalog.workloads().get(result.workload)
+                workload = registry.workloads().get(result.workload)
                 built_in = workload is not None and workload.kind == "benchmark"
                 about = result.config, result.suite, result.id, result.params
                 group = self.groups[key] = Group(*about, whole_node, built_in)
@@ -129,7 +131,7 @@ class Figures:
             labels = tuple(sorted(metric.labels.items())) if metric.labels else ()
             key = metric.name, metric.unit, metric.better, labels
             if (column := columns.get(key)) is None:
-                column = columns[Measure(*key)] = Column()
+                column = columns[MetricKey(*key)] = Column()
             column.values.append(metric.value)
             column.members.append(number)
             if interval := metric.interval:

@@ -7,7 +7,7 @@ from statistics import median
 
 import numpy as np
 
-from runner.judge.peers.figures import Column, Figures, Group, Measure, Member
+from runner.judge.peers.figures import Column, Figures, Group, Member, MetricKey
 from runner.judge.peers.records import Outlier, Rule, Spread
 from runner.judge.peers.statistics import Scatter, scatter_of
 from runner.model import ALIKE_PERCENT
@@ -26,7 +26,7 @@ class Comparison:
 class _Series:
     model: str
     group: Group
-    measure: Measure
+    measure: MetricKey
     column: Column
     scatter: Scatter
 

@@ -46,7 +46,7 @@ def scatter_of(values: Floats, better: Better, tolerance: float) -> Scatter | No
     if count < 2:
         return None
     # Of two in the middle, the worse is no evidence of what is usual: half of a node's GPUs may be slow.
-    median = float(np.quantile(values, 0.5, method=better))
+    median = float(np.quantile(values, 0.5, method="higher" if better == "higher" else "lower"))
     if median <= 0:
         return None
     # Times become rates, so that a rate and its time lie equally far out.

@@ -6,7 +6,7 @@ import shlex
 import shutil
 
 from runner.errors import UsageError
-from runner.workflow.install.entry import Entry, call
+from runner.workflow.install.entry import ScheduledCommand, call
 
 # Vixie cron and Debian's cut a command here.
 _MAX_COMMAND_BYTES = 998
@@ -18,7 +18,7 @@ def _quote(word: str) -> str:
     return "".join(r"\%" if piece == "%" else shlex.quote(piece) for piece in pieces) or "''"
 
 
-def text(entry: Entry) -> str:
+def text(entry: ScheduledCommand) -> str:
     line = entry.render("crontab.j2", _quote)
     if (length := len(os.fsencode(line.split(maxsplit=5)[5]))) > _MAX_COMMAND_BYTES:
         raise UsageError(
@@ -40,7 +40,7 @@ def _rewrite(name: str, line: str) -> bool:
     return any(ours)
 
 
-def install(entry: Entry) -> str:
+def install(entry: ScheduledCommand) -> str:
     return f"{'Updated' if _rewrite(entry.name, text(entry)) else 'Added'} the crontab entry {entry.name}"
 
 

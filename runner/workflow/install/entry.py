@@ -16,7 +16,7 @@ _PROGRAM_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Entry:
+class ScheduledCommand:
     name: str
     hour: int
     minute: int

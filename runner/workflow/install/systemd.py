@@ -4,8 +4,8 @@ import getpass
 import re
 from pathlib import Path
 
-from runner.publish.files import write_file
-from runner.workflow.install.entry import Entry, call, config_home
+from runner.export.files import write_file
+from runner.workflow.install.entry import ScheduledCommand, call, config_home
 
 _KINDS = ("service", "timer")
 
@@ -18,13 +18,13 @@ def _unit(name: str, kind: str) -> Path:
     return config_home() / "systemd/user" / f"runner-nightly-{name}.{kind}"
 
 
-def text(entry: Entry) -> str:
+def text(entry: ScheduledCommand) -> str:
     return "\n".join(
         f"# {_unit(entry.name, kind).name}\n{entry.render(f'{kind}.j2', _quote)}" for kind in _KINDS
     )
 
 
-def install(entry: Entry) -> str:
+def install(entry: ScheduledCommand) -> str:
     # Otherwise the user's timers stop when the user logs out.
     call("loginctl", "enable-linger", getpass.getuser())
     timer = _unit(entry.name, "timer")

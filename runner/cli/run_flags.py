@@ -1,0 +1,70 @@
+"""What `run` and `nightly` share: how a run is filed in the history, and what it is judged against."""
+
+import shlex
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from runner.cli.messages import say
+from runner.model import Run
+
+if TYPE_CHECKING:
+    from runner.workflow.run import RunOptions
+    from runner.workflow.uploads import Uploads
+
+
+def label(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise ArgumentTypeError(f"expected KEY=VALUE, found {text!r:.60}")
+    return key.strip(), value.strip()
+
+
+def add_labels(parser: ArgumentParser, purpose: str | None = None) -> None:
+    parser.add_argument(
+        "--label", dest="labels", metavar="KEY=VALUE", type=label, action="append", help=purpose
+    )
+
+
+def add_env_files(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--env-file", dest="env_files", metavar="FILE", action="append", help="NAME=VALUE lines, for keys"
+    )
+
+
+def add_history_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--machine", metavar="NAME", help="the history's name for this host (default: RUNNER_MACHINE)")
+    add_labels(parser, "a note on the run, as in commit=4f2a")
+    add(
+        "--baseline",
+        type=str.lower,
+        choices=["history", "therock"],
+        help="check against the history (the default), or TheRock's last-known-good scores",
+    )
+    add_env_files(parser)
+
+
+def labels_from(arguments: Namespace) -> dict[str, str]:
+    return dict(arguments.labels or ())
+
+
+def run_options_from(arguments: Namespace, uploads: "Uploads | None") -> "RunOptions":
+    from runner.workflow.run import RunOptions, machine_label
+
+    machine = machine_label(arguments.machine)
+    scores = None
+    if uploads and arguments.baseline == "therock":
+        uploads.require(["therock"])
+        scores = uploads.scores
+    check = bool(arguments.check or arguments.baseline)
+    return RunOptions(machine, labels_from(arguments), check, scores, wishes={"baseline": arguments.baseline})
+
+
+def advise(run: Run, results: Path) -> None:
+    """What to do next, in commands that work from any folder, as they may be read in a mail."""
+    where = f"{run.id} --results {shlex.quote(str(results.absolute()))}"
+    if not run.finished or any(result.unconfirmed for result in run.results):
+        say(f"To finish it: runner run --resume {where}")
+    elif any(result.outcome == "regressed" for result in run.results):
+        say(f"If the change is meant: runner baseline accept {where}")

@@ -1,0 +1,141 @@
+"""NVIDIA GPUs through NVML."""
+
+import ctypes
+import platform
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import pynvml
+
+from runner.devices.sensors import Reading, Sensors
+from runner.errors import UsageError
+from runner.families import nvidia_chain
+from runner.model import Device
+
+_C2C_LINK_COUNT = 170  # NVML_FI_DEV_C2C_LINK_COUNT, which older bindings lack
+_L2_CACHE_SIZE = 38  # CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE
+# NVML's clock event reasons, less "idle" and the display's.
+_THROTTLE_BITS = {
+    0x02: "application clocks",
+    0x04: "power cap",
+    0x08: "hardware slowdown",
+    0x10: "sync boost",
+    0x20: "software thermal slowdown",
+    0x40: "hardware thermal slowdown",
+    0x80: "hardware power brake",
+}
+
+
+def _optional(query: Callable[..., Any], *arguments: Any) -> Any:
+    """Each model answers only some queries."""
+    try:
+        return query(*arguments)
+    except pynvml.NVMLError:
+        return None
+
+
+def devices() -> list[Device]:
+    """Every GPU that this process may open, in nvidia-smi's order."""
+    found = []
+    try:
+        pynvml.nvmlInit()
+        for index in range(pynvml.nvmlDeviceGetCount()):
+            with suppress(pynvml.NVMLError_NoPermission):  # the count includes those of other jobs
+                found.append(_device(index))
+    except pynvml.NVMLError as error:
+        raise UsageError(f"the NVIDIA driver does not answer ({error}); install or reload it") from None
+    return found
+
+
+def _device(index: int) -> Device:
+    handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+    name, pci = pynvml.nvmlDeviceGetName(handle), pynvml.nvmlDeviceGetPciInfo(handle)
+    major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
+    return Device(
+        id=pynvml.nvmlDeviceGetUUID(handle),
+        index=index,
+        vendor="nvidia",
+        name=name,
+        families=nvidia_chain(major, minor, name),
+        bus_id=f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}.0",
+        memory_bytes=getattr(_optional(pynvml.nvmlDeviceGetMemoryInfo, handle), "total", None),
+        driver=pynvml.nvmlSystemGetDriverVersion(),
+    )
+
+
+def open_sensors(device: Device) -> Sensors:
+    pynvml.nvmlInit()
+    return _NvidiaSensors(pynvml.nvmlDeviceGetHandleByUUID(device.id), device)
+
+
+class _NvidiaSensors(Sensors):
+    def __init__(self, handle: Any, device: Device) -> None:
+        self._handle, self._bus_id = handle, str(device.bus_id).encode()
+
+    def _ask(self, name: str, *arguments: Any) -> Any:
+        return _optional(getattr(pynvml, f"nvmlDeviceGet{name}"), self._handle, *arguments)
+
+    def _power_w(self) -> float | None:
+        # From Ampere on, the plain query averages over a second: longer than most cases last.
+        fields = self._ask("FieldValues", [pynvml.NVML_FI_DEV_POWER_INSTANT])
+        instant = fields and fields[0].nvmlReturn == pynvml.NVML_SUCCESS
+        milliwatts = fields[0].value.uiVal if instant else self._ask("PowerUsage")
+        return milliwatts / 1000 if milliwatts else None
+
+    def read(self) -> Reading:
+        reasons = self._ask("CurrentClocksEventReasons") or 0
+        return Reading(
+            clock_mhz=self._ask("ClockInfo", pynvml.NVML_CLOCK_SM),
+            memory_clock_mhz=self._ask("ClockInfo", pynvml.NVML_CLOCK_MEM),
+            power_w=self._power_w(),
+            temperature_c=self._ask("Temperature", pynvml.NVML_TEMPERATURE_GPU),
+            throttle_reasons=tuple(name for bit, name in _THROTTLE_BITS.items() if reasons & bit),
+        )
+
+    def tells_slowdown(self) -> bool:
+        return self._ask("CurrentClocksEventReasons") is not None
+
+    def _link(self) -> dict[str, Any]:
+        """Nothing where copies bypass PCIe: Grace's C2C, POWER's NVLink, or memory shared with the CPU."""
+        c2c = self._ask("FieldValues", [_C2C_LINK_COUNT])
+        has_c2c = c2c and c2c[0].nvmlReturn == pynvml.NVML_SUCCESS and c2c[0].value.uiVal
+        if has_c2c or platform.machine() == "ppc64le" or self.free_bytes() is None:
+            return {}
+        return {
+            "host_link": "pcie",
+            "pcie_generation": self._ask("CurrPcieLinkGeneration"),
+            "pcie_max_generation": self._ask("MaxPcieLinkGeneration"),
+            "pcie_width": self._ask("CurrPcieLinkWidth"),
+            "pcie_max_width": self._ask("MaxPcieLinkWidth"),
+        }
+
+    def state(self) -> dict[str, Any]:
+        limit, since_load = self._ask("EnforcedPowerLimit"), pynvml.NVML_VOLATILE_ECC
+        state = self._link() | {
+            "ecc_corrected": self._ask("TotalEccErrors", pynvml.NVML_MEMORY_ERROR_TYPE_CORRECTED, since_load),
+            "ecc_uncorrected": self._ask(
+                "TotalEccErrors", pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, since_load
+            ),
+            "power_limit_w": limit and limit / 1000,
+            "max_clock_mhz": self._ask("MaxClockInfo", pynvml.NVML_CLOCK_SM),
+            "max_memory_clock_mhz": self._ask("MaxClockInfo", pynvml.NVML_CLOCK_MEM),
+            "memory_bus_bits": self._ask("MemoryBusWidth"),
+            "vbios": self._ask("VbiosVersion"),
+        }
+        return {key: value for key, value in state.items() if value is not None}
+
+    def free_bytes(self) -> int | None:
+        return getattr(self._ask("MemoryInfo"), "free", None)
+
+    def cache_bytes(self) -> int | None:
+        # NVML does not know it, but the CUDA driver, which is installed with it, does.
+        ordinal, size = ctypes.c_int(), ctypes.c_int()
+        with suppress(OSError):
+            cuda = ctypes.CDLL("libcuda.so.1")
+            if not cuda.cuInit(0) and not cuda.cuDeviceGetByPCIBusId(ctypes.byref(ordinal), self._bus_id):
+                cuda.cuDeviceGetAttribute(ctypes.byref(size), _L2_CACHE_SIZE, ordinal)
+        return size.value or None
+
+    def process_count(self) -> int:
+        return len(self._ask("ComputeRunningProcesses") or ())

@@ -1,0 +1,1 @@
+"""What the built-in benchmarks share: timing, test patterns and queues. It runs in workers."""

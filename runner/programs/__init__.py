@@ -1,0 +1,1 @@
+"""What the adapter of a native program is built from. Nothing here starts a process."""

@@ -1,0 +1,24 @@
+"""TheRock's config files, read as they are."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from runner.config.document import Place
+from runner.config.source import Config
+from runner.therock.configs import rocblas, siblings
+
+# Each shape is known by a key at its top.
+_READERS = {
+    "benchmark_config": rocblas.read,
+    "input_shapes": siblings.read_hipblaslt,
+    "ntinput_shapes": siblings.read_hipblaslt,
+    "generic": siblings.read_rocfft,
+    "data_types": siblings.read_rccl,
+}
+
+
+def reader_for(data: Any) -> Callable[[Any, Place, Path], Config] | None:
+    """The translator of a document in one of TheRock's shapes."""
+    keys = data if isinstance(data, dict) and "suites" not in data else ()
+    return next((reader for key, reader in _READERS.items() if key in keys), None)

@@ -1,1 +1,0 @@
-"""Native programs: a case's arguments in, metrics out. Nothing here starts a process."""

@@ -1,0 +1,94 @@
+"""What each kind of server is sent."""
+
+import html
+import json
+import os
+import re
+from base64 import urlsafe_b64encode
+from collections.abc import Sequence
+from typing import Any
+
+from runner.errors import cut_short
+from runner.export import formats
+from runner.export.digest import failures
+from runner.export.text import change, printable, tally
+from runner.model import Run
+from runner.store.outbox import UploadRequest
+from runner.store.series import device_key
+from runner.therock import results_api
+
+_JSON = "application/json"
+_PROMETHEUS = "text/plain; version=0.0.4; charset=utf-8"
+_LISTED = 10
+
+
+def _key(run_id: str, target: str, *parts: object) -> str:
+    """The same for the same run, whoever sends it and however often."""
+    return ".".join(re.sub(r"[^A-Za-z0-9_-]", "_", str(word)) for word in (run_id, target, *parts))
+
+
+def _extent(run: Run) -> list[str]:
+    """A run that was cut off is another payload than it is once resumed."""
+    return [] if run.finished else [f"part{len(run.results)}"]
+
+
+def _group(run: Run) -> str:
+    """Each machine, set of configs and set of devices replaces only its own figures."""
+    labels = {
+        "machine": run.machine_name,
+        "config_set": "+".join(sorted(run.environment["configs"])),
+        "device_set": "+".join(sorted(device_key(run, key) for key in run.environment["devices"])),
+    }
+    spelt = {name: urlsafe_b64encode(printable(text).encode()).decode() for name, text in labels.items()}
+    return "/metrics/job/runner" + "".join(f"/{name}@base64/{text or '='}" for name, text in spelt.items())
+
+
+def of_run(run: Run, target: str) -> list[UploadRequest]:
+    key = _key(run.id, target, *_extent(run))
+    if target == "http":
+        return [UploadRequest(key, "POST", "", _JSON, formats.render("json", run))]
+    if target == "pushgateway":
+        return [UploadRequest(key, "PUT", _group(run), _PROMETHEUS, formats.render("prometheus", run))]
+    return [
+        UploadRequest(f"{key}.{position}", "POST", results_api.PATH, _JSON, json.dumps(payload))
+        for position, payload in enumerate(results_api.payloads(run, os.environ))
+    ]
+
+
+def _notice(key: str, headline: str, lines: Sequence[str], **fields: Any) -> UploadRequest:
+    # Chat servers read <...> as a mention or a link, and some read a bare @name so too.
+    words = (html.escape(printable(line), quote=False) for line in (headline, *cut_short(lines, _LISTED)))
+    text = "\n".join(words).replace("@", "@\N{ZERO WIDTH SPACE}")
+    return UploadRequest(key, "POST", "", _JSON, json.dumps({"text": text, **fields}))
+
+
+def alarm(run: Run) -> UploadRequest:
+    """For the webhook, of a run that failed or regressed."""
+    failed = {f"{r.id} {r.status}: {r.reason}": r.id for r in failures(run)}
+    regressed = {
+        f"{each.result.id}: {each.metric.title} {change(each.verdict.change_percent)}": each.result.id
+        for each in run.changes()
+        if each.verdict.outcome == "regressed"
+    }
+    problems = run.check.problems if run.check else ()
+    status = "regressed" if run.exit_status == 3 else "failed"
+    return _notice(
+        _key(run.id, "webhook", *_extent(run)),
+        f"Nightly on {run.machine_name} {status}: {tally(run)} (run {run.id})",
+        [*problems, *failed, *regressed],
+        status=status,
+        machine=run.machine_name,
+        run=run.id,
+        labels=dict(run.labels),
+        problems=problems,
+        failed=list(dict.fromkeys(failed.values())),
+        regressed=list(dict.fromkeys(regressed.values())),
+    )
+
+
+def breakdown(night_id: str, machine: str, problems: Sequence[str]) -> UploadRequest:
+    """For the webhook, of a night that came to no verdict."""
+    headline = f"Nightly on {machine} ended in an error"
+    return _notice(
+        _key(night_id, "webhook"), headline, problems, status="error", machine=machine, problems=problems
+    )

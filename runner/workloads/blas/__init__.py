@@ -1,0 +1,1 @@
+"""BLAS: the built-in benchmarks, the libraries that they call, and the vendors' bench programs."""

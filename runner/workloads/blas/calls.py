@@ -1,0 +1,249 @@
+"""The library call that a BLAS case stands for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from runner.model import Params
+from runner.spec.precisions import GEMM_TYPES, PRECISIONS, Precision
+
+
+class Shape(NamedTuple):
+    """A column-major operand, or a batch of them. A vector is one row, with its increment as `ld`."""
+
+    rows: int
+    columns: int
+    ld: int
+    batches: int = 1
+    stride: int = 0
+
+    @property
+    def elements(self) -> int:
+        """From the first batch's start to the last one's end, in whole columns."""
+        return self.ld * (self.columns - (-self.stride * (self.batches - 1) // self.ld))
+
+    @property
+    def entries(self) -> int:
+        """Without padding, and counting once what batches share."""
+        return min(self.rows * self.columns * (self.batches if self.stride else 1), self.elements)
+
+
+@dataclass(slots=True)
+class Call:
+    """One BLAS call, with every default filled in."""
+
+    function: str
+    precision: Precision  # of the inputs
+    compute: Precision  # of the sums, and of alpha and beta
+    result: Precision  # of the output
+    # In the reference BLAS's order. Operands are given as their shapes.
+    arguments: Mapping[str, Any]
+    # Most calls are `output = alpha * left @ right + beta * output`. These name the three operands, in
+    # that order, each with how it takes part: N, T or C. The other calls name some operand twice.
+    product: tuple[tuple[str, str], ...]
+    alpha: float
+    beta: float  # 0 only if the output's earlier values are not read
+    flops: int  # as rocblas-bench counts them
+    traffic_elements: int | None = None  # read plus written, where memory is what limits the call
+
+    @property
+    def operands(self) -> dict[str, Shape]:
+        return {name: value for name, value in self.arguments.items() if isinstance(value, Shape)}
+
+    @property
+    def output(self) -> str:
+        return self.product[2][0]
+
+    @property
+    def is_gemm(self) -> bool:
+        return self.function.startswith("gemm")
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether the classic routine, which has one type throughout, can make this call."""
+        same = self.precision == self.compute and self.precision.real == self.result.real
+        return same and bool(self.precision.letter)
+
+    @property
+    def routine(self) -> str:
+        """The classic routine's name, such as dgemv or scnrm2; for uniform calls only."""
+        name = self.function.removesuffix("_ex")
+        if self.precision.is_complex and name in ("ger", "dot"):
+            name += "u"
+        return (self.result.letter if self.result != self.precision else "") + self.precision.letter + name
+
+    @property
+    def types(self) -> str:
+        """For messages."""
+        names = (self.precision.name, self.compute.name, self.result.name)
+        return names[0] if self.is_uniform else "{} (summed in {}, stored as {})".format(*names)
+
+    def type_of(self, operand: str) -> Precision:
+        return self.result if operand == self.output else self.precision
+
+    @property
+    def touched_bytes(self) -> int:
+        return sum(shape.entries * self.type_of(name).size_bytes for name, shape in self.operands.items())
+
+    @property
+    def traffic_bytes(self) -> int:
+        """The least that any implementation reads and writes."""
+        if self.traffic_elements:
+            return self.traffic_elements * self.precision.size_bytes
+        reread = self.operands[self.output].entries * self.result.size_bytes if self.beta else 0
+        return self.touched_bytes + reread
+
+
+def _dimensions(params: Params, names: str) -> list[int]:
+    size = params.get("size")
+    missing = [name for name in names if name not in params]
+    if missing and size is None:
+        raise ValueError(f"needs {' and '.join(missing)}, or size")
+    if size is not None and not missing:
+        raise ValueError(f"size has no effect beside {', '.join(names)}; remove one or the other")
+    return [params.get(name, size) for name in names]
+
+
+def _matrix(params: Params, key: str, rows: int, columns: int, transposed: bool = False) -> Shape:
+    if transposed:
+        rows, columns = columns, rows
+    ld = params.get(key, rows)
+    if ld < rows:
+        raise ValueError(f"{key} is {ld}, less than the matrix's {rows} rows")
+    return Shape(rows, columns, ld)
+
+
+def _vector(params: Params, key: str, length: int) -> Shape:
+    return Shape(1, length, params.get(key, 1))
+
+
+def _gemm_types(params: Params) -> tuple[Precision, Precision, Precision]:
+    name, compute, result = params["precision"], params.get("compute_type"), params.get("output_type")
+    for pair in GEMM_TYPES[name]:
+        if compute in (None, pair[0]) and result in (None, pair[1]):
+            return PRECISIONS[name], PRECISIONS[pair[0]], PRECISIONS[pair[1]]
+    known = ", ".join(f"{sums} and {stored}" for sums, stored in GEMM_TYPES[name])
+    raise ValueError(f"with precision {name}, compute_type and output_type can be: {known}")
+
+
+def _batched(params: Params, key: str, shape: Shape) -> Shape:
+    return shape._replace(batches=params.get("batch_count", 1), stride=params.get(key, shape.elements))
+
+
+def _check_apart(key: str, shape: Shape) -> None:
+    rows, columns, ld, batches, stride = shape
+    # Side by side, as the heads of an attention layer lie in one matrix.
+    interleaved = stride >= rows and stride * (batches - 1) + rows <= ld
+    if batches > 1 and stride < ld * (columns - 1) + rows and not interleaved:
+        raise ValueError(f"{key} is {stride}, so the batch's outputs would overlap")
+
+
+def gemm(function: str, params: Params) -> Call:
+    m, n, k = _dimensions(params, "mnk")
+    trans_a, trans_b = params["transpose"]
+    alpha, beta = params.get("alpha", 1), params.get("beta", 0)
+    a = _matrix(params, "lda", m, k, trans_a != "N")
+    b = _matrix(params, "ldb", k, n, trans_b != "N")
+    c = _matrix(params, "ldc", m, n)
+    _matrix(params, "ldd", m, n)
+    precision, compute, result = _gemm_types(params)
+    if compute.is_integer and (alpha % 1 or beta % 1):
+        raise ValueError(f"with precision {precision.name}, alpha and beta are whole numbers")
+    arguments = {"transA": trans_a, "transB": trans_b, "m": m, "n": n, "k": k, "alpha": alpha}
+    if "strided" in function:
+        a, b, c = (_batched(params, f"stride_{x}", shape) for x, shape in zip("abc", (a, b, c), strict=True))
+        _check_apart("stride_c", c)
+        arguments |= {"A": a, "lda": a.ld, "stride_a": a.stride, "B": b, "ldb": b.ld, "stride_b": b.stride}
+        arguments |= {"beta": beta, "C": c, "ldc": c.ld, "stride_c": c.stride, "batch_count": c.batches}
+    else:
+        arguments |= {"A": a, "lda": a.ld, "B": b, "ldb": b.ld, "beta": beta, "C": c, "ldc": c.ld}
+    product = (("A", trans_a), ("B", trans_b), ("C", "N"))
+    flops = (8 if precision.is_complex else 2) * m * n * k * c.batches
+    return Call(function, precision, compute, result, arguments, product, alpha, beta, flops)
+
+
+def _uniform(
+    function: str, params: Params, arguments: Params, product: str, beta: float, flops: tuple[int, int]
+) -> Call:
+    """`product` is like "A:N x:T y:T"; `flops` has the real count, then the complex one."""
+    precision = PRECISIONS[params["precision"]]
+    roles = tuple((role[:-2], role[-1]) for role in product.split())
+    alpha, count = arguments.get("alpha", 1), flops[precision.is_complex]
+    return Call(function, precision, precision, precision, arguments, roles, alpha, beta, count)
+
+
+def _moving(elements: int, call: Call) -> Call:
+    call.traffic_elements = elements
+    return call
+
+
+def trsm(function: str, params: Params) -> Call:
+    m, n = _dimensions(params, "mn")
+    side, transpose = params.get("side", "L"), params["transpose"]
+    order = m if side == "L" else n
+    a, b = _matrix(params, "lda", order, order), _matrix(params, "ldb", m, n)
+    arguments = {
+        **{"side": side, "uplo": params.get("uplo", "U"), "transA": transpose},
+        **{"diag": params.get("diag", "N"), "m": m, "n": n, "alpha": params.get("alpha", 1)},
+        **{"A": a, "lda": a.ld, "B": b, "ldb": b.ld},
+    }
+    flops = m * n * order
+    return _uniform(function, params, arguments, f"A:{transpose} B:N B:N", 1, (flops, 4 * flops))
+
+
+def gemv(function: str, params: Params) -> Call:
+    m, n = _dimensions(params, "mn")
+    transpose, beta = params["transpose"], params.get("beta", 0)
+    inputs, outputs = (n, m) if transpose == "N" else (m, n)
+    a, x, y = _matrix(params, "lda", m, n), _vector(params, "incx", inputs), _vector(params, "incy", outputs)
+    arguments = {
+        **{"transA": transpose, "m": m, "n": n, "alpha": params.get("alpha", 1), "A": a, "lda": a.ld},
+        **{"x": x, "incx": x.ld, "beta": beta, "y": y, "incy": y.ld},
+    }
+    flops = 2 * m * n + 2 * outputs, 8 * m * n + 6 * outputs
+    call = _uniform(function, params, arguments, f"A:{transpose} x:T y:T", beta, flops)
+    return _moving(m * n + inputs + outputs * (2 if beta else 1), call)
+
+
+def ger(function: str, params: Params) -> Call:
+    m, n = _dimensions(params, "mn")
+    a, x, y = _matrix(params, "lda", m, n), _vector(params, "incx", m), _vector(params, "incy", n)
+    arguments = {
+        **{"m": m, "n": n, "alpha": params.get("alpha", 1), "x": x, "incx": x.ld},
+        **{"y": y, "incy": y.ld, "A": a, "lda": a.ld},
+    }
+    flops = 2 * m * n + min(m, n), 8 * m * n + 6 * min(m, n)
+    return _moving(2 * m * n + m + n, _uniform(function, params, arguments, "x:T y:N A:N", 1, flops))
+
+
+def dot(function: str, params: Params) -> Call:
+    (n,) = _dimensions(params, "n")
+    x, y = _vector(params, "incx", n), _vector(params, "incy", n)
+    arguments = {"n": n, "x": x, "incx": x.ld, "y": y, "incy": y.ld, "result": Shape(1, 1, 1)}
+    return _moving(2 * n, _uniform(function, params, arguments, "x:N y:T result:N", 0, (2 * n, 8 * n)))
+
+
+def nrm2(function: str, params: Params) -> Call:
+    (n,) = _dimensions(params, "n")
+    x = _vector(params, "incx", n)
+    arguments = {"n": n, "x": x, "incx": x.ld, "result": Shape(1, 1, 1)}
+    call = _uniform(function, params, arguments, "x:N x:C result:N", 0, (2 * n, 8 * n))
+    call.result = call.precision.real
+    return _moving(n, call)
+
+
+def axpy(function: str, params: Params) -> Call:
+    (n,) = _dimensions(params, "n")
+    x, y = _vector(params, "incx", n), _vector(params, "incy", n)
+    arguments = {"n": n, "alpha": params.get("alpha", 1), "x": x, "incx": x.ld, "y": y, "incy": y.ld}
+    return _moving(3 * n, _uniform(function, params, arguments, "x:N x:N y:N", 1, (2 * n, 8 * n)))
+
+
+SCAL_ALPHA = 2  # at 1, libraries return at once
+
+
+def scal(function: str, params: Params) -> Call:
+    (n,) = _dimensions(params, "n")
+    x = _vector(params, "incx", n)
+    arguments = {"n": n, "alpha": params.get("alpha", SCAL_ALPHA), "x": x, "incx": x.ld}
+    return _moving(2 * n, _uniform(function, params, arguments, "x:N x:N x:N", 1, (n, 6 * n)))

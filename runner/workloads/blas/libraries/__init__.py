@@ -1,0 +1,1 @@
+"""Bindings of the BLAS libraries, which `library_for` chooses between."""

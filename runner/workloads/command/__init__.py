@@ -1,0 +1,1 @@
+"""A user's own program, read as CSV, JSON or by regular expressions."""

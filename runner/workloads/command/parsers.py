@@ -1,0 +1,144 @@
+"""The parsers that a `command` suite chooses from. Each gives rows: mappings from columns to values."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
+from itertools import chain
+from typing import Any
+
+from runner.errors import CaseFailed, suggest
+from runner.model import Params
+from runner.programs.documents import JSON_LINE, documents, values_at
+from runner.programs.log import Log
+from runner.programs.numbers import is_number
+from runner.programs.patterns import Match, Pattern, pattern_of
+from runner.programs.section import Section, check_count
+from runner.programs.table import CsvTable, column_key
+
+Row = Mapping[str, Any]
+Parser = Callable[[Log, Params, Section], Iterable[Row]]
+
+ENTRY_POINT_GROUP = "runner.parsers"
+_NOT_FINITE = re.compile(r"-?(?<![a-z])(?:inf(?:inity)?|nan)(?![a-z])", re.IGNORECASE)
+# Each opens with plain letters, which makes it quick to look for in a whole log.
+_NOT_FINITE_WORDS = [re.compile(rf"{word}(?![a-z])") for word in ("inf(?:inity)?", "nan")]
+_is_phrase = re.compile(r"[^\d\s]\S*+\s").match
+
+
+def _csv(log: Log, settings: Params, section: Section) -> Iterator[Row]:
+    figures, labels = list(settings["metrics"]), settings.get("labels", [])
+    table, keys = CsvTable(figures, labels), {name: column_key(name) for name in (*figures, *labels)}
+    figure_keys, numeric, rows = set(map(column_key, figures)), set[str](), []
+
+    def is_remark(phrases: Mapping[str, str]) -> bool:
+        """It has words where rows have a number, and only happens to have the table's width."""
+        for key in numeric & phrases.keys():
+            table.note = f"passed over the line with '{phrases[key]:.60}', which is unlike the rows"
+            return True
+        return False
+
+    try:
+        for row in table.rows(log):
+            others = [(key, cell) for key, cell in row.items() if key not in figure_keys]
+            phrases = {key: cell for key, cell in others if _is_phrase(cell)}
+            if not is_remark(phrases):
+                numeric.update(key for key, cell in others if key not in numeric and is_number(cell))
+                rows.append(({name: row[key] for name, key in keys.items()}, phrases))
+                check_count(len(rows) * len(figures))
+    except CaseFailed as failure:
+        section.fail(str(failure))
+    yield from (row for row, phrases in rows if not is_remark(phrases))  # those before the first true row
+    section.notes += filter(None, [table.note])
+
+
+def _json(log: Log, settings: Params, _: Section) -> Iterator[Row]:
+    paths, labels = list(settings["metrics"]), {path: path for path in settings.get("labels", ())}
+    for document in documents(log.lines(JSON_LINE), [path.partition(".")[0] for path in paths]):
+        for path in paths:
+            try:
+                yield from ({path: value, **found} for value, found in values_at(document, path, labels))
+            except RecursionError as error:
+                raise CaseFailed("the JSON output is nested too deeply") from error
+
+
+def patterns_of(settings: Params) -> list[tuple[Pattern, dict[str, int]]]:
+    """A suite's patterns, each with the number of the group that gives each column."""
+    patterns = [(found, found.names) for found in map(pattern_of, settings.get("pattern", ()))]
+    for column, metric in settings["metrics"].items():
+        if "pattern" in metric:
+            found = pattern_of(metric["pattern"])
+            if column not in found.names and found.groups != 1:
+                raise ValueError(f"the pattern of '{column}' needs exactly one group, around the number")
+            patterns.append((found, found.names if column in found.names else {column: 1}))
+    return patterns
+
+
+def _check_whole(match: Match, group: int) -> None:
+    """A pattern for digits and points would read 1.2e+03 as 1.2, or as 3."""
+    marks = "." if "," in match.re.pattern else ".,"
+    start, end = match.span(group)
+    before, after = match.string[max(0, start - 20) : start], match.string[end : end + 20]
+    if re.search(rf"(\d[{marks}]?|\d[eE][-+]?|(?<![\w-])-)$", before) or re.match(
+        rf"([{marks}]|[eE][-+]?)?\d", after
+    ):
+        raise CaseFailed(
+            f"the pattern takes only '{match[group]}' of the number in '{before}{match[group]}{after}'"
+        )
+
+
+def _row_of(match: Match, groups: Mapping[str, int]) -> Row:
+    return {column: match[group] for column, group in groups.items() if match[group] is not None}
+
+
+def _missed_figures(line: str, pattern: Pattern, groups: Mapping[str, int]) -> Iterator[Row]:
+    """A pattern for digits would pass over a figure that is inf or nan, so try it with digits there."""
+    for digits in ("9173", "9173.5"):
+        for match in pattern.matches(_NOT_FINITE.sub(digits, line)):
+            if digits in (row := _row_of(match, groups)).values():
+                word = _NOT_FINITE.findall(line)[0]
+                yield {column: word if cell == digits else cell for column, cell in row.items()}
+                return
+
+
+def _regex(log: Log, settings: Params, _: Section) -> Iterator[Row]:
+    patterns = patterns_of(settings)
+    for block in log.blocks:
+        lowered = block.lower()
+        suspect = any(word.search(lowered) for word in _NOT_FINITE_WORDS)
+        for pattern, groups in patterns:
+            for line in pattern.candidates(block):
+                matches = pattern.matches(line)
+                for match in matches:
+                    row = _row_of(match, groups)
+                    for column in row.keys() & settings["metrics"].keys():
+                        _check_whole(match, groups[column])
+                    yield row
+                if suspect and not matches and _NOT_FINITE.search(line):
+                    yield from _missed_figures(line, pattern, groups)
+
+
+_BUILT_IN: dict[str, Parser] = {"csv": _csv, "json": _json, "regex": _regex}
+
+
+@cache
+def parser_named(name: str) -> Parser:
+    """Raises ValueError for a name that is neither built in nor installed."""
+    if name.lower() in _BUILT_IN:
+        return _BUILT_IN[name.lower()]
+    from importlib.metadata import entry_points
+
+    installed = entry_points(group=ENTRY_POINT_GROUP)
+    if name not in installed.names:
+        raise ValueError(f"unknown parser '{name}'; {suggest(name, chain(_BUILT_IN, installed.names))}")
+    try:
+        function = installed[name].load()
+    except Exception as error:
+        raise ValueError(f"the parser '{name}' cannot be loaded: {error}") from error
+
+    def plugged_in(log: Log, _settings: Params, _section: Section) -> Iterator[Row]:
+        try:
+            yield from map(dict, function(log.lines()))
+        except Exception as error:
+            raise CaseFailed(f"the parser '{name}' raised {type(error).__name__}: {error}") from error
+
+    return plugged_in

@@ -1,0 +1,1 @@
+"""Checks of a device's own counters and sensors."""

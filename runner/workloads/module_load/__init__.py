@@ -1,0 +1,1 @@
+"""The time to load code onto a device."""

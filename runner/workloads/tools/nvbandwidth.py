@@ -1,0 +1,214 @@
+"""nvbandwidth 0.5 to 0.11, as text or JSON."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+from runner.errors import CaseFailed
+from runner.model import Case
+from runner.programs.documents import JSON_LINE, documents
+from runner.programs.log import Log
+from runner.programs.numbers import NUMBER, value_of
+from runner.programs.section import BANDWIDTH, LATENCY, Section, check_count
+from runner.programs.tool import Command, Tool, extra_flags, options
+
+_FLAGS = {
+    "buffer_mib": "--bufferSize",
+    "samples": "--testSamples",
+    "loop_count": "--loopCount",
+    "use_mean": "--useMean",
+    "skip_verification": "--skipVerification",
+    "disable_affinity": "--disableAffinity",
+    "huge_pages": "--useHugePages",
+    "target_pairs": "--targetNumPairs",
+    "verbose": "--verbose",
+    "json": "--json",
+}
+_OPENING = re.compile(r"(Running) (\w+)\.\s*$|(Waived|Waiving|ERROR)(?: (\w+))?(?::|\.\s*$)\s*(.*)")
+_SUM = re.compile(r"(?:SUM|&&&& PERF) (\w+) (\S+)")
+# Bisect's rows are labelled 0->4, with both numbers padded from eleven ranks on.
+_MATRIX_LINE = rf"\s*+\d++(?:-> *+\d++)?(?:\s*+$|\s++(?:{NUMBER}|N/A))"
+_WORDS = "Running|Waiv|ERROR|SUM|&&&& PERF|COEFFICIENT_OF_VARIATION|nvbandwidth Version"
+_NOT_FOUND = re.compile(r"Testcase (\S+) not found")
+_WAIVED = "nvbandwidth waived it, as this machine lacks what it needs"
+
+Matrix = list[tuple[str, dict[str, Any]]]  # each row's label, and its cells by column
+
+
+def _add_matrix(section: Section, matrix: Matrix, total: object, direction: str) -> None:
+    quantity = LATENCY.times(1e-3) if "latency" in section.params["testcase"] else BANDWIDTH
+    labels = {"direction": direction} if direction else {}
+    before = len(section.metrics)
+    section.add(replace(quantity, name="sum"), total, labels=labels)
+    if direction == "total":  # the headline
+        section.metrics[:] = section.metrics[before:] + section.metrics[:before]
+    for row, cells in matrix:
+        for column, cell in cells.items():
+            if cell != "N/A":
+                section.add(quantity, cell, labels={**labels, "row": row, "column": column})
+
+
+class _TextTest:
+    def __init__(self, name: str) -> None:
+        self.section = Section({"testcase": name})
+        self._lines: list[list[str]] = []
+        self._directions: list[str] = []
+        self._cells = 0
+
+    def take(self, line: str) -> None:
+        if found := _SUM.match(line):
+            self._end_matrix(found[1].removeprefix(self.section.params["testcase"]).strip("_"), found[2])
+        elif line.startswith("COEFFICIENT"):
+            _, key, value = [*line.split(), "", ""][:3]
+            if key.startswith(self.section.params["testcase"]):
+                self.section.details.setdefault("coefficient_of_variation", {})[key] = value
+        else:
+            cells = re.sub("-> +", "->", line).split()
+            if all(map(str.isdecimal, cells)):  # the columns' numbers; figures have decimals
+                self._lines, self._cells = [], 0
+            self._lines.append(cells)
+            self._cells += len(cells) - 1
+            check_count(self._cells)
+
+    def _end_matrix(self, direction: str, total: str) -> None:
+        (columns, *rows), self._lines = self._lines or [[]], []
+        self._directions.append(direction)
+        if not rows or any(len(row) != len(columns) + 1 for row in rows):
+            self.section.fail("a matrix has no row, or a row that does not fit its columns")
+            return
+        matrix = [(row[0], dict(zip(columns, row[1:], strict=True))) for row in rows]
+        _add_matrix(self.section, matrix, re.sub(r"(GB/s|ns)$", "", total), direction)
+
+    def finish(self) -> Section:
+        if self._directions[-1:] in ([], ["read1"], ["read2"], ["write1"], ["write2"]):
+            self.section.fail("the test started, but did not finish")
+        return self.section
+
+
+def _read_text(lines: Iterable[str], expected: list[str]) -> Iterator[Section]:
+    test: _TextTest | None = None
+    position = 0
+    for line in lines:
+        opening = _OPENING.match(line)
+        if not opening:
+            if test and not line.startswith(("Running", "Waiv", "ERROR")):
+                test.take(line)
+            continue
+        unknown = _NOT_FOUND.search(line)
+        name = opening[2] or opening[4] or (unknown and unknown[1])
+        if opening[3] == "ERROR" and not name:
+            raise CaseFailed(f"the program said: {line.strip():.300}")
+        if test:
+            yield test.finish()
+        # Up to 0.8 a waiver does not say whose it is, but tests run in the order asked.
+        name = name or (expected[0] if expected else None)
+        expected = [each for each in expected if each != name]
+        test, position = _TextTest(opening[2]) if opening[1] else None, position + 1
+        if not test:
+            params = {"testcase": name} if name else {"position": position}
+            if opening[3] == "ERROR":
+                yield Section(params, problem=f"the program said: {line.strip():.300}")
+            else:
+                yield Section(params, skipped=f"waived: {opening[5].strip()}" if opening[5] else _WAIVED)
+    if test:
+        yield test.finish()
+
+
+def _json_test(test: dict[str, Any]) -> Section:
+    name, status = str(test["name"]), test["status"]
+    section = Section({"testcase": name})
+    if status == "Waived":
+        section.skipped = f"waived: {test['waiver_reason']}" if test.get("waiver_reason") else _WAIVED
+    elif status != "Passed":
+        section.fail(f"its status is {status}" + (f": {test['error']}" if "error" in test else ""))
+    else:
+        rows = test["bandwidth_matrix"]
+        # Both directions and their total are stacked, under the total's title and sum.
+        stacked = "Total bandwidth" in test.get("bandwidth_description", "") and len(rows) % 3 == 0
+        way = "write" if "write" in name else "read"
+        directions = (f"{way}1", f"{way}2", "total") if stacked else ("",)
+        height = len(rows) // len(directions)
+        for index, direction in enumerate(directions):
+            own = rows[index * height : (index + 1) * height]
+            matrix = [(str(y), {str(x): cell for x, cell in enumerate(row)}) for y, row in enumerate(own)]
+            total = test["sum"]
+            if direction not in ("", "total"):
+                total = round(sum(value_of(cell) for row in own for cell in row if cell != "N/A"), 6)
+            _add_matrix(section, matrix, total, direction)
+    return section
+
+
+def _read_json(lines: Iterable[str]) -> Iterator[Section]:
+    for document in documents(filter(re.compile(JSON_LINE).match, lines), ["nvbandwidth"]):
+        try:
+            root = document["nvbandwidth"]
+            for section in map(_json_test, root.get("testcases", ())):
+                section.details["version"] = str(root.get("version"))
+                yield section
+            if "error" in root:
+                raise CaseFailed(f"the program said: {root['error']!s:.300}")
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
+            raise CaseFailed(f"the JSON is not laid out as nvbandwidth's ({error})") from error
+
+
+class Nvbandwidth(Tool):
+    vendors = ("nvidia",)
+    listed = "testcase"
+    failures = (r"^(?:Error[: ]|\[(?:CUDA|cuda)\w*\]|NVML_ERROR|ASSERT in expression| Invalid value when)",)
+
+    def command(self, case: Case, vendor: str) -> Command:
+        return self.batch([case], vendor)
+
+    def batch_key(self, case: Case) -> object:
+        return tuple(sorted(item for item in case.params.items() if item[0] != "testcase"))
+
+    def batch(self, cases: Sequence[Case], vendor: str) -> Command:
+        params, names = dict(cases[0].params), [case.params["testcase"] for case in cases]
+        if params.get("json") and any(name.startswith("multinode") for name in names):
+            raise ValueError("nvbandwidth's JSON holds wrong values for multi-node tests; leave json off")
+        launcher = []
+        if "numa_node" in params:
+            launcher = ["numactl", f"--cpunodebind={params['numa_node']}", f"--membind={params['numa_node']}"]
+            params["disable_affinity"] = True  # or it would move itself back beside each GPU
+        pair = ["--pair", *params["pair"].split()] if "pair" in params else []
+        tests = ["--testcase", *names]
+        if names[0].endswith("*"):  # only in a plan that was made without the program
+            tests = ["--testcasePrefixes", names[0][:-1]] if names[0][:-1] else []
+        arguments = [*options(params, _FLAGS), *pair, *extra_flags(params), *tests]
+        return Command(("nvbandwidth",), arguments, launcher=launcher)
+
+    def matcher(self, cases: Sequence[Case]) -> Callable[[Section], int | None]:
+        positions = {case.params["testcase"]: position for position, case in enumerate(cases)}
+        return lambda section: positions.get(section.params.get("testcase"))
+
+    def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
+        names = [case.params["testcase"] for case in cases]
+        lines = log.lines(rf"{_WORDS}|{_MATRIX_LINE}|\s*[\"{{}}\[\]]")
+        details = {}
+        for line in lines:
+            if line.startswith("nvbandwidth Version"):
+                details["version"] = line.partition(":")[2].strip()
+            elif re.match(r'\s*\{\s*("nvbandwidth"|$)', line):
+                sections = _read_json(chain([line], lines))
+                break
+            elif _OPENING.match(line):
+                text = filter(re.compile(rf"(?!nvb)(?:{_WORDS})|{_MATRIX_LINE}").match, chain([line], lines))
+                sections = _read_text(text, names)
+                break
+        else:
+            return
+        for section in sections:
+            section.details |= details
+            if not names or section.params.get("testcase") in names:
+                yield section
+
+    def listing(self) -> Command:
+        return Command(("nvbandwidth",), ["--list"])
+
+    def read_listing(self, log: Log) -> list[str]:
+        return [line.split()[1].rstrip(":") for line in log.lines(r"\d+, \w+:\s*$")]
+
+
+TOOL = Nvbandwidth()
