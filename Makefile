@@ -16,7 +16,7 @@ run: install
 	$(BIN)/runner run configs/rocblas.json $(ARGS)
 
 test: install $(POCL) .venv/.has-test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=auto $(ARGS)
 
 lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check .

@@ -1,9 +1,30 @@
+"""The environment of every test, and how the tests are spread over processes."""
+
 import os
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from runner.workflow.machine import Machine
+pytest_plugins = ["helpers.probe_fixtures", "helpers.server_fixtures"]
+
+# Variables of the CI or the user that would label runs, change them, or send them to a real server.
+_FOREIGN = (
+    *("AMDGPU_", "API_KEY", "BENCHMARK_DB_", "CI_", "DEPLOYED_USER", "EXECUTION_LABEL"),
+    *("GITHUB_", "GITLAB_", "RUNNER_", "THEROCK_"),
+)
+_KEPT = ("RUNNER_CAPTURES", "RUNNER_LOCK_DIR")
+
+# This is set before any test imports NumPy or the package, and every process of a test inherits it.
+sys.dont_write_bytecode = False
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ.update(
+    PYTHONPATH=str(Path(__file__).resolve().parent.parent),  # this checkout, whichever one is installed
+    OPENBLAS_NUM_THREADS="1",  # idle BLAS threads spin
+    POCL_WORK_GROUP_SPECIALIZATION="0",  # one build of a kernel for all launch shapes
+    CLBLAST_BUILD_OPTIONS=" -cl-opt-disable ",  # for CLBlast alone, which joins options without spaces
+)
 
 settings.register_profile(
     "seeded",
@@ -16,20 +37,40 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_xdist_auto_num_workers():
+    """Uses more processes than cores, as many tests wait. With a GPU, the tests take turns on it."""
+    from support import HAS_GPU
+
+    return 0 if HAS_GPU else min(len(os.sched_getaffinity(0)) + 2, 8)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("slurm"):  # they share a cluster
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not Machine().survey.gpus:
+    from support import HAS_GPU
+
+    if item.get_closest_marker("gpu") and not HAS_GPU:
         pytest.skip("needs a GPU")
+
+
+def pytest_sessionfinish():
+    from support import FORK_SERVER
+
+    FORK_SERVER.stop()
 
 
 @pytest.fixture(autouse=True)
 def isolated(request, tmp_path, monkeypatch):
-    """Each test has its own folder and CPU lock, and none of the settings of the CI that runs it."""
+    """Gives each test its own folder, config folder and CPU lock, and hides foreign variables and proxies."""
     monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if (name.startswith(_FOREIGN) and name not in _KEPT) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     if not request.node.get_closest_marker("gpu"):
         monkeypatch.setenv("RUNNER_LOCK_DIR", str(tmp_path))
-    for name in list(os.environ):
-        if name.startswith(("AMDGPU_", "THEROCK_", "BENCHMARK_DB_", "GITHUB_", "API_KEY")):
-            monkeypatch.delenv(name)
-
-
-pytest_plugins = ["helpers.probe_fixtures", "helpers.server_fixtures"]

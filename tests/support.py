@@ -15,14 +15,20 @@ import pytest
 from runner.store.journal import Journal
 from runner.workflow.machine import Machine
 
+from helpers.forkserver import ForkServer
+
 ROOT = Path(__file__).resolve().parent.parent
 RUNNER = [sys.executable, "-m", "runner"]
 
-without_gpu = pytest.mark.skipif(bool(Machine().survey.gpus), reason="needs a machine with no GPU")
+HAS_GPU = bool(Machine().survey.gpus)
+FORK_SERVER = ForkServer()
+
+without_gpu = pytest.mark.skipif(HAS_GPU, reason="needs a machine with no GPU")
 
 
-def runner(*arguments, status=0, env=None, timeout=300):
-    done = subprocess.run(
+def runner(*arguments, status=0, env=None, timeout=300, cold=False):
+    """Runs the command to its end. It is forked from a server unless `cold` is set or there is a GPU."""
+    done = (subprocess if cold or HAS_GPU else FORK_SERVER).run(
         [*RUNNER, *map(str, arguments)],
         capture_output=True,
         text=True,
@@ -39,6 +45,7 @@ def runner_json(*arguments, **options):
 
 
 def start_runner(*arguments, env=None):
+    """Starts the command in a new interpreter."""
     return subprocess.Popen(
         [*RUNNER, *map(str, arguments)],
         stdout=subprocess.PIPE,

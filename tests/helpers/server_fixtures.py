@@ -1,19 +1,10 @@
-import os
+"""Stand-in servers on loopback."""
+
 import socket
 
 import pytest
 
 from helpers.nights import Server
-
-
-@pytest.fixture(autouse=True)
-def no_servers(monkeypatch, tmp_path):
-    """No test reaches a server, a crontab or a unit that is not its own."""
-    for name in list(os.environ):
-        ours = name.startswith("RUNNER_") and name not in ("RUNNER_CAPTURES", "RUNNER_LOCK_DIR")
-        if ours or name.startswith("CI_") or name.lower().endswith("_proxy"):
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
 
 
 @pytest.fixture
