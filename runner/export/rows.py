@@ -10,7 +10,7 @@ _RESULT = ("id", "config", "suite", "workload", "device", "backend", "status", "
 _DEVICE = ("device_name", "driver")
 _METRIC = ("metric", "value", "unit", "better", "lower", "upper", "verdict", "baseline", "change_percent")
 _SENSORS = ("clock_mhz", "power_w", "temperature_c")
-COLUMNS = (*_RUN, *_RESULT, *_DEVICE, *_METRIC, *_SENSORS, "notes")
+COLUMNS = (*_RUN, *_RESULT, *_DEVICE, *_METRIC, *_SENSORS, "notes", "flaky")
 
 
 def _param_column(name: str) -> str:
@@ -33,7 +33,7 @@ def _metric_cells(metric: Metric) -> dict[str, Any]:
 
 
 def rows(run: Run) -> Iterator[dict[str, Any]]:
-    """A case with no metric still has a row, so that no failure is lost."""
+    """Yields a row for each metric. A case with no metric has one too, so that no failure is lost."""
     blank = dict.fromkeys(COLUMNS) | dict(
         zip(_RUN, (run.id, run.started, run.host, run.machine_name), strict=True)
     )
@@ -48,6 +48,7 @@ def rows(run: Run) -> Iterator[dict[str, Any]]:
             "driver": devices.get(result.device, {}).get("driver"),
             **{name: telemetry.get(name) for name in _SENSORS},
             "notes": "; ".join((*result.notes, *telemetry.get("throttle_reasons", ()))) or None,
+            "flaky": result.flaky,
             **{_param_column(name): value for name, value in result.params.items()},
         }
         yield from [row | _metric_cells(metric) for metric in result.metrics] or [row]

@@ -11,7 +11,7 @@ from runner.export.analysis import analyses_of
 from runner.export.series import device_labels
 from runner.export.table import Table, grouped
 from runner.export.text import figure, margin, pairs, parameter, verdict_text
-from runner.model import Metric, Params, Result, Run
+from runner.model import FAILING, Metric, Params, Result, Run
 
 # A suite with more kinds of metric than this gets a row for each metric instead of a column.
 _MAX_METRIC_COLUMNS = 5
@@ -89,11 +89,12 @@ def _parameters(places: Sequence[Params]) -> tuple[str, dict[str, list[str]]]:
 
 def remarks(result: Result) -> list[str]:
     throttling = result.details.get("telemetry", {}).get("throttle_reasons", ())
-    return [*result.notes, *(f"throttled: {reason}" for reason in throttling)]
+    flaky = [f"flaky: passed on the second try; the first: {result.flaky}"] if result.flaky else []
+    return [*flaky, *result.notes, *(f"throttled: {reason}" for reason in throttling)]
 
 
 def share_of_peak(result: Result) -> str:
-    """Of the headline, where the benchmark knows what limits it."""
+    """Returns the headline as a share of the hardware's peak, if the benchmark knows the peak."""
     peak = result.details.get("peak")
     return f"{peak['percent']:.1f}%" if peak else ""
 
@@ -116,16 +117,16 @@ def _notes(results: Sequence[Result]) -> tuple[list[str], list[str]]:
 def _judged(metric: Metric) -> _Row:
     return {
         (_Kind.MARGIN, "95%"): margin(metric),
-        (_Kind.VERDICT, "vs baseline"): verdict_text(metric.verdict),
+        (_Kind.VERDICT, "vs baseline"): verdict_text(metric),
     }
 
 
 def _across(metrics: Sequence[Metric]) -> list[_Row]:
     row = {(_Kind.VALUE, f"{m.name} ({m.unit})"): figure(m.value) for m in metrics}
     row |= _judged(metrics[0])
-    regressed = [metric for metric in metrics if metric.verdict and metric.verdict.outcome == "regressed"]
-    if regressed and regressed[0] is not metrics[0]:
-        row[_Kind.VERDICT, "vs baseline"] = f"{regressed[0].name} {verdict_text(regressed[0].verdict)}"
+    failing = [metric for metric in metrics if metric.verdict and metric.verdict.category in FAILING]
+    if failing and failing[0] is not metrics[0]:
+        row[_Kind.VERDICT, "vs baseline"] = f"{failing[0].name} {verdict_text(failing[0])}"
     return [row]
 
 
@@ -142,7 +143,7 @@ def _down(metrics: Sequence[Metric]) -> list[_Row]:
 
 
 def brief(result: Result, metric: Metric) -> Metric:
-    """Without the labels that only repeat a parameter, or place the one cell of a matrix."""
+    """Returns the metric without labels that repeat a parameter, or that place a 1 x 1 matrix's cell."""
     if not metric.labels:
         return metric
     known = {key: str(value) for key, value in result.params.items()}
@@ -161,12 +162,12 @@ def outside_matrices(result: Result) -> list[Metric]:
 
 
 def place_of(params: Params, metric: Metric) -> dict[str, Any]:
-    """Parameters and labels together."""
+    """Returns a case's parameters together with a metric's labels."""
     return {**params, **{f"{k} (label)" if k in params else k: text for k, text in metric.labels.items()}}
 
 
 def _folded(series: list[Metric]) -> list[Metric]:
-    """A long, level series is told by its least, middle and greatest figure, and by any that regressed."""
+    """Shortens a long, flat sweep to its least, median and greatest figure, and any that regressed."""
     count, ranked = len(series), sorted(series, key=lambda metric: metric.value)
     is_level = ranked[-1 - count // 10].value <= _LEVEL_RATIO * ranked[count // 10].value
     if count <= (_MAX_LEVEL_SERIES if is_level else _MAX_SERIES):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from runner.model.facts import Details, Method, Params
-from runner.model.verdicts import WORST_FIRST, Better, Outcome, Verdict
+from runner.model.verdicts import WORST_FIRST, Better, Category, Verdict
 
 Status = Literal["passed", "failed", "timeout", "skipped"]
 
@@ -76,9 +76,9 @@ class Result(Findings):
         return f"{self.suite} (tuned)" if self.is_tuned else self.suite
 
     @property
-    def outcome(self) -> Outcome | None:
+    def outcome(self) -> Category | None:
         """The worst of the metrics' verdicts. Count these: several metrics may restate one timing."""
-        found = {metric.verdict.outcome for metric in self.metrics if metric.verdict}
+        found = {metric.verdict.category for metric in self.metrics if metric.verdict}
         return next((outcome for outcome in WORST_FIRST if outcome in found), None)
 
     @property

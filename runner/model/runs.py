@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from runner.model.facts import Environment, Request
@@ -11,10 +11,22 @@ from runner.model.verdicts import Check, Verdict
 
 # Programs round what they print, so a rate and its time agree no better than this.
 ALIKE_PERCENT = 0.05
+# How far the clocks of two machines that share a results folder may disagree.
+_CLOCK_SKEW = timedelta(minutes=10)
 
 
 def timestamp() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def latest_plausible_time() -> datetime:
+    """Returns the time after which a stored date must come from a wrong clock."""
+    return datetime.now(UTC) + _CLOCK_SKEW
+
+
+def time_order(time: str) -> tuple[bool, str]:
+    """Returns a sort key, oldest first. A time in the future sorts before every other."""
+    return time <= latest_plausible_time().isoformat(), time
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +56,7 @@ class Run:
 
     @property
     def passed(self) -> bool:
-        """Whole, with nothing failed, and not empty of evidence."""
+        """Whether the run finished, no case failed, and at least one passed."""
         statuses = {result.status for result in self.results}
         return self.finished is not None and "passed" in statuses and statuses <= {"passed", "skipped"}
 
@@ -64,19 +76,36 @@ class Run:
         return not self.is_trial and (self.request.get("nightly", False) or not narrowed)
 
     @property
+    def is_misdated(self) -> bool:
+        """Whether the run is dated in the future."""
+        return not time_order(self.started)[0]
+
+    @property
+    def order(self) -> tuple[tuple[bool, str], str]:
+        """The key that sorts runs oldest first. Misdated runs come before all others."""
+        return time_order(self.started), self.id
+
+    @property
+    def has_changes_to_accept(self) -> bool:
+        """Whether `runner baseline accept` would clear a regression or a missing series of this run."""
+        regressed = any(result.outcome == "regressed" for result in self.results)
+        missing = self.check and any(not each.known for each in self.check.missing)
+        return bool(regressed or missing) and not self.is_trial
+
+    @property
     def exit_status(self) -> int:
         if not self.passed or (self.check and self.check.problems):
             return 1
         return 3 if any(result.outcome == "regressed" for result in self.results) else 0
 
     def changes(self) -> list[Change]:
-        """What was compared, largest change first. Metrics of a case that moved as one appear once."""
+        """Returns what was compared, largest change first. A case's metrics that moved alike appear once."""
         found = []
         for result in self.results:
-            told: dict[object, list[float]] = {}
+            listed: dict[object, list[float]] = {}
             for metric in result.metrics:
                 if (verdict := metric.verdict) and (change := verdict.change_percent) is not None:
-                    alike = told.setdefault((verdict.outcome, *metric.labels.items()), [])
+                    alike = listed.setdefault((verdict.category, *metric.labels.items()), [])
                     if all(abs(change - other) > ALIKE_PERCENT for other in alike):
                         alike.append(change)
                         found.append(Change(result, metric, verdict))

@@ -1,12 +1,41 @@
 """What judging a run finds."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 # A metric with `none` is recorded and never judged.
 Better = Literal["higher", "lower", "none"]
 Outcome = Literal["new", "same", "improved", "regressed", "inconclusive"]
-WORST_FIRST: tuple[Outcome, ...] = ("regressed", "inconclusive", "improved", "same", "new")
+# What is shown and counted. The two further ones are stored as flags, so that earlier releases can read them.
+Category = Outcome | Literal["too noisy", "known"]
+WORST_FIRST: tuple[Category, ...] = (
+    "regressed", "too noisy", "known", "inconclusive", "improved", "same", "new",
+)  # fmt: skip
+FAILING: tuple[Category, ...] = ("regressed", "too noisy")
+
+
+@dataclass(frozen=True, slots=True)
+class Known:
+    """The user's decision that a problem is listed, but does not fail the check."""
+
+    until: str  # the last day, as YYYY-MM-DD in UTC
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class RunRef:
+    id: str
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Onset:
+    """The two runs between which a regression began."""
+
+    first_bad: RunRef
+    last_good: RunRef | None = None
+    standing: bool = False  # an earlier check has already reported it
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,10 +47,17 @@ class Verdict:
     # Positive is better. A time counts as the rate that it stands for, so twice the time is -50%.
     change_percent: float | None = None
     reason: str | None = None
-    threshold_percent: float | None = None  # the tolerance or the series' noise, whichever is greater
-    runs: int | None = None  # that the baseline rests on
-    figures: tuple[float, ...] = ()  # of a suspect that was measured again; the value is their median
+    threshold_percent: float | None = None  # the tolerance, widened to the series' noise up to the ceiling
+    runs: int | None = None  # how many runs the baseline rests on
+    figures: tuple[float, ...] = ()  # every measurement, if there were several; the value is their median
     unconfirmed: bool | None = None  # it looked regressed, and could not be measured again
+    too_noisy: bool | None = None  # a loss as large as the ceiling is neither confirmed nor ruled out
+    known: Known | None = None
+    onset: Onset | None = None
+
+    @property
+    def category(self) -> Category:
+        return "known" if self.known else "too noisy" if self.too_noisy else self.outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +69,7 @@ class SuiteChange:
     device: str
     change_percent: float
     cases: int
+    regressed: bool | None = None  # its cases slowed down together
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +77,9 @@ class Missing:
     """A case, or one of its metrics, that had a figure before and has none now."""
 
     id: str
-    device: str  # as people read it, for it may be gone too
+    device: str  # its name rather than its id, since the device may be gone too
     reason: str
+    known: Known | None = None
 
 
 @dataclass(frozen=True, slots=True)

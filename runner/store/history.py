@@ -35,6 +35,18 @@ class Entry:
     def configs(self) -> Sequence[str]:
         return list(self.run.environment.get("configs", ()))
 
+    @property
+    def has_failures(self) -> bool:
+        return bool(self.statuses.get("failed") or self.statuses.get("timeout"))
+
+    @property
+    def is_red(self) -> bool:
+        """Whether the run's exit status is other than 0."""
+        passed = self.run.finished and self.statuses.get("passed") and not self.has_failures
+        return bool(
+            not passed or self.outcomes.get("regressed") or (self.run.check and self.run.check.problems)
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Trend:
@@ -63,7 +75,7 @@ class History:
             entry = Entry(run, name, summary.statuses, summary.outcomes, tuple(summary.marks))
             # Of two copies of a run, the one that got further.
             entries[run.id] = max(entries.get(run.id, entry), entry, key=_progress)
-        self._entries = sorted(entries.values(), key=lambda entry: (entry.run.started, entry.run.id))
+        self._entries = sorted(entries.values(), key=lambda entry: entry.run.order)
 
     def __enter__(self) -> "History":
         return self
@@ -93,12 +105,14 @@ class History:
         machine: str | None = None,
         labels: Mapping[str, str] | None = None,
         last: int | None = None,
+        trials: bool = False,
     ) -> list[Entry]:
-        """Oldest first."""
+        """Returns the matching runs, oldest first. Trials are left out unless `trials` is set."""
         found = [
             entry
             for entry in self._entries
             if (config is None or config in entry.configs)
+            and (trials or not entry.run.is_trial)
             and machine in (None, entry.run.machine_name)
             and (labels or {}).items() <= entry.run.labels.items()
         ]

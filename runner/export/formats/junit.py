@@ -2,11 +2,12 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from runner.export.digest import alarms, check_lines, failures, regression_text
+from runner.export.digest import alarms, check_lines, failures, missing_lines, regression_text
 from runner.export.series import device_labels
 from runner.export.suites import remarks
+from runner.export.table import grouped
 from runner.export.text import figure, printable, printable_lines
-from runner.model import Result, Run
+from runner.model import FAILING, Result, Run
 
 
 def _add(parent: Element, tag: str, text: str | None = None, **attributes: str) -> Element:
@@ -20,18 +21,18 @@ def _add_case(suite: Element, result: Result, name: str) -> None:
     classname = f"{result.config}.{result.suite}"
     case = _add(suite, "testcase", classname=classname, name=name, time=f"{result.seconds:.3f}")
     reason = result.reason or ""
-    verdicts = [(metric, metric.verdict) for metric in result.metrics if metric.verdict]
-    regressed = [regression_text(*pair) for pair in verdicts if pair[1].outcome == "regressed"]
+    categories = grouped((m.verdict.category, regression_text(m)) for m in result.metrics if m.verdict)
+    failing = [text for category in FAILING for text in categories.get(category, ())]
     if result.status == "skipped":
         _add(case, "skipped", reason, message=reason)  # Jenkins shows the message, and GitLab the text
     elif result.status != "passed":
         # An error is a case that broke down; a failure is one that ran to a wrong or poor result.
         tag = "error" if result.status == "timeout" or result.log_tail else "failure"
         _add(case, tag, f"{reason}\n{result.log_tail or ''}".strip(), message=reason, type=result.status)
-    elif regressed:
-        _add(case, "failure", "\n".join(regressed), message=regressed[0], type="regressed")
+    elif failing:
+        _add(case, "failure", "\n".join(failing), message=failing[0], type=str(result.outcome))
     figures = [f"{metric.title}: {figure(metric.value)} {metric.unit}" for metric in result.metrics]
-    if lines := [*figures, *remarks(result)]:
+    if lines := [*figures, *categories.get("known", ()), *remarks(result)]:
         _add(case, "system-out", "\n".join(map(printable, lines)))
 
 
@@ -58,7 +59,9 @@ def render(run: Run) -> str:
     # A run that is bad as a whole must not show as all green.
     if run.finished is None or not (run.passed or failures(run)) or (run.check and run.check.problems):
         case = _add(suite("runner"), "testcase", classname="runner", name="the run as a whole", time="0")
-        _add(case, "error", "\n".join(check_lines(run)), message=", ".join(alarms(run)))
+        _add(
+            case, "error", "\n".join([*check_lines(run), *missing_lines(run)]), message=", ".join(alarms(run))
+        )
     for element in (*suites.values(), root):
         _count(element)
     indent(root)

@@ -20,8 +20,9 @@ _GAUGES = {
     "result": "A metric of a case that passed, in the unit that its label names.",
     "baseline": "The baseline of a metric, in the same unit.",
     "change_percent": "A metric against its baseline; positive is better.",
-    "regressed": "1 if a judged metric regressed, else 0.",
+    "regressed": "1 if a judged metric regressed and is not marked as known, else 0.",
     "case_passed": "1 if a case passed, 0 if it failed or timed out; absent if it was skipped.",
+    "case_flaky": "1 if a case passed only on its second try; otherwise absent.",
     "run_cases": "The cases of the run, by status.",
     "run_exit_status": "0 if all is well, 1 if a case or the check failed, 3 if something regressed.",
     "run_start_timestamp_seconds": "When the run began.",
@@ -42,7 +43,7 @@ class _Gauges(Collector):
 
 @cache
 def _label_name(name: str) -> str:
-    """Spelt in code points, not dropped, so that two names cannot become one."""
+    """Replaces each illegal character by its code point, so that two names cannot become one."""
     return re.sub(r"[^A-Za-z0-9_]", lambda match: f"_{ord(match[0]):x}_", name)
 
 
@@ -58,6 +59,7 @@ def _add_result(gauges: _Gauges, run: Run, result: Result) -> None:
     case = _labels(case | {"device": result.device, "device_name": run.device_name(result.device)})
     case |= _labels(result.params, "param_")
     gauges.add("case_passed", case, result.status == "passed")
+    gauges.add("case_flaky", case, 1 if result.flaky else None)
     for metric in result.metrics if result.status == "passed" else ():
         labels = case | _labels({"metric": metric.name, "unit": metric.unit, "better": metric.better})
         labels |= _labels(metric.labels, "label_")
@@ -65,7 +67,7 @@ def _add_result(gauges: _Gauges, run: Run, result: Result) -> None:
         if verdict := metric.verdict:
             gauges.add("baseline", labels, verdict.baseline)
             gauges.add("change_percent", labels, verdict.change_percent)
-            gauges.add("regressed", labels, verdict.outcome == "regressed")
+            gauges.add("regressed", labels, verdict.category == "regressed")
 
 
 def render(run: Run) -> str:
