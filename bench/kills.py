@@ -20,7 +20,7 @@ from pathlib import Path
 from common import RUNNER, Targets
 from sink import Sink
 
-from runner.export.formats import render
+from runner.exports.formats import render
 from runner.store.folders import run_folders
 from runner.store.journal import read_run, records
 from runner.store.outbox import Outbox

@@ -17,7 +17,7 @@ from pathlib import Path
 from common import RUNNER, Targets, timed
 from playwright.sync_api import sync_playwright
 
-from runner.export import formats
+from runner.exports import formats
 from runner.model import Check, Metric, Result, Run, Verdict
 from runner.store.journal import JOURNAL, Journal
 from runner.store.records import to_data

@@ -9,8 +9,8 @@ from typing import Any
 
 from runner.devices import backends
 from runner.errors import UsageError, suggest
-from runner.export import formats
-from runner.export.rows import rows as _rows
+from runner.exports import formats
+from runner.exports.rows import rows as _rows
 from runner.model import Case, Metric, Result, Run, Verdict
 from runner.store.folders import find_run
 from runner.store.journal import read_run

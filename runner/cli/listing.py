@@ -13,7 +13,7 @@ def add_format(parser: ArgumentParser) -> None:
 
 
 def _cell(value: Any) -> str:
-    from runner.export.text import figure, pairs
+    from runner.exports.text import figure, pairs
 
     if isinstance(value, Mapping):
         return pairs(value)
@@ -23,8 +23,8 @@ def _cell(value: Any) -> str:
 
 
 def table(title: str, rows: Sequence[Mapping[str, Any]]) -> str:
-    from runner.export.formats.table import draw
-    from runner.export.table import table_of
+    from runner.exports.formats.table import draw
+    from runner.exports.table import table_of
 
     numbers = {key for row in rows for key, value in row.items() if isinstance(value, int | float)}
     cells = [{key.replace("_percent", " %"): _cell(value) for key, value in row.items()} for row in rows]

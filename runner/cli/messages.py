@@ -3,7 +3,7 @@
 import sys
 from contextlib import suppress
 
-from runner.export.text import printable
+from runner.exports.text import printable
 
 
 def say(message: str) -> None:

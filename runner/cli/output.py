@@ -9,8 +9,8 @@ from pathlib import Path
 
 from runner.cli.messages import say
 from runner.errors import UsageError, suggest
-from runner.export import formats
-from runner.export.files import append_file, check_writable, write_file
+from runner.exports import formats
+from runner.exports.files import append_file, check_writable, write_file
 from runner.model import Run
 
 # GitHub drops the whole summary of a step that writes more.
@@ -106,7 +106,7 @@ class Outputs:
 
 
 def _markdown_within(run: Run, limit_bytes: int) -> str:
-    from runner.export.formats import markdown
+    from runner.exports.formats import markdown
 
     return markdown.render(run, limit_bytes)
 

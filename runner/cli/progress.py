@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from runner.cli.messages import say
-from runner.export.text import figure, printable
+from runner.exports.text import figure, printable
 from runner.model import Job, Result, Run
 from runner.workflow.run import Observer
 

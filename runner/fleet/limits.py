@@ -9,8 +9,8 @@ from typing import Any
 import yaml
 
 from runner.errors import UsageError
-from runner.export.files import check_writable, write_file
-from runner.export.text import printable
+from runner.exports.files import check_writable, write_file
+from runner.exports.text import printable
 from runner.judge.peers.records import Assessment, Spread
 
 _MARK = "# Written by `runner fleet limits`, which replaces this file for as long as this line opens it.\n"

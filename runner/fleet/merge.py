@@ -11,7 +11,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from runner.errors import UsageError
-from runner.export.hostlist import fold
+from runner.exports.hostlist import fold
 from runner.fleet.documents import NotResults, document_header, read_document
 from runner.judge.peers.figures import Figures
 from runner.judge.peers.records import Problem

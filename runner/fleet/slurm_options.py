@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.errors import UsageError, suggest
-from runner.export.hostlist import fold, unfold
+from runner.exports.hostlist import fold, unfold
 from runner.fleet.slurm import Slot
 
 # sbatch options that would break one job a node, or our watch over them, with what to use instead.

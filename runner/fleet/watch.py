@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 
 from runner.errors import UsageError
-from runner.export.hostlist import fold
+from runner.exports.hostlist import fold
 from runner.fleet import slurm
 from runner.fleet.folder import Attempt, Fleet
 from runner.fleet.slurm import QueuedJob, Slot, SlurmError

@@ -30,7 +30,7 @@ class Workload:
     check: Callable[[Case], object] | None = None
     # For a built-in, "module:function" of a function (Case, Bench) -> Findings that runs in the worker.
     implementation: str = ""
-    # "module:class" of an `export.analysis.Analysis`.
+    # "module:class" of an `exports.analysis.Analysis`.
     analysis: str = ""
     # What a case needs to itself: its device, the host link as well, or every device of the node.
     scope: Literal["device", "link", "node"] = "device"

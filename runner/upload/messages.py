@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from runner.errors import cut_short
-from runner.export import formats
-from runner.export.digest import failures
-from runner.export.text import change, printable, tally
+from runner.exports import formats
+from runner.exports.digest import failures
+from runner.exports.text import change, printable, tally
 from runner.model import Run
 from runner.store.outbox import UploadRequest
 from runner.store.series import device_key

@@ -16,8 +16,8 @@ import msgspec
 
 from runner import families
 from runner.errors import UsageError
-from runner.export.hostlist import fold, unfold
-from runner.export.text import counted
+from runner.exports.hostlist import fold, unfold
+from runner.exports.text import counted
 from runner.fleet import slurm
 from runner.fleet.folder import Fleet, create_fleet
 from runner.fleet.slurm_options import SlurmOptions

@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 
 from runner.errors import UsageError
-from runner.export.files import write_file
-from runner.export.hostlist import unfold
-from runner.export.peers import document
+from runner.exports.files import write_file
+from runner.exports.hostlist import unfold
+from runner.exports.peers import document
 from runner.fleet.folder import Attempt, Fleet, fleet_folders, fleet_named, read_json
 from runner.fleet.merge import merge
 from runner.judge.peers.assess import assess

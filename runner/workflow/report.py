@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from runner.errors import UsageError
-from runner.export.files import check_writable, write_file
-from runner.export.table import grouped
+from runner.exports.files import check_writable, write_file
+from runner.exports.table import grouped
 from runner.model import Run
-from runner.report import trends
-from runner.report.overview import Latest, entry_of, is_old, overview_of, state_of
-from runner.report.page import render_page
-from runner.report.subjects import subjects_of
+from runner.reports import trends
+from runner.reports.overview import Latest, entry_of, is_old, overview_of, state_of
+from runner.reports.page import render_page
+from runner.reports.subjects import subjects_of
 from runner.store.folders import find_run
 from runner.store.history import Entry, History
 from runner.store.journal import read_run

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from runner.errors import UsageError
-from runner.export.table import grouped
+from runner.exports.table import grouped
 from runner.judge import baselines
 from runner.judge.levels import WINDOW
 from runner.judge.verdicts import Baseline, Judge

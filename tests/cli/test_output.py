@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from runner.export import formats
+from runner.exports import formats
 
 from helpers.runs import duration, mixed_run, rate, result, run_of
 from support import ROOT, runner, store, write

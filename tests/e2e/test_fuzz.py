@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from runner.cli import build_parser
 from runner.errors import UsageError
-from runner.export import formats
+from runner.exports import formats
 from runner.store.history import History
 from runner.store.journal import JOURNAL, read_run
 from runner.store.outbox import Outbox

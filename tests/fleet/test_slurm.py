@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from runner.export.hostlist import fold, unfold
+from runner.exports.hostlist import fold, unfold
 from runner.fleet import slurm
 
 from helpers.cluster import Cluster

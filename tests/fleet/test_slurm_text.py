@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runner.errors import UsageError
-from runner.export.hostlist import fold, unfold
+from runner.exports.hostlist import fold, unfold
 from runner.fleet.slurm import Slot, SlurmError, gpus_in
 from runner.fleet.slurm_options import SlurmOptions
 from runner.units import seconds_in

@@ -11,7 +11,7 @@ from runner.cli.actions import add_debug
 from runner.cli.messages import say
 from runner.cli.progress import Progress
 from runner.errors import UsageError
-from runner.export import fleet as fleet_formats
+from runner.exports import fleet as fleet_formats
 from runner.fleet.folder import Fleet, find_fleet
 from runner.fleet.slurm_options import SlurmOptions
 from runner.judge.peers.records import Assessment, Rule
@@ -185,7 +185,7 @@ def _judge(arguments: Namespace) -> int:
 
 def _limits(arguments: Namespace) -> int:
     """Write family files of `expect` limits from a healthy fleet."""
-    from runner.export.hostlist import fold
+    from runner.exports.hostlist import fold
     from runner.fleet.limits import family_files, write_files
 
     assessment = outliers.judge(arguments.sources, arguments.results, _given(Rule, arguments))

@@ -134,7 +134,7 @@ def _points(trend: "Trend", entries: Sequence["Entry"], last: int) -> list[dict[
 
 
 def _show_series(history: "History", entries: Sequence["Entry"], arguments: Namespace, last: int) -> None:
-    from runner.export.text import pairs
+    from runner.exports.text import pairs
     from runner.model import Case
     from runner.plan.expand import select
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from runner.cli import output
 from runner.errors import UsageError
-from runner.export.text import printable
+from runner.exports.text import printable
 from runner.resources import TEMPLATES
 
 _NAME = "benchmarks.yaml"

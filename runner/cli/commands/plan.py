@@ -9,7 +9,7 @@ from collections import Counter
 from prettytable import PrettyTable, TableStyle
 
 from runner.cli import options, output
-from runner.export.text import printable
+from runner.exports.text import printable
 from runner.model import Case
 from runner.workflow.placement import plan, plan_commands
 from runner.workflow.selection import Selection

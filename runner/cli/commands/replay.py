@@ -6,8 +6,8 @@ from pathlib import Path
 
 from runner.cli import output
 from runner.errors import UsageError
-from runner.export.files import check_writable, write_file
-from runner.export.text import printable
+from runner.exports.files import check_writable, write_file
+from runner.exports.text import printable
 from runner.workloads.blas import replay
 
 

@@ -4,7 +4,7 @@ import getpass
 import re
 from pathlib import Path
 
-from runner.export.files import write_file
+from runner.exports.files import write_file
 from runner.workflow.install.entry import ScheduledCommand, call, config_home
 
 _KINDS = ("service", "timer")

@@ -8,9 +8,9 @@ from math import prod
 from typing import Literal, NamedTuple, cast
 
 from runner.devices.peaks import memory_peak
-from runner.export.analysis import Analysis, RooflinePoint
-from runner.export.table import Table, grouped, table_of
-from runner.export.text import figure, pairs
+from runner.exports.analysis import Analysis, RooflinePoint
+from runner.exports.table import Table, grouped, table_of
+from runner.exports.text import figure, pairs
 from runner.model import Result, Run
 from runner.workloads.blas.spec import FUNCTIONS, BlasDetails, Call, build_call
 

@@ -1,0 +1,75 @@
+"""A fleet's part of the page: its verdict, a tile for each node, and how far like devices lie apart."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from runner.exports import peers
+from runner.exports.hostlist import fold
+from runner.exports.table import Table, table_of
+from runner.exports.text import clipped, counted, figure, pairs
+from runner.judge.peers.records import Assessment
+from runner.reports.overview import Overview, State, is_old
+
+_LIST_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class FleetView:
+    sentences: Sequence[str]
+    nodes: Sequence[tuple[str, State, str]]  # name, state, and what is wrong
+    tables: Sequence[Table]
+
+
+def _spread_table(assessment: Assessment) -> Table:
+    rows = [
+        {
+            "case": series.case,
+            "model": series.model,
+            "metric": f"{series.metric} {pairs(series.labels)}".strip() + f" ({series.unit})",
+            "devices": f"{series.peers:,}",
+            "least": figure(series.deciles[0]),
+            "median": figure(series.median),
+            "greatest": figure(series.deciles[-1]),
+            "spread": f"{series.sigma_percent:.1f}%",
+        }
+        for series in sorted(assessment.series, key=lambda series: -series.sigma_percent)
+    ]
+    return table_of("Spread among like devices", rows, ("case", "model", "metric"), "The widest first")
+
+
+def fleet_view(assessment: Assessment) -> FleetView:
+    nodes: dict[str, tuple[State, str]] = {node.name: ("good", "healthy") for node in assessment.nodes}
+    nodes |= {p.node: ("idle", p.reason) for p in assessment.problems if not p.accuses}
+    nodes |= {o.node: ("slow", f"behind its peers in {o.case}") for o in reversed(assessment.outliers)}
+    nodes |= {p.node: ("bad", p.reason) for p in assessment.problems if p.accuses}
+    tiles = [(name, *nodes[name]) for name in sorted(nodes, key=lambda name: (len(name), name))]
+    tables = [*peers.peer_tables(assessment), *([_spread_table(assessment)] if assessment.series else [])]
+    return FleetView(list(peers.summary(assessment)), tiles, tables)
+
+
+def _started(assessment: Assessment) -> str:
+    with suppress(ValueError):  # a fleet's id begins as a run's does
+        return datetime.strptime((assessment.id or "")[:15], "%Y%m%d-%H%M%S").replace(tzinfo=UTC).isoformat()
+    return ""
+
+
+def with_fleet(overview: Overview | None, assessment: Assessment) -> Overview:
+    """The first screen, answering for the fleet too unless its run is old."""
+    bad, time = assessment.bad_nodes, _started(assessment)
+    states: dict[int, State] = {0: "good", 1: "bad", 3: "slow"}
+    state = states[assessment.exit_status]
+    headline = counted(len(bad), "bad node") if bad else "The fleet check failed"
+    detail = f"Bad nodes: {clipped(fold(bad), _LIST_LENGTH)}." if bad else list(peers.summary(assessment))[-1]
+    if overview is None:
+        return Overview(state, "No node stands out" if state == "good" else headline, detail, time)
+    newest = max(time, overview.time)
+    if state == "good" or (time and is_old(time, newest)):
+        return replace(overview, time=newest)
+    if overview.state != "good":
+        headline = f"{overview.headline}; {headline.lower()}"
+    state = "bad" if overview.state == "bad" else state
+    return replace(
+        overview, state=state, headline=headline, detail=f"{detail} {overview.detail}", time=newest
+    )

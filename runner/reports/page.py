@@ -1,0 +1,85 @@
+"""Puts the page together: one file that needs no network."""
+
+import base64
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader
+from jinja2.utils import htmlsafe_json_dumps
+from markupsafe import Markup
+
+from runner import __version__
+from runner.exports.text import printable
+from runner.judge.peers.records import Assessment
+from runner.reports.fleet import fleet_view, with_fleet
+from runner.reports.overview import Overview
+from runner.reports.subjects import Subject, subject_data
+from runner.reports.trends import Trends
+from runner.resources import TEMPLATES
+from runner.store.records import to_data
+
+_FOLDER = TEMPLATES / "report"
+_SCRIPTS = ("common.js", "plots.js", "cases.js", "page.js")
+_MAX_SHEET_ROWS = 200
+_UNUSUAL = re.compile(r"\\u....|\\.|[^ -~]")  # an escape of JSON's, or a character beyond ASCII
+
+
+def _library() -> str:
+    """Read, not imported: none of Plotly's Python is used."""
+    path = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
+    return Path(str(path)).read_text(encoding="utf-8")
+
+
+def _script_hash(script: str) -> str:
+    """The browser runs no script but these, whatever gets into the page."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
+
+
+def _readable_json(data: Any) -> str:
+    """With control characters spelt out, which is far quicker in the text than in the records."""
+
+    def spell(match: re.Match[str]) -> str:
+        return json.dumps(printable(json.loads(f'"{match[0]}"')))[1:-1]
+
+    return _UNUSUAL.sub(spell, json.dumps(data, default=to_data, ensure_ascii=False, separators=(",", ":")))
+
+
+def _finalize(value: Any) -> Any:
+    return value if isinstance(value, Markup) else printable(value)
+
+
+def render_page(
+    overview: Overview | None = None,
+    subjects: Sequence[Subject] = (),
+    trends: Trends | None = None,
+    beside: int | None = None,
+    fleet: Assessment | None = None,
+) -> str:
+    """The first subject is shown at first, next to the one at position `beside`."""
+    trends = trends or Trends()
+    shown = [subject_data(subject, trends.positions) for subject in subjects]
+    data = {"subjects": shown, "trends": trends.packed, "timelines": trends.timelines, "beside": beside}
+    script = "\n".join(
+        ['"use strict";', *((_FOLDER / name).read_text(encoding="utf-8") for name in _SCRIPTS)]
+    )
+    library = _library() if subjects else ""
+    environment = Environment(
+        loader=FileSystemLoader(_FOLDER), autoescape=True, finalize=_finalize, trim_blocks=True
+    )
+    return environment.get_template("page.html.j2").render(
+        overview=with_fleet(overview, fleet) if fleet else overview,
+        subjects=subjects,
+        fleet=fleet and fleet_view(fleet),
+        max_rows=_MAX_SHEET_ROWS,
+        version=__version__,
+        style=(_FOLDER / "style.css").read_text(encoding="utf-8"),
+        data=htmlsafe_json_dumps(data, _readable_json),
+        script=script,
+        library=library,
+        script_hashes=" ".join(map(_script_hash, (script, library))),
+    )
