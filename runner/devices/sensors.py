@@ -5,13 +5,19 @@ import time
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
-from statistics import median
+from itertools import pairwise
+from statistics import fmean, median
 from typing import Any
 
+from runner.measure.power import Power
 from runner.model import Device
 
-_PERIOD_SECONDS = 0.025
-_GAUGES = ("clock_mhz", "memory_clock_mhz", "power_w", "temperature_c")
+POLL_SECONDS = 0.01
+# Drivers refresh their readings more often than this, so a value that has lasted this long is current.
+_REFRESH_SECONDS = 0.25
+_MEDIAN_GAUGES = ("clock_mhz", "memory_clock_mhz", "temperature_c")
+# These are an administrator's settings, which hold the clock still.
+_STEADY_REASONS = {"application clocks", "sync boost"}
 
 
 @dataclass(frozen=True)
@@ -21,31 +27,32 @@ class Reading:
     power_w: float | None = None
     temperature_c: float | None = None
     throttle_reasons: tuple[str, ...] = ()
+    power_window_seconds: float = 0.04  # how far back a refreshed power reading reaches
 
 
 class Sensors:
-    """A device that tells nothing; each vendor's module has a subclass that does."""
+    """The sensors of a device that has none. Each vendor's module has a subclass that reads real ones."""
 
     def read(self) -> Reading:
         return Reading()
 
     def state(self) -> dict[str, Any]:
-        """The PCIe link, ECC counts and limits, as far as they are known."""
+        """Returns the PCIe link, ECC counts and limits, as far as they are known."""
         return {}
 
     def tells_slowdown(self) -> bool:
-        """Whether readings name thermal and hardware slowdown."""
+        """Returns whether readings report thermal and hardware slowdown."""
         return False
 
     def free_bytes(self) -> int | None:
         return None
 
     def cache_bytes(self) -> int | None:
-        """The last level's."""
+        """Returns the size of the last-level cache."""
         return None
 
     def process_count(self) -> int:
-        """Processes that compute on the device. A container hides their ids, but not their number."""
+        """Counts the processes that compute on the device. A container hides only their ids."""
         return 0
 
 
@@ -59,11 +66,11 @@ def sensors_of(device: Device) -> Sensors:
 
 @dataclass
 class SensorHistory:
-    """What a device has said since this worker opened it. Only a failed case replaces a worker."""
+    """What the sensors have shown since this worker opened the device."""
 
     first_state: dict[str, Any]
     throttle_reasons: set[str] = field(default_factory=set)
-    watched: bool = False  # under load
+    watched: bool = False  # whether they were ever read under load
 
 
 @cache
@@ -75,12 +82,77 @@ def state_of(device: Device) -> dict[str, Any]:
     return sensors_of(device).state()
 
 
-class Watch:
-    """Reads the sensors in the background for as long as it is entered."""
+class LoadReadings:
+    """The readings made under one load. It is a `measure.power.Meter`.
+
+    A driver repeats its last reading until it refreshes it, every 0.1 s on an H100, so the first ones
+    describe whatever ran before. They are dropped until the power changes late enough to be this load's.
+    """
+
+    def __init__(self, limit_w: float | None) -> None:
+        self._limit_w = limit_w
+        self._seconds, self._latest = 0.0, Reading()
+        self._own: list[tuple[float, Reading]] = []  # each with the time at which it first appeared
+
+    def add(self, seconds: float, reading: Reading) -> None:
+        """Takes a reading made this long after the load started."""
+        window = reading.power_window_seconds
+        if self._own:
+            is_news = reading != self._latest
+        else:
+            refreshed = self._seconds >= window and reading.power_w != self._latest.power_w
+            is_news = refreshed or seconds >= window + _REFRESH_SECONDS
+        self._seconds, self._latest = seconds, reading
+        if is_news:
+            self._own.append((seconds, reading))
+
+    def _recent(self, last_seconds: float) -> list[tuple[Reading, float]]:
+        """Returns this load's readings over the last seconds, each with how long it stood."""
+        own = self._own[:]  # another thread adds to it
+        now = self._seconds + POLL_SECONDS
+        since = self._seconds - last_seconds
+        spans = pairwise([*(when for when, _ in own), now])
+        return [
+            (reading, end - max(start, since))
+            for (_, reading), (start, end) in zip(own, spans, strict=True)
+            if end > since
+        ]
+
+    def _watts(self, last_seconds: float) -> tuple[float, float] | None:
+        """Returns the mean and the peak."""
+        found = [(reading.power_w, span) for reading, span in self._recent(last_seconds) if reading.power_w]
+        if not found:
+            return None
+        watts, spans = zip(*found, strict=True)
+        return fmean(watts, spans), max(watts)
+
+    def power(self, last_seconds: float) -> Power | None:
+        if not self._limit_w or not (watts := self._watts(last_seconds)):
+            return None
+        return Power(watts[0] / self._limit_w, watts[1] / self._limit_w)
+
+    def is_throttled(self) -> bool:
+        return not _STEADY_REASONS.issuperset(self._latest.throttle_reasons)
+
+    def summary(self, last_seconds: float) -> dict[str, Any]:
+        """Returns the gauges over the last seconds, and every throttle reason seen under this load."""
+        recent = [reading for reading, _ in self._recent(last_seconds)]
+        summary: dict[str, Any] = {}
+        for name in _MEDIAN_GAUGES:
+            if values := [value for reading in recent if (value := getattr(reading, name)) is not None]:
+                summary[name] = round(median(values), 1)
+        if watts := self._watts(last_seconds):
+            summary["power_w"] = round(watts[0], 1)
+        reasons = sorted({reason for _, reading in self._own for reason in reading.throttle_reasons})
+        return summary | ({"throttle_reasons": reasons} if summary or reasons else {})
+
+
+class Watch(LoadReadings):
+    """Reads the sensors in the background for as long as it is entered. Enter it as the load starts."""
 
     def __init__(self, sensors: Sensors) -> None:
         self._sensors, self._history = sensors, history_of(sensors)
-        self._readings: list[tuple[float, Reading]] = []
+        super().__init__(self._history.first_state.get("power_limit_w"))
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._poll, daemon=True)
 
@@ -90,23 +162,14 @@ class Watch:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._ended = time.monotonic()
         self._done.set()
         if self._thread.is_alive():
             self._thread.join()
 
     def _poll(self) -> None:
-        while not self._done.wait(_PERIOD_SECONDS):
-            self._readings.append((time.monotonic(), reading := self._sensors.read()))
+        started = time.monotonic()
+        while not self._done.wait(POLL_SECONDS):
+            seconds = time.monotonic() - started
+            self.add(seconds, reading := self._sensors.read())
             self._history.throttle_reasons.update(reading.throttle_reasons)
             self._history.watched = True
-
-    def summary(self, last_seconds: float) -> dict[str, Any]:
-        """Medians over the timed stretch, and every throttle reason seen under load."""
-        recent = [reading for when, reading in self._readings if when >= self._ended - last_seconds]
-        gauges = {name: [v for r in recent if (v := getattr(r, name)) is not None] for name in _GAUGES}
-        summary: dict[str, Any] = {
-            name: round(median(values), 1) for name, values in gauges.items() if values
-        }
-        reasons = sorted({reason for _, reading in self._readings for reason in reading.throttle_reasons})
-        return summary | ({"throttle_reasons": reasons} if summary or reasons else {})

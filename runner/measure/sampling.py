@@ -2,7 +2,8 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from itertools import cycle, islice
 from typing import Any, Protocol
 
@@ -46,7 +47,7 @@ class Sampler:
             self._recording = self._record(self._count)
             self._seconds = self._wait(queue.submit([self._recording]))
 
-    def samples(self) -> Iterator[tuple[float, int]]:
+    def samples(self) -> Generator[tuple[float, int], None, None]:
         """Back-to-back samples of seconds and launches, without end."""
         replays = max(1, round(SAMPLE_SECONDS / self._seconds))
         ahead = math.ceil(QUEUED_SECONDS / (replays * self._seconds)) if self._queue.asynchronous else 0
@@ -61,8 +62,12 @@ class Sampler:
                 wait()
 
     def adaptive(self, limits: StopLimits) -> Estimate:
-        rule = StoppingRule(limits)
-        return next(estimate for sample in self.samples() if (estimate := rule.add(*sample)))
+        return self.until(StoppingRule(limits))
+
+    def until(self, rule: StoppingRule) -> Estimate:
+        """Samples until the rule is satisfied."""
+        with closing(self.samples()) as samples:
+            return next(estimate for sample in samples if (estimate := rule.add(*sample)))
 
     def fixed(self, warmups: int, iterations: int, min_warmup_seconds: float = 0) -> Estimate:
         """One interval round all timed launches. Counts round up to whole turns of the copies."""
