@@ -26,7 +26,7 @@ def markdown(assessment: Assessment, limit_bytes: int = sys.maxsize) -> str:
 
 
 def hosts(assessment: Assessment) -> str:
-    """Nothing at all when no node is bad, so that a script can test for it."""
+    """Returns the bad nodes as a host list, or an empty string that a script can test for."""
     return f"{printable(fold(assessment.bad_nodes))}\n" if assessment.bad_nodes else ""
 
 

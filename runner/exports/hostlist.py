@@ -16,7 +16,7 @@ _LIST = re.compile(r"([\w.,-]|\[[\d,-]+\])+", re.ASCII)
 
 
 def fold(names: Iterable[str]) -> str:
-    """Only a name's closing number is folded: Slurm 22.05 reads no text after the last bracket."""
+    """Returns a host list. Only a final number is folded, as Slurm 22.05 reads no text after a bracket."""
     stems: dict[str, list[str]] = defaultdict(list)
     parts = []
     for name in set(names):
@@ -30,7 +30,7 @@ def fold(names: Iterable[str]) -> str:
 
 
 def unfold(text: str) -> list[str]:
-    """Names may also be apart by spaces or lines, as a file of hosts has them."""
+    """Returns the names in a host list. Spaces and line breaks may separate them, as in a file of hosts."""
     compact = ",".join(text.replace(",", " ").split())
     spans = (
         abs(int(last) - int(first)) for first, last in re.findall(r"(?<=[\[,])(\d{1,99})-(\d{1,99})", compact)

@@ -13,13 +13,11 @@ from runner.exports.text import change, counted, figure, pairs
 from runner.judge.peers.records import Assessment, Outlier, Problem
 from runner.store.records import FORMAT_VERSION
 
-# Past this, a comparison would miss the faults that people look for.
-_BLUNT_PERCENT = 25
 _UUID_TAIL = re.compile(r"(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 
 
 def _device(found: Outlier | Problem) -> str:
-    """A UUID's first group tells it from the node's others, and the JSON has it whole."""
+    """Returns the GPU's index and the first group of its UUID. The JSON has the whole UUID."""
     return f"{found.gpu} ({_UUID_TAIL.sub('', found.device)})" if found.device else ""
 
 
@@ -42,8 +40,8 @@ def _outlier_table(assessment: Assessment) -> Table:
                 "metric": " ".join(filter(None, [worst.metric, pairs(worst.labels), f"({worst.unit})"])),
                 "value": figure(worst.value),
                 "median": figure(worst.median),
-                "distance": change(worst.change_percent),
-                "sigmas": f"{worst.sigmas:.1f}",
+                "distance": change(worst.change_percent) if worst.median else f"0 to {figure(worst.value)}",
+                "sigmas": f"{worst.sigmas:.1f}" if worst.median else "",
             }
         )
         if worst.clues:
@@ -73,43 +71,41 @@ def peer_tables(assessment: Assessment) -> Iterator[Table]:
 
 
 def summary(assessment: Assessment) -> Iterator[str]:
-    """What was compared, and how keenly; the verdict comes last."""
+    """Yields sentences on what was compared and how closely. The last one is the verdict."""
     models = Counter(model for node in assessment.nodes for model in node.devices.values())
     devices = ", ".join(f"{count:,} x {model}" for model, count in models.most_common())
     title = f"Fleet {assessment.id}: results" if assessment.id else "Results"
     yield f"{title} from {counted(len(assessment.nodes), 'node')}" + (f" ({devices})" if devices else "")
     yield from assessment.notes
-    blunt = [series for series in assessment.series if series.limit_percent > _BLUNT_PERCENT]
-    if keen := [each.limit_percent for each in assessment.series if each.limit_percent <= _BLUNT_PERCENT]:
+    if assessment.series:
+        typical = median(series.limit_percent for series in assessment.series)
         yield (
-            f"Compared {counted(len(keen), 'metric')} among like devices. "
-            f"In a typical one, an outlier is over {median(keen):.1f}% behind the median."
-        )
-    if blunt:
-        yield (
-            f"In {counted(len(blunt), 'metric')}, such as {blunt[0].metric} of {blunt[0].case}, "
-            f"a device {_BLUNT_PERCENT}% behind would not stand out."
+            f"Compared {counted(len(assessment.series), 'metric')} among like devices. "
+            f"In a typical one, an outlier is over {typical:.1f}% behind the median."
         )
     if assessment.missing_nodes:
         yield f"Missing nodes: {fold(assessment.missing_nodes)}"
+    if assessment.unchecked_nodes:
+        yield f"Nodes that could not be judged: {fold(assessment.unchecked_nodes)}"
     if assessment.bad_nodes:
         yield f"Bad nodes: {fold(assessment.bad_nodes)}"
     elif not assessment.nodes:
         yield "No node has results."
     elif assessment.exit_status:
-        yield "Not every node ran and passed, but no node stands out from the rest."
+        yield "The check failed because of the problems above. No node is listed as bad."
     elif not assessment.series:
-        yield "Nothing was compared: no two devices are alike."
+        yield "Nothing failed. No metric was compared between devices."
     else:
-        yield "No outliers." if keen else "No outliers, but only a very wide gap could have shown."
+        yield "No outliers."
 
 
 def document(assessment: Assessment) -> dict[str, Any]:
-    """The JSON form. Figures are in `series` and `outliers`; each node's whole results stay in its runs."""
+    """Returns the assessment as JSON data. Each node's whole results stay in its runs."""
     return {
         "format_version": FORMAT_VERSION,
         "exit_status": assessment.exit_status,
         "bad_nodes": sorted(assessment.bad_nodes),
         "missing_nodes": sorted(assessment.missing_nodes),
+        "unchecked_nodes": sorted(assessment.unchecked_nodes),
         **asdict(assessment),
     }

@@ -1,4 +1,4 @@
-"""What `--format json` printed on a node, as it was saved: in any encoding, and amid a container's log."""
+"""Reads what `--format json` printed on a node, in any encoding and with log lines around it."""
 
 import json
 import re
@@ -16,10 +16,17 @@ from runner.store.records import check_version
 MAX_FILE_BYTES = 200 * 2**20
 # runner prints it on one line. A copy that was laid out on many ends at the last brace.
 _DOCUMENT = re.compile(rb'\{ *"format_version".*|\{\s+"format_version"(?s:.*)\}')
+# These mark runner's other JSON files, which may lie among results: its records and its configs.
+_OUR_KEYS = re.compile(rb'"(format_version|suites)"\s*:')
 
 
 class NotResults(UsageError):
-    """Sound JSON of some other kind, such as a config."""
+    """Valid JSON that is not a run, such as a config or the error that Ansible saved for a node."""
+
+    def __init__(self, path: Path, body: bytes) -> None:
+        start = " ".join(body[:200].decode(errors="replace").split())
+        super().__init__(f"{path}: not the output of `runner run --format json`; it begins: {start}")
+        self.is_ours = bool(_OUR_KEYS.search(body))
 
 
 class _Opening(msgspec.Struct):
@@ -45,12 +52,12 @@ def _body(path: Path) -> bytes:
 
 
 def document_header(path: Path) -> Run:
-    """Far quicker than reading it whole, as the results are only skipped."""
+    """Returns the run without its results, which is far quicker than reading it whole."""
     body = _body(path)
     try:
         opening = decode(body, _Opening)
     except msgspec.ValidationError:
-        raise NotResults(f"{path}: not the output of `runner run --format json`") from None
+        raise NotResults(path, body) from None
     except ValueError as error:
         last = body.rpartition(b"\n")[2][:200].decode(errors="replace")
         cause = f"cut off or damaged ({error})" if body[:1] == b"{" else f"holds no results; it ends: {last}"

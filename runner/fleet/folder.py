@@ -26,14 +26,14 @@ from runner.store.records import FORMAT_VERSION, check_version
 T = TypeVar("T")
 
 _REQUEST = "fleet.json"
-_LEDGER = ".slurm"  # hidden, or a search for runs would take its journal for one
+_LEDGER = ".slurm"  # hidden, so that a search for runs does not find its journal
 _FLEETS = "fleets"
 _TAIL_BYTES = 2000
 
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    """Where a node stands."""
+    """The state of one node's job."""
 
     node: str
     state: Literal["waiting", "queued", "ended"] = "waiting"
@@ -55,7 +55,7 @@ class Fleet:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         self.assessment = self.folder / "assessment.json"
-        self.cancelled = self.folder / "cancelled"  # there to tell the watcher, which may be another process
+        self.cancelled = self.folder / "cancelled"  # its presence tells the watcher to stop
 
     @cached_property
     def request(self) -> dict[str, Any]:
@@ -76,11 +76,11 @@ class Fleet:
         return self.node_folder(node) / "done"
 
     def is_done(self, node: str) -> bool:
-        # Listing the folder refreshes a network file system's memory that the file was not there.
+        # Listing the folder clears NFS's cached answer that the file does not exist.
         return self.node_folder(node).is_dir() and "done" in os.listdir(self.node_folder(node))  # noqa: PTH208
 
     def last_log_line(self, attempt: Attempt) -> str | None:
-        """The last line of the job's log. None if the job wrote no log here."""
+        """Returns the last line of the job's log, or None if the job wrote no log here."""
         try:
             with (self.node_folder(attempt.node) / f"slurm-{attempt.job}.log").open("rb") as log:
                 log.seek(max(0, log.seek(0, os.SEEK_END) - _TAIL_BYTES))
@@ -89,7 +89,7 @@ class Fleet:
             return None
 
     def journal(self) -> Journal:
-        """Raises UsageError while another process is watching this fleet."""
+        """Opens the ledger for writing. Raises Busy while another process is watching this fleet."""
         return Journal(self.folder / _LEDGER)
 
     def ledger(self) -> Ledger:
@@ -116,7 +116,7 @@ def read_json(path: Path, kind: type[T]) -> T:
 def create_fleet(
     results: Path, request: Mapping[str, Any], slurm_options: SlurmOptions, nodes: Sequence[str]
 ) -> Fleet:
-    """The folder appears whole or not at all."""
+    """Creates the fleet's folder, which appears whole or not at all."""
     if "\\" in str(results.resolve()):
         raise UsageError(f"{results}: Slurm cannot log to a path with a backslash in it")
     fleet_id = new_run_id()
@@ -136,12 +136,12 @@ def create_fleet(
 
 
 def fleet_folders(results: Path) -> list[Path]:
-    """Oldest first."""
+    """Returns the folders of the fleet runs, oldest first."""
     return sorted(path.parent for path in results.glob(f"{_FLEETS}/[!.]*/{_REQUEST}"))
 
 
 def fleet_named(name: str, results: Path) -> Fleet | None:
-    """A fleet run that is given by its id, its folder, or as `latest`."""
+    """Returns the fleet run that is given by its id, its folder, or as `latest`."""
     newest = fleet_folders(results)[-1:] if name == "latest" else []
     folders = (*newest, results / _FLEETS / name, Path(name))
     return next((Fleet(folder) for folder in folders if (folder / _REQUEST).is_file()), None)

@@ -1,4 +1,4 @@
-"""Family files of `expect` limits, at the points where a fleet's devices become outliers."""
+"""Writes family files of `expect` limits, at the points where a fleet's devices become outliers."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,20 +15,22 @@ from runner.judge.peers.records import Assessment, Spread
 
 _MARK = "# Written by `runner fleet limits`, which replaces this file for as long as this line opens it.\n"
 _DIGITS = 4
+_LOOSE_PERCENT = 25
 
 
 def family_files(assessment: Assessment, say: Callable[[str], None]) -> dict[str, str]:
-    """The text of each family's file."""
+    """Returns the text of each family's file."""
     families: dict[str, list[Spread]] = defaultdict(list)
     for series in assessment.series:
         families[series.family].append(series)
-    files = {family: text for family, found in families.items() if (text := _file(family, found, say))}
+    tolerance = assessment.rule.tolerance_percent
+    files = {name: text for name, found in families.items() if (text := _file(name, found, tolerance, say))}
     if not files:
         raise UsageError("no limits can be set: no two like devices passed a case with figures that agree")
     return files
 
 
-def _file(family: str, found: Sequence[Spread], say: Callable[[str], None]) -> str | None:
+def _file(family: str, found: Sequence[Spread], tolerance: float, say: Callable[[str], None]) -> str | None:
     models = sorted({series.model for series in found})
     if len(models) > 1:
         say(f"{' and '.join(models)} are all of family {family}, so each limit is the slowest model's")
@@ -39,13 +41,18 @@ def _file(family: str, found: Sequence[Spread], say: Callable[[str], None]) -> s
     for (config, suite, metric), alike in metrics.items():
         if limits := _limits(alike):
             data.setdefault(config, {}).setdefault(suite, {"expect": {}})["expect"][metric] = limits
+        if loose := sum(series.limit_percent > max(_LOOSE_PERCENT, tolerance) for series in alike):
+            say(
+                f"{config}/{suite}: {metric} varies so much in {loose} series that the limit is missing or "
+                f"over {_LOOSE_PERCENT}% from the median; write those limits by hand"
+            )
     basis = printable(f"From up to {max(series.peers for series in found):,} devices: {', '.join(models)}.")
     text = yaml.safe_dump(data, sort_keys=False, default_flow_style=None, width=200, allow_unicode=True)
     return f"{_MARK}# {basis}\n{text}" if data else None
 
 
 def _reported_by_all(found: Sequence[Spread]) -> list[Spread]:
-    """A limit on a matrix cell that some nodes lack would fail those nodes."""
+    """Returns the metrics that every device reported. A limit fails a device that lacks its metric."""
     keys = [(series.case, series.metric, *series.labels.items()) for series in found]
     devices: Counter[Any] = Counter()
     most: Counter[str] = Counter()
@@ -56,7 +63,7 @@ def _reported_by_all(found: Sequence[Spread]) -> list[Spread]:
 
 
 def _limits(alike: Sequence[Spread]) -> list[dict[str, Any]]:
-    """A limit holds for every figure that its conditions match, so it is the loosest of theirs."""
+    """Returns a metric's limits. Where one matches several series, it is the loosest of their limits."""
     conditions = [_conditions(series) for series in alike]
     shapes = {frozenset(condition) for condition in conditions}
     matched: dict[frozenset[Any], list[Spread]] = defaultdict(list)
@@ -90,7 +97,7 @@ def _bound(matched: Sequence[Spread]) -> dict[str, float]:
 
 
 def write_files(files: Mapping[str, str], folder: Path) -> Iterable[Path]:
-    """Never over a file that someone wrote: family files hold people's overrides and comments."""
+    """Writes the files, and refuses to replace a family file that a person wrote."""
     paths = {folder / f"{family}.yaml": text for family, text in files.items()}
     if any(path.parent != folder for path in paths):
         raise UsageError(f"the results name a family that is no file name: {', '.join(files)}")

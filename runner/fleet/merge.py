@@ -2,16 +2,14 @@
 
 import os
 import signal
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, field
-from itertools import chain
+from dataclasses import dataclass, field, replace
 from multiprocessing import get_context
 from pathlib import Path
 
 from runner.errors import UsageError
-from runner.exports.hostlist import fold
+from runner.fleet.choice import Source, choose, without_repeats
 from runner.fleet.documents import NotResults, document_header, read_document
 from runner.judge.peers.figures import Figures
 from runner.judge.peers.records import Problem
@@ -22,8 +20,6 @@ _NODES_PER_BATCH = 25
 _MAX_WORKERS = 8  # a login node is shared
 _UNREADABLE = (UsageError, OSError, ValueError, KeyError)
 
-_Runs = list[tuple[Path, Run]]  # each with where it is
-
 
 @dataclass
 class Merged:
@@ -33,18 +29,23 @@ class Merged:
 
 
 def merge(paths: Iterable[Path]) -> Merged:
-    """A source that cannot be read is a problem of the fleet, and costs none of the others."""
+    """Reads the runs under `paths`. One that cannot be read becomes a problem of its node."""
     merged = Merged()
     headers = []
     for source, named in _sources(paths).items():
         try:
             headers.append((source, read_header(source) if source.is_dir() else document_header(source)))
-        except NotResults:
+        except NotResults as error:
             if named:
                 raise
+            if not error.is_ours:
+                merged.problems.append(_unreadable(source.stem, source, error))
         except _UNREADABLE as error:
             merged.problems.append(_unreadable(source.stem, source, error))
-    nodes = list(_newest(headers, merged.notes).values())
+    choice = choose(headers)
+    merged.problems += choice.problems
+    merged.notes += choice.notes
+    nodes = [sources for _, sources in sorted(choice.nodes.items())]
     batches = [nodes[first : first + _NODES_PER_BATCH] for first in range(0, len(nodes), _NODES_PER_BATCH)]
     for part in _read_all(batches):
         merged.figures.absorb(part.figures)
@@ -52,8 +53,8 @@ def merge(paths: Iterable[Path]) -> Merged:
     return merged
 
 
-def _read_all(batches: list[list[_Runs]]) -> Iterator[Merged]:
-    """Decoding JSON is nearly all of a merge's time, so the cores share it."""
+def _read_all(batches: list[list[list[Source]]]) -> Iterator[Merged]:
+    """Reads the batches in parallel, as decoding JSON takes nearly all of a merge's time."""
     workers = min(len(batches), len(os.sched_getaffinity(0)), _MAX_WORKERS)
     if workers < 2:
         yield from map(_read, batches)
@@ -65,30 +66,47 @@ def _read_all(batches: list[list[_Runs]]) -> Iterator[Merged]:
         pool.shutdown(cancel_futures=True)
 
 
-def _read(nodes: list[_Runs]) -> Merged:
+def _read(nodes: list[list[Source]]) -> Merged:
     merged = Merged()
-    for source, header in chain.from_iterable(nodes):
-        node = header.machine_name
-        try:
-            run = read_run(source) if source.is_dir() else read_document(source)
-            merged.figures.add(str(source), run)
-        except _UNREADABLE as error:
-            merged.problems.append(_unreadable(node, source, error))
-            continue
-        if not run.finished:
-            reason = f"its run stopped after {len(run.results)} of {run.planned} cases"
-            merged.problems.append(Problem(node, "lost", reason))
+    for sources in nodes:
+        runs = {s.path: run for s in reversed(sources) if (run := _read_source(s, merged.problems))}
+        for path, run in zip(runs, without_repeats(list(runs.values())), strict=True):
+            try:
+                merged.figures.add(str(path), run)
+            except _UNREADABLE as error:
+                merged.problems.append(_unreadable(run.machine_name, path, error))
     return merged
 
 
+def _read_source(source: Source, problems: list[Problem]) -> Run | None:
+    """Returns the run with the results that count, and adds what is wrong with it to `problems`."""
+    node = source.header.machine_name
+    try:
+        run = read_run(source.path) if source.path.is_dir() else read_document(source.path)
+    except _UNREADABLE as error:
+        problems.append(_unreadable(node, source.path, error))
+        return None
+    if not run.environment["devices"]:
+        reason = ": ".join(["its run could not start", *(run.check.problems if run.check else ())[:1]])
+        problems.append(Problem(node, "absent", reason, accuses=False))
+        return None
+    if not run.finished:
+        problems.append(
+            Problem(node, "lost", f"its run stopped after {len(run.results)} of {run.planned} cases")
+        )
+    if replaced := set(run.environment["configs"]) - source.configs:
+        return replace(run, results=tuple(each for each in run.results if each.config not in replaced))
+    return run
+
+
 def _unreadable(node: str, source: Path, error: Exception) -> Problem:
-    told = isinstance(error, UsageError | OSError)
-    reason = str(error) if told else f"{source}: damaged ({type(error).__name__}: {error})"
+    is_plain = isinstance(error, UsageError | OSError)
+    reason = str(error) if is_plain else f"{source}: damaged ({type(error).__name__}: {error})"
     return Problem(node, "absent", reason, accuses=False)
 
 
 def _sources(paths: Iterable[Path]) -> dict[Path, bool]:
-    """Each run folder and file, with whether the user named it."""
+    """Returns each run folder and file, with whether the user named it."""
     found: dict[Path, tuple[Path, bool]] = {}
     for path in paths:
         path = path.parent if path.name == JOURNAL else path
@@ -114,32 +132,3 @@ def _search(top: Path) -> Iterator[Path]:
             visible = (file for file in sorted(files) if not file.startswith("."))
             yield from (folder / file for file in visible if file.lower().endswith(".json"))
         seen.add(real)
-
-
-def _covered(run: Run) -> tuple[set[str], set[str]]:
-    """The run's configs and GPUs."""
-    gpus = {key for key, facts in run.environment["devices"].items() if facts.get("vendor") != "cpu"}
-    return set(run.environment["configs"]), gpus
-
-
-def _newest(headers: _Runs, notes: list[str]) -> dict[str, _Runs]:
-    """Each node's runs. An older one counts only if it is of other configs or other GPUs than the newer.
-
-    It is left out whole otherwise, so that yesterday's figures cannot stand in for a GPU that is gone today.
-    """
-    taken: dict[str, _Runs] = defaultdict(list)
-    seen, superseded = set(), []
-    for source, run in sorted(headers, key=lambda pair: (pair[1].started, pair[0].is_dir()), reverse=True):
-        configs, gpus = _covered(run)
-        newer = (_covered(other) for _, other in taken[run.machine_name])
-        if not any(configs & theirs and (gpus & used or not gpus or not used) for theirs, used in newer):
-            taken[run.machine_name].append((source, run))
-        elif run.id not in seen:
-            superseded.append(run.machine_name)
-        seen.add(run.id)
-    if superseded:
-        notes.append(
-            f"Left out {len(superseded):,} older runs of {fold(superseded)}. "
-            "If those were other machines of the same name, give each its own with `runner run --machine`."
-        )
-    return dict(sorted(taken.items()))

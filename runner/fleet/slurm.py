@@ -1,4 +1,4 @@
-"""Slurm's commands, and what they print. None needs accounting, a REST daemon or JSON support."""
+"""Calls Slurm's commands and parses their output. None needs accounting, a REST daemon or JSON support."""
 
 import os
 import re
@@ -33,7 +33,7 @@ _ENDED = re.compile(
 class SlurmError(UsageError):
     @property
     def unanswered(self) -> bool:
-        """The controller is away or overloaded, and may yet have done what it was asked."""
+        """Whether the controller is down or overloaded. It may still have carried out the request."""
         return bool(_UNANSWERED.search(str(self)))
 
     @property
@@ -55,7 +55,7 @@ class Slot:
 
     @property
     def trouble(self) -> str | None:
-        """Why no job can start here. A node that is only powered down starts when a job asks for it."""
+        """Returns why no job can start here, or None. A powered-down node starts on demand."""
         word = re.sub(r"\W+$", "", self.state)
         if not word.startswith(_OUT_OF_SERVICE):
             return "not responding" if "*" in self.state else None
@@ -103,14 +103,14 @@ def _call(*command: str) -> str:
 
 
 def _rows(command: Sequence[str], fields: str) -> list[list[str]]:
-    """Only the last field may hold free text."""
+    """Returns the command's output as rows of fields. Only the last field may hold free text."""
     letters = fields.split()
     lines = _call(*command, "--all", "--noheader", "--format=" + "|".join(letters)).splitlines()
     return [row for line in lines if len(row := line.split("|", len(letters) - 1)) == len(letters)]
 
 
 def gpus_in(gres: str) -> int:
-    """As in `gpu:a100:4(S:0-1),gpu:v100:2,shard:32`."""
+    """Counts the GPUs in a list such as `gpu:a100:4(S:0-1),gpu:v100:2,shard:32`."""
     entries = (entry.split(":") for entry in re.sub(r"\(.*?\)", "", gres).split(","))
     return sum(int(parts[-1]) if parts[-1].isdigit() else 1 for parts in entries if parts[0] == "gpu")
 
@@ -126,12 +126,12 @@ def slots() -> list[Slot]:
 
 
 def _ours(name: str) -> list[str]:
-    """Job ids are reused, and root may cancel anyone's, so jobs are always picked by name and owner."""
+    """Returns the options that pick our jobs by name and owner. Slurm reuses job ids."""
     return [f"--name={name}", f"--user={os.getuid()}"]
 
 
 def jobs(name: str) -> list[QueuedJob]:
-    """Slurm forgets a job some minutes after its end."""
+    """Returns our jobs of that name. Slurm forgets a job some minutes after it ends."""
     rows = _rows(["squeue", "--states=all", *_ours(name)], "%i %T %M %n %r")
     return [QueuedJob(key, state, seconds_in(time) or 0, node, why) for key, state, time, node, why in rows]
 

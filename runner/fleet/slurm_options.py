@@ -20,9 +20,9 @@ _RESERVED = {
     r"-p.*|--partition": "use --partition",
     r"-t.*|--time|--time-min": "use --run-timeout",
     r"--deadline": "use --pending-timeout",
-    r"-J.*|--job-name": "the name is how runner tells its own jobs",
+    r"-J.*|--job-name": "runner finds its own jobs by their name",
     r"-[oeD].*|--output|--error|--chdir": "each job works and logs in the fleet's folder",
-    r"-[aMW].*|--array|--clusters?|--wait|--wrap|--test-only|--requeue": "each job must be ours to watch",
+    r"-[aMW].*|--array|--clusters?|--wait|--wrap|--test-only|--requeue": "runner could not follow such a job",
 }
 # Slurm's own deadline holds when nobody is watching. It comes after ours, which gives a better reason.
 _DEADLINE_SLACK_SECONDS = 120
@@ -57,11 +57,11 @@ class SlurmOptions:
         return in_options or any(re.fullmatch(variables, name) for name in os.environ)
 
     def gpus(self, slot: Slot) -> int:
-        """How many we ask for: all, for a job sees only those. None if the user has said what to ask."""
+        """Returns how many GPUs to request: all the node's, or 0 if the user's options request them."""
         return 0 if self._asks(r"--gres(=|$)|--gpus|-G", r"SBATCH_(GRES|GPUS.*)") else slot.gpus
 
     def run_seconds(self, slot: Slot) -> float:
-        """A job that asks for more than its partition allows would never start."""
+        """Returns the job's time limit, capped at the partition's, above which it would never start."""
         return min(self.run_timeout, slot.time_limit_seconds or math.inf)
 
     def options(self, slot: Slot, fleet: Path, logs: Path) -> list[str]:
@@ -87,7 +87,7 @@ class SlurmOptions:
         ]
 
     def usable(self, slots: Iterable[Slot]) -> dict[str, Slot]:
-        """Each node in the first partition asked for that has it; with none asked for, the default first."""
+        """Returns one slot for each node: in the first requested partition that has it, or in the default."""
         if not (asked := self._partitions()):
             return {slot.node: slot for slot in sorted(slots, key=lambda slot: slot.is_default)}
         inside = (slot for slot in slots if slot.partition in asked)
@@ -99,7 +99,7 @@ class SlurmOptions:
     def choose(
         self, slots: Sequence[Slot], nodes: str | None, exclude: str | None, say: Callable[[str], None]
     ) -> list[str]:
-        """The nodes named or, with none named, those of the partition: its GPU nodes, if it has any."""
+        """Returns the named nodes, or else the partition's nodes: only its GPU nodes, if it has any."""
         partitions = {slot.partition: None for slot in slots}
         for name in self._partitions():
             if name not in partitions:

@@ -1,4 +1,4 @@
-"""Submits a fleet's jobs and sees each to its end. No node can hold up another, or the end."""
+"""Submits a fleet's jobs and follows each until it ends or times out, so that no node blocks the rest."""
 
 import time
 from collections import Counter
@@ -14,7 +14,7 @@ from runner.fleet.slurm_options import SlurmOptions
 from runner.judge.peers.records import Kind
 from runner.store.journal import Journal
 
-# Each look costs the controller two calls, so a long run is looked at less often.
+# Each poll costs the controller two calls, so a long run is polled less often.
 _POLL_SECONDS = (0.25, 15.0)
 # Long enough for a controller's restart, or for its backup to take over.
 _OUTAGE_SECONDS = 600
@@ -34,15 +34,15 @@ class Watcher:
         self._jobs: dict[str, QueuedJob] = {}
         self._completed_at: dict[str, float] = {}  # of jobs whose results have yet to show
         self._held_since: float | None = None  # since when Slurm has taken none of our jobs
-        self._news: list[Attempt] = []
+        self._newly_ended: list[Attempt] = []
         self._progress = ""
 
     def having(self, state: str) -> list[Attempt]:
         return [attempt for attempt in self.attempts.values() if attempt.state == state]
 
     def reopen(self, slurm_options: SlurmOptions, again: Iterable[str]) -> None:
-        """Puts back in line the nodes with no whole run, and those in `again`."""
-        self.look()
+        """Marks for resubmission the nodes with no complete run, and those in `again`."""
+        self.poll()
         self._fleet.cancelled.unlink(missing_ok=True)
         self._options, wanted = slurm_options, set(again)
         self._journal.append("booking", booking=asdict(slurm_options))
@@ -54,9 +54,9 @@ class Watcher:
     def step(self) -> None:
         if self._fleet.cancelled.exists():
             return self.cancel()
-        self.look()
+        self.poll()
         self._submit()
-        self._tell()
+        self._report_progress()
 
     def wait(self) -> None:
         began = answered = time.monotonic()
@@ -80,13 +80,13 @@ class Watcher:
                 time.sleep(shortest)
 
     def cancel(self) -> None:
-        """By name, which also finds a job that was submitted and not yet recorded."""
+        """Cancels our jobs by name, which also finds one that was submitted but not yet recorded."""
         slurm.cancel(self._fleet.job_name)
         for attempt in (*self.having("waiting"), *self.having("queued")):
             self._end(attempt, _FINISHED if self._fleet.is_done(attempt.node) else ("absent", "cancelled"))
-        self._tell()
+        self._report_progress()
 
-    def look(self) -> None:
+    def poll(self) -> None:
         """Brings each node's state up to date, and cancels the jobs that we give up on."""
         self._jobs = {job.id: job for job in slurm.jobs(self._fleet.job_name)}
         self._slots = self._options.usable(slurm.slots())
@@ -110,7 +110,7 @@ class Watcher:
             self._end(attempt, ending)
 
     def _ending(self, attempt: Attempt) -> Ending | None:
-        """How the node's job has ended, or why we give up on it. None while there is hope."""
+        """Returns how the job ended or why it is given up, or None while it may still finish."""
         job, slot = self._jobs.get(attempt.job or ""), self._slots.get(attempt.node)
         if job and job.state == "PENDING":
             if time.time() - attempt.submitted > self._options.pending_timeout and slot and not slot.trouble:
@@ -127,18 +127,18 @@ class Watcher:
             since = self._completed_at.setdefault(job.id, time.monotonic())
             if time.monotonic() - since < _FILE_LAG_SECONDS:
                 return None
-        return self._post_mortem(attempt, job, slot)
+        return self._diagnose(attempt, job, slot)
 
     def _overdue(self, attempt: Attempt, job: QueuedJob) -> bool:
-        """Slurm's clock stands still for a job that is suspended or held, so there ours counts."""
+        """Whether the job has overrun. Slurm does not time a suspended or held job, so we do."""
         slurm_options = self._options
         if job.state == "RUNNING":
             return job.elapsed_seconds > slurm_options.run_timeout
         return time.time() - attempt.submitted > slurm_options.pending_timeout + slurm_options.run_timeout
 
-    def _post_mortem(self, attempt: Attempt, job: QueuedJob | None, slot: Slot | None) -> Ending:
-        words = self._fleet.last_log_line(attempt)
-        if words is None and (job is None or job.state in ("CANCELLED", "DEADLINE")):
+    def _diagnose(self, attempt: Attempt, job: QueuedJob | None, slot: Slot | None) -> Ending:
+        last_line = self._fleet.last_log_line(attempt)
+        if last_line is None and (job is None or job.state in ("CANCELLED", "DEADLINE")):
             how = f"ended {job.state}" if job else "left the queue"
             return _obstacle(slot) or ("absent", f"its job {how} before it started")
         if job and job.state in ("CANCELLED", "PREEMPTED"):
@@ -146,17 +146,17 @@ class Watcher:
         if job and not job.ended and job.state not in ("RUNNING", "COMPLETING") and slot:
             return "absent", f"its job was still {job.state} at the deadline"
         if job is None:
-            story = "its job left the queue unfinished"
+            reason = "its job left the queue unfinished"
         elif job.state == "TIMEOUT" or job.elapsed_seconds > self._options.run_timeout:
             limit = self._options.run_seconds(slot) if slot else self._options.run_timeout
-            story = f"did not finish within {limit:g} s"
+            reason = f"did not finish within {limit:g} s"
         else:
-            story = f"its job ended {job.state}" if job.ended else "its job did not finish"
+            reason = f"its job ended {job.state}" if job.ended else "its job did not finish"
         if obstacle := _obstacle(slot):
-            story += f"; the node is {obstacle[1]}"
-        if words is None:
-            return "lost", f"{story}, with no log: can the node write to {self._fleet.folder}?"
-        return "lost", f"{story}; its log ends: {words}" if words else story
+            reason += f"; the node is {obstacle[1]}"
+        if last_line is None:
+            return "lost", f"{reason}, with no log: can the node write to {self._fleet.folder}?"
+        return "lost", f"{reason}; its log ends: {last_line}" if last_line else reason
 
     def _submit(self) -> None:
         ready = []
@@ -186,7 +186,7 @@ class Watcher:
                 self._held_since, room = None, room - 1
 
     def _hold(self, error: SlurmError) -> None:
-        """Our own jobs make room as they end. With none in the queue, the wait counts as pending."""
+        """Waits for room in Slurm's queue. While none of our jobs is queued, the pending timeout applies."""
         if self._held_since is None:
             self._say(f"Slurm takes no more jobs for now ({error})")
         if self._held_since is None or self.having("queued"):
@@ -202,18 +202,18 @@ class Watcher:
     def _end(self, attempt: Attempt, ending: Ending) -> None:
         ended = replace(attempt, state="ended", kind=ending[0], reason=ending[1])
         self._record(ended)
-        self._news.append(ended)
+        self._newly_ended.append(ended)
 
     def _record(self, attempt: Attempt) -> None:
         self._journal.append("node", attempt=attempt)
         self.attempts[attempt.node] = attempt
 
-    def _tell(self) -> None:
+    def _report_progress(self) -> None:
         troubled: dict[str, list[str]] = {}
-        for attempt in self._news:
+        for attempt in self._newly_ended:
             if attempt.reason:
                 troubled.setdefault(attempt.reason, []).append(attempt.node)
-        self._news.clear()
+        self._newly_ended.clear()
         for reason, nodes in troubled.items():
             self._say(f"{fold(nodes)}: {reason}")
         counts = Counter(map(self._stage, self.attempts.values()))

@@ -10,7 +10,7 @@ from runner.exports.hostlist import fold
 from runner.exports.table import Table, table_of
 from runner.exports.text import clipped, counted, figure, pairs
 from runner.judge.peers.records import Assessment
-from runner.reports.overview import Overview, State, is_old
+from runner.reports.overview import Overview, State
 
 _LIST_LENGTH = 200
 
@@ -56,7 +56,7 @@ def _started(assessment: Assessment) -> str:
 
 
 def with_fleet(overview: Overview | None, assessment: Assessment) -> Overview:
-    """The first screen, answering for the fleet too unless its run is old."""
+    """Returns the overview with the fleet's verdict added to its headline."""
     bad, time = assessment.bad_nodes, _started(assessment)
     states: dict[int, State] = {0: "good", 1: "bad", 3: "slow"}
     state = states[assessment.exit_status]
@@ -65,7 +65,7 @@ def with_fleet(overview: Overview | None, assessment: Assessment) -> Overview:
     if overview is None:
         return Overview(state, "No node stands out" if state == "good" else headline, detail, time)
     newest = max(time, overview.time)
-    if state == "good" or (time and is_old(time, newest)):
+    if state == "good":
         return replace(overview, time=newest)
     if overview.state != "good":
         headline = f"{overview.headline}; {headline.lower()}"

@@ -1,6 +1,7 @@
 """Judges nodes against each other: those of a fleet run, or any that results can be had from."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,29 +14,43 @@ from runner.exports.files import write_file
 from runner.exports.hostlist import unfold
 from runner.exports.peers import document
 from runner.fleet.folder import Attempt, Fleet, fleet_folders, fleet_named, read_json
-from runner.fleet.merge import merge
+from runner.fleet.merge import Merged, merge
 from runner.judge.peers.assess import assess
 from runner.judge.peers.records import Assessment, Problem, Rule
 from runner.store.folders import find_run, run_folders
 
 
 def judge_fleet(fleet: Fleet, rule: Mapping[str, float]) -> Assessment:
-    """`rule` holds changes to the rule that the fleet was started with."""
+    """Judges a fleet run and stores the assessment. `rule` changes the rule that it was started with."""
     attempts = fleet.ledger().attempts
-    unfinished = {node: attempt for node, attempt in attempts.items() if not fleet.is_done(node)}
-    merged = merge(run for node in attempts for run in run_folders(fleet.node_folder(node))[-1:])
-    # What Slurm told of a node says more than that its run stopped.
-    known = [*map(_problem, unfinished.values()), *(p for p in merged.problems if p.node not in unfinished)]
-    heard = merged.figures.statuses.keys() | {problem.node for problem in known}
-    known += [_no_results(node) for node in attempts if node not in heard]
+    merged = merge(_runs_of(fleet))
+    known = _problems(_unfinished(fleet), merged, list(attempts))
     selection = fleet.request["selection"]
     on_every_gpu = selection["device"] == "all" and "cpu" not in (selection["backend"], selection["family"])
     allotted = {node: attempt.gpus for node, attempt in attempts.items() if on_every_gpu}
     chosen = msgspec.convert({**fleet.request["rule"], **rule}, Rule)
-    assessment = replace(assess(merged.figures, chosen, known, allotted), id=fleet.id)
+    # A run on one node asks for no peers: it checks that node's failures and `expect` limits.
+    assessment = replace(assess(merged.figures, chosen, known, allotted, len(attempts) > 1), id=fleet.id)
     with suppress(OSError):  # another user's fleet can be judged too
         write_file(fleet.assessment, json.dumps(document(assessment)))
     return assessment
+
+
+def _runs_of(fleet: Fleet) -> list[Path]:
+    return [run for node in fleet.ledger().attempts for run in run_folders(fleet.node_folder(node))[-1:]]
+
+
+def _unfinished(fleet: Fleet) -> dict[str, Attempt]:
+    return {node: attempt for node, attempt in fleet.ledger().attempts.items() if not fleet.is_done(node)}
+
+
+def _problems(unfinished: Mapping[str, Attempt], merged: Merged, expected: Sequence[str]) -> list[Problem]:
+    """Returns the problems of nodes without whole results. Slurm's account of a node is preferred."""
+    known = [*map(_problem, unfinished.values()), *(p for p in merged.problems if p.node not in unfinished)]
+    heard = merged.figures.statuses.keys() | {problem.node for problem in known}
+    return known + [
+        Problem(node, "absent", "has no results", accuses=False) for node in _unheard(expected, heard)
+    ]
 
 
 def _problem(attempt: Attempt) -> Problem:
@@ -48,28 +63,29 @@ def _problem(attempt: Attempt) -> Problem:
     return Problem(attempt.node, kind, attempt.reason or waiting[attempt.state], accuses=kind == "lost")
 
 
-def _no_results(node: str) -> Problem:
-    return Problem(node, "absent", "has no results", accuses=False)
-
-
 def judge(
     names: Sequence[str], results: Path, rule: Mapping[str, float], nodes: str | None = None
 ) -> Assessment:
-    """Each name is a fleet, a run, a file of results, or a folder with any of these below it."""
+    """Judges the named fleets, runs and files of results, or folders of these."""
     found = [_find(name, results) for name in names]
     if len(found) == 1 and isinstance(found[0], Fleet) and not nodes:
         return judge_fleet(found[0], rule)
-    merged = merge(each.folder if isinstance(each, Fleet) else each for each in found)
+    fleets = [each for each in found if isinstance(each, Fleet)]
+    merged = merge(path for each in found for path in (_runs_of(each) if isinstance(each, Fleet) else [each]))
     if not merged.figures.statuses:
         raise UsageError(*(p.reason for p in merged.problems), f"no results in {', '.join(names)}")
-    heard = merged.figures.statuses.keys() | {problem.node for problem in merged.problems}
-    known = [*merged.problems, *map(_no_results, _unheard(unfold(nodes) if nodes else [], heard))]
-    assessment = assess(merged.figures, Rule(**rule), known)
-    return replace(assessment, notes=(*merged.notes, *assessment.notes))
+    unfinished = {
+        node: attempt
+        for fleet in fleets
+        for node, attempt in _unfinished(fleet).items()
+        if node not in merged.figures.statuses
+    }
+    known = _problems(unfinished, merged, unfold(nodes) if nodes else [])
+    return replace(assess(merged.figures, Rule(**rule), known), notes=tuple(merged.notes))
 
 
 def _unheard(expected: Sequence[str], heard: set[str]) -> Iterator[str]:
-    """An inventory and a host often differ in whether they give the domain."""
+    """Yields the expected nodes that sent nothing. A name matches with or without its domain."""
     whole = {name.lower() for name in heard}
     short = whole | {name.partition(".")[0] for name in whole}
     for node in expected:
@@ -84,8 +100,23 @@ def _find(name: str, results: Path) -> Fleet | Path:
     return fleet_named(name, results) or (Path(name) if Path(name).exists() else find_run(name, results))
 
 
-def latest_assessment(results: Path) -> Assessment | None:
-    """The verdict on the newest fleet run that has one."""
-    stored = (Fleet(folder).assessment for folder in reversed(fleet_folders(results)))
-    path = next((path for path in stored if path.is_file()), None)
-    return read_json(path, Assessment) if path else None
+def standing_assessment(results: Path) -> Assessment | None:
+    """Returns the assessment that a report shows: the newest whose bad nodes stand, or else the newest.
+
+    A bad node stands until a later fleet run covers that node with the same configs, unfiltered.
+    """
+    fleets = [Fleet(folder) for folder in reversed(fleet_folders(results))]
+    newest, covered = None, defaultdict[str, set[str]](set)
+    for fleet in (fleet for fleet in fleets if fleet.assessment.is_file()):
+        assessment, selection = read_json(fleet.assessment, Assessment), fleet.request["selection"]
+        configs = [Path(config).stem for config in selection["configs"]]
+        if any(assessment.bad_nodes - covered[config] for config in configs):
+            return assessment
+        newest = newest or assessment
+        if not selection["filters"] and not selection["sets"]:
+            out_of_service = {
+                problem.node for problem in assessment.problems if problem.kind == "unavailable"
+            }
+            for config in configs:
+                covered[config] |= {node.name for node in assessment.nodes} | out_of_service
+    return newest

@@ -17,7 +17,7 @@ from runner.store.history import Entry, History
 from runner.store.journal import read_run
 from runner.store.series import device_key
 from runner.workflow.check import review
-from runner.workflow.outliers import latest_assessment
+from runner.workflow.outliers import standing_assessment
 
 # At up to 1 kB each. Runs that do not fit are still listed, and still count in the verdict.
 MAX_CASES = 8000
@@ -113,7 +113,7 @@ def write_report(
         raise UsageError(f"there is no results folder {results}; run something first, or pass --results")
     output = output or (results if results.is_dir() else Path()) / "report.html"
     check_writable(output)
-    fleet = None if named else latest_assessment(results)
+    fleet = None if named else standing_assessment(results)
     with History(results, say) as history:
         latest, shown = _named(history, named) if named else _last_night(history)
         if not latest and not fleet:

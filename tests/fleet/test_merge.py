@@ -55,6 +55,8 @@ def test_a_saved_document_merges_with_run_folders_however_it_was_saved(healthy, 
     ("text", "message"),
     [
         ("", "empty"),
+        ('{"failed": true, "msg": "unreachable"}', "unreachable"),
+        ("[]", "not the output of"),
         ("error: the NVIDIA driver does not answer\n", "it ends: error: the NVIDIA driver does not answer"),
         (json.dumps(document("e"))[:300], "cut off or damaged"),
         ((json.dumps(document("e")) + "\n") * 2, "holds 2 runs"),
@@ -64,7 +66,7 @@ def test_a_saved_document_merges_with_run_folders_however_it_was_saved(healthy, 
         (json.dumps(document("e", float("nan"))), "damaged"),
         ('{"format_version": 1, "run": ' + "[" * 100_000, "damaged"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_an_unreadable_file_is_named_and_costs_no_other_node(healthy, text, message):
     Path("runs/e.json").write_text(text)
@@ -114,6 +116,49 @@ def test_runs_of_other_gpus_or_configs_add_up_and_copies_count_once():
     assessment = judged("runs", "copy", "runs/a")
     (node,) = assessment.nodes
     assert (len(node.devices), node.cases, assessment.notes) == (3, {"passed": 4}, ())
+
+
+@pytest.mark.parametrize("look", [{"filters": ["gemm"]}, {"sets": ["a=1"]}, {"trial": True}, {"device": "0"}])
+def test_a_later_look_does_not_clear_a_slow_node_but_a_whole_run_does(look):
+    for node in "abcd":
+        write_node("runs", node, np.full((2, 2), 0.4 if node == "d" else 1))
+    write_node("runs", "d", [[1]], day=2, **look)
+    assessment = judged("runs")
+    assert (len(assessment.outliers), assessment.bad_nodes, assessment.problems) == (4, {"d"}, ())
+    write_node("runs", "d", np.ones((2, 2)), day=3)
+    assert judged("runs").exit_status == 0
+
+
+@pytest.mark.parametrize(("look", "bad"), [({"filters": ["gemm"]}, {"a"}), ({"trial": True}, set())])
+def test_a_slow_filtered_run_names_its_node_and_a_slow_trial_does_not(healthy, look, bad):
+    write_node("runs", "a", [[0.4]], day=2, **look)
+    assessment = judged("runs")
+    assert (assessment.bad_nodes, assessment.series[0].peers) == (bad, 4)
+
+
+def test_trials_count_only_where_the_fleet_ran_as_trials(healthy):
+    for node in "efg":
+        write_node("runs/trials", node, [[0.4 if node == "g" else 1]], trial=True)
+    assert judged("runs/trials").bad_nodes == {"g"}
+    assessment = judged("runs")
+    assert (assessment.exit_status, assessment.missing_nodes) == (1, set("efg"))
+
+
+def test_a_later_run_of_one_config_replaces_only_that_config():
+    for node in "abc":
+        device = gpu(node, 0)
+        other = result(device, 0, 1 if node == "c" else 9, id="other/x", config="other")
+        write_run("runs", node, [device], [result(device, 0, 1), other], configs=["blas", "other"])
+        write_node("runs", node, [[1]], day=2)
+    assert [(outlier.node, outlier.case) for outlier in judged("runs").outliers] == [("c", "other/x")]
+
+
+def test_a_run_dated_in_the_future_does_not_clear_a_node(healthy):
+    write_node("runs", "e", [[0.4]])
+    misdated = document("e")
+    misdated["run"] |= {"id": "29990101-000000-e", "started": "2999-01-01T00:00:00.000+00:00"}
+    write("runs/e.json", json.dumps(misdated))
+    assert judged("runs").bad_nodes == {"e"}
 
 
 def test_a_nodes_name_stays_text(healthy):

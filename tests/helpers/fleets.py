@@ -70,13 +70,17 @@ def result(device, case, gflops, margin=0.001, **changes):
     } | changes
 
 
-def header(node, devices, planned, day=1, config="blas"):
+def header(node, devices, planned, day=1, config="blas", configs=None, **request):
     return {
         "id": f"202601{day:02}-000000-{node}-{config}-{devices[0]['index']}",
         "started": f"2026-01-{day:02}T00:00:00.000+00:00",
         "host": node,
-        "environment": {"configs": [config], "devices": {device["id"]: device for device in devices}},
+        "environment": {
+            "configs": configs or [config],
+            "devices": {device["id"]: device for device in devices},
+        },
         "planned": planned,
+        "request": request,
     }
 
 

@@ -1,4 +1,4 @@
-"""Many nodes' results as columns of numbers: a fleet has millions, too many to keep as records."""
+"""Holds many nodes' results as columns of numbers, because a fleet has too many to keep as records."""
 
 import sys
 from array import array
@@ -34,7 +34,7 @@ class Member:
     driver: str | None
     bus_id: str | None
     facts: dict[str, Any]  # those that may explain a slow figure
-    symptoms: set[str] = field(default_factory=set)  # throttle reasons, over all its cases
+    throttle_reasons: set[str] = field(default_factory=set)  # over all its cases
 
 
 class MetricKey(NamedTuple):
@@ -48,7 +48,7 @@ class MetricKey(NamedTuple):
 class Column:
     members: "array[int]" = field(default_factory=lambda: array("I"))
     values: "array[float]" = field(default_factory=lambda: array("d"))
-    widths: "array[float]" = field(default_factory=lambda: array("f"))  # of the 95% intervals that there are
+    widths: "array[float]" = field(default_factory=lambda: array("f"))  # of the 95% intervals, where known
 
 
 @dataclass
@@ -68,6 +68,11 @@ class Group:
         default_factory=dict
     )  # by back end, method
 
+    @property
+    def members(self) -> set[int]:
+        """Returns the devices that have a result for the case, whatever its status."""
+        return {*self.passed, *(number for number, _ in (*self.failed, *self.skipped))}
+
 
 class Figures:
     def __init__(self) -> None:
@@ -76,7 +81,7 @@ class Figures:
         self.statuses: dict[str, Counter[str]] = {}  # by node
         self.sources: dict[str, list[str]] = {}  # by node
         self._numbers: dict[tuple[str, str], int] = {}
-        self._method: tuple[Params, str] = {}, as_text({})  # the last seen: a suite's cases share one
+        self._method: tuple[Params, str] = {}, as_text({})  # cached, as a suite's cases share one
 
     def add(self, source: str, run: Run) -> None:
         node, devices = run.machine_name, run.environment["devices"]
@@ -86,7 +91,7 @@ class Figures:
         for result in run.results:
             number, status, details = numbers[result.device], result.status, result.details
             member, whole_node = self.members[number], details.get("scope") == "node"
-            # Seven GPUs share a node's links otherwise than eight do.
+            # Whole-node cases compare only at equal GPU counts, as the GPUs share the node's links.
             key = member.model, result.id, len(devices) if whole_node else 0
             if (group := self.groups.get(key)) is None:
                 workload = registry.workloads().get(result.workload)
@@ -96,13 +101,13 @@ class Figures:
             statuses[status] += 1
             if status == "passed":
                 self._add_passed(group, number, result)
-                member.symptoms.update(details.get("telemetry", {}).get("throttle_reasons", ()))
+                member.throttle_reasons.update(details.get("telemetry", {}).get("throttle_reasons", ()))
             else:
-                unwell = group.skipped if status == "skipped" else group.failed
-                unwell.append((number, sys.intern(result.reason or status)))
+                not_passed = group.skipped if status == "skipped" else group.failed
+                not_passed.append((number, sys.intern(result.reason or status)))
 
     def absorb(self, other: "Figures") -> None:
-        """Takes over the figures of other nodes, which were gathered apart."""
+        """Adds the figures of other nodes, which another process gathered."""
         shift = len(self.members).__add__
         self.members += other.members
         self.statuses |= other.statuses
@@ -126,8 +131,10 @@ class Figures:
         group.passed.append(number)
         if result.method != self._method[0]:
             self._method = result.method, as_text(result.method)
+        if not (judged := [metric for metric in result.metrics if metric.better != "none"]):
+            return
         columns: dict[Any, Column] = group.columns.setdefault((result.backend, self._method[1]), {})
-        for metric in result.metrics:
+        for metric in judged:
             labels = tuple(sorted(metric.labels.items())) if metric.labels else ()
             key = metric.name, metric.unit, metric.better, labels
             if (column := columns.get(key)) is None:

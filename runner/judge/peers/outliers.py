@@ -8,6 +8,7 @@ from statistics import median
 import numpy as np
 
 from runner.judge.peers.figures import Column, Figures, Group, Member, MetricKey
+from runner.judge.peers.problems import Finding
 from runner.judge.peers.records import Outlier, Rule, Spread
 from runner.judge.peers.statistics import Scatter, scatter_of
 from runner.model import ALIKE_PERCENT
@@ -19,6 +20,7 @@ _SIGMAS_PER_INTERVAL = 2 * 1.96
 class Comparison:
     series: list[Spread]
     outliers: list[Outlier]
+    inconclusive: list[Finding]
     compared: set[int]  # the members that had peers for some figure
 
 
@@ -44,10 +46,12 @@ def compare(figures: Figures, rule: Rule) -> Comparison:
     clues = _Clues(figures.members)
     spreads, compared = [], np.zeros(len(figures.members), bool)
     found: dict[tuple[int, int], list[tuple[_Series, Outlier]]] = defaultdict(list)
+    inconclusive: list[Finding] = []
     for series in comparable:
         numbers, behind = np.asarray(series.column.members), series.scatter.behind
         compared[numbers] = True
         spreads.append(spread := _spread(series, figures.members[numbers[0]], usual[series.suite], rule))
+        inconclusive += _inconclusive(series, spread, rule)
         for place in np.flatnonzero(behind * 100 > spread.limit_percent):
             outlier = _outlier(
                 spread, figures.members[numbers[place]], series.column.values[place], behind[place]
@@ -62,7 +66,23 @@ def compare(figures: Figures, rule: Rule) -> Comparison:
         device, gpu, said = (culprit.id, culprit.index, clues.of(culprit)) if culprit else (None, None, ())
         outliers += (replace(outlier, device=device, gpu=gpu, clues=said) for outlier in own)
     outliers.sort(key=lambda outlier: outlier.change_percent)
-    return Comparison(spreads, outliers, set(np.flatnonzero(compared).tolist()))
+    inconclusive = [each for each in inconclusive if (each.member, id(each.group)) not in found]
+    return Comparison(spreads, outliers, inconclusive, set(np.flatnonzero(compared).tolist()))
+
+
+def _inconclusive(series: _Series, spread: Spread, rule: Rule) -> Iterator[Finding]:
+    """Yields the figures that are past the ceiling, on either side of the median, and are not outliers."""
+    behind, ceiling = series.scatter.behind, rule.ceiling_percent / 100
+    doubts = {
+        "but its peers vary too much to call it an outlier": (behind > ceiling)
+        & (behind * 100 <= spread.limit_percent),
+        "so either this figure is wrong or most of its peers are slow": (1 - behind) * (1 - ceiling) > 1,
+    }
+    for doubt, flagged in doubts.items():
+        for place in np.flatnonzero(flagged):
+            value = series.column.values[place]
+            reason = f"{spread.metric} is {value:.6g} against a median of {spread.median:.6g}, {doubt}"
+            yield Finding(series.column.members[place], series.group, "inconclusive", False, reason)
 
 
 def _comparable(figures: Figures, rule: Rule) -> Iterator[_Series]:
@@ -75,7 +95,8 @@ def _comparable(figures: Figures, rule: Rule) -> Iterator[_Series]:
 def _spread(series: _Series, first: Member, usual_sigma: float, rule: Rule) -> Spread:
     group, measure, column, scatter = series.group, series.measure, series.column, series.scatter
     width = float(np.median(column.widths)) if column.widths else 0.0
-    sigma_percent = 100 * scatter.sigma(usual_sigma, width / _SIGMAS_PER_INTERVAL / scatter.median)
+    error = width / _SIGMAS_PER_INTERVAL / abs(scatter.median) if scatter.median else 0.0
+    sigma_percent = 100 * scatter.sigma(usual_sigma if scatter.median else 0.0, error)
     ranks = np.linspace(0, len(column.values) - 1, 11).round().astype(int)
     return Spread(
         model=series.model,
@@ -119,12 +140,14 @@ def _restates(one: Outlier, other: Outlier) -> bool:
 
 
 class _Clues:
-    """What sets a device apart from most of its model."""
+    """Finds the facts in which a device differs from most devices of its model."""
 
     def __init__(self, members: Sequence[Member]) -> None:
         self._slots = {(member.node, str(member.index)): member for member in members}
         self._sizes = Counter(member.model for member in members)
-        self._symptoms = Counter((member.model, symptom) for member in members for symptom in member.symptoms)
+        self._throttled = Counter(
+            (each.model, reason) for each in members for reason in each.throttle_reasons
+        )
         facts = Counter((member.model, *fact) for member in members for fact in member.facts.items())
         self._usual = {
             (model, key): value for (model, key, value), n in facts.items() if self._most(model, n)
@@ -136,13 +159,15 @@ class _Clues:
     def of(self, member: Member) -> tuple[str, ...]:
         model = member.model
         rare = (
-            name for name in sorted(member.symptoms) if not self._most(model, self._symptoms[model, name])
+            name
+            for name in sorted(member.throttle_reasons)
+            if not self._most(model, self._throttled[model, name])
         )
         facts = ((key, value, self._usual.get((model, key), value)) for key, value in member.facts.items())
         return (*rare, *(f"{key} {value}, not {usual}" for key, value, usual in facts if value != usual))
 
     def culprit(self, cells: Sequence[Outlier], group: Group) -> Member | None:
-        """The one GPU that every slow cell of a matrix has for its row or column."""
+        """Returns the GPU that is the row or column of every slow cell of a matrix, if just one is."""
         if not group.built_in:  # a program's row 0 may be the host
             return None
         ends = [{(cell.node, end) for end in cell.labels.values()} for cell in cells if cell.labels]

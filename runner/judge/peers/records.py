@@ -1,4 +1,4 @@
-"""What comparing devices with their peers finds."""
+"""The records that a comparison of devices with their peers produces."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,12 +9,18 @@ from runner.model import Better, Params
 Kind = Literal[
     "failed",  # a case failed or timed out
     "lost",  # the node began its run and did not finish it
-    "absent",  # the node never began, through no fault that we saw
+    "absent",  # the node sent no results, and is not known to be at fault
     "unavailable",  # Slurm has it out of service
-    "gpus",  # it has fewer than like nodes
-    "driver",  # it has another than like nodes
+    "gpus",  # it has fewer GPUs than its peers
+    "driver",  # it has a different driver from its peers
     "skipped",  # it skipped a case that its peers passed
+    "uncompared",  # it lacks a case or metric that its peers have, or it has no peer
+    "inconclusive",  # it is far from the median, but its peers vary too much to call it an outlier
 ]
+# The two kinds that leave a node unchecked without showing that anything failed.
+_UNCHECKED = ("uncompared", "inconclusive")
+# No device this far behind the median passes, however much its peers vary, unless the tolerance is wider.
+CEILING_PERCENT = 20.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +33,10 @@ class Rule:
 
     def limit_percent(self, sigma_percent: float) -> float:
         return max(self.tolerance_percent, self.sigmas * sigma_percent)
+
+    @property
+    def ceiling_percent(self) -> float:
+        return max(self.tolerance_percent, CEILING_PERCENT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,12 +64,12 @@ class Problem:
     reason: str
     device: str | None = None
     gpu: int | None = None
-    accuses: bool = True  # false where the node may well be sound
+    accuses: bool = True  # whether it puts the node on the list of bad nodes
 
 
 @dataclass(frozen=True, slots=True)
 class Spread:
-    """One metric of one case, over like devices."""
+    """The distribution of one metric of one case over devices of one model."""
 
     model: str
     family: str
@@ -79,11 +89,11 @@ class Spread:
 
     @property
     def limit(self) -> float | None:
-        """The worst value that is no outlier. None if the figures scatter so that none could be one."""
+        """Returns the worst value that is not an outlier, or None if no value could be one."""
         share = 1 - self.limit_percent / 100
         if share <= 0:
             return None
-        return self.median * share if self.better == "higher" else self.median / share
+        return self.median * share if (self.better == "higher") == (self.median > 0) else self.median / share
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +111,7 @@ class Assessment:
     outliers: tuple[Outlier, ...] = ()  # the furthest behind first
     problems: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
-    nodes: tuple[Node, ...] = ()  # those with results
+    nodes: tuple[Node, ...] = ()  # the nodes that have results
     series: tuple[Spread, ...] = ()
 
     @property
@@ -113,12 +123,19 @@ class Assessment:
         return {p.node for p in self.problems if p.kind in ("lost", "absent", "unavailable")}
 
     @property
+    def unchecked_nodes(self) -> set[str]:
+        return {problem.node for problem in self.problems if problem.kind in _UNCHECKED}
+
+    @property
     def exit_status(self) -> int:
-        """A node that is out of service counts as a skipped case does. A fault that is no node's fails."""
+        """Returns 1 if anything failed or went unchecked, 3 if there are only bad nodes, and otherwise 0.
+
+        A node that Slurm has out of service changes nothing. Bad nodes take precedence over unchecked ones.
+        """
         passed = any(node.cases.get("passed") for node in self.nodes)
-        counted = (problem for problem in self.problems if problem.kind != "unavailable")
+        counted = (problem for problem in self.problems if problem.kind not in ("unavailable", *_UNCHECKED))
         if not passed or any(
             problem.kind in ("failed", "lost") or not problem.accuses for problem in counted
         ):
             return 1
-        return 3 if self.bad_nodes else 0
+        return 3 if self.bad_nodes else int(bool(self.unchecked_nodes))

@@ -1,4 +1,4 @@
-"""How far apart healthy devices lie, told from figures that include sick ones."""
+"""Estimates how much healthy devices vary, from figures that include faulty devices."""
 
 import math
 from dataclasses import dataclass
@@ -13,11 +13,13 @@ Floats = NDArray[np.float64]
 _SIGMAS_PER_MAD = 1.4826
 # Figures further out than this many rough sigmas are left out of the spread. It trims 0.3% off a true one.
 _KEPT_SIGMAS = 3.5
-# Of fewer devices than this, one half may well agree by chance, and is no proof against the other.
+# A figure further behind the median than this share is never taken for normal variation.
+_FURTHEST_TRUSTED = 1 / 3
+# With fewer devices than this, half of them may agree by chance, so the other half still adds to the spread.
 _FEWEST_TO_HALVE = 8
-# A handful of devices may agree by chance. Two are taken to differ by at least this, three by half of it ...
+# The least sigma assumed for two devices, which may agree by chance. For n devices it is divided by n - 1.
 _SIGMA_OF_A_PAIR = 0.04
-# What the suite's other cases count for, in devices, when they scatter more than this one.
+# The weight of the suite's other cases, in devices, when they vary more than this case.
 _SUITE_WEIGHT = 20
 # Finer than any timer, and keeps the distance from identical figures finite.
 _LEAST_SIGMA = 0.001
@@ -31,7 +33,7 @@ class Scatter:
     own_sigma: float
 
     def sigma(self, of_suite: float, of_measuring: float) -> float:
-        """With few devices, the suite's usual sigma and the error of one measurement make up for them."""
+        """Returns the sigma to judge by. With few devices it leans on the suite's usual sigma."""
         count = len(self.behind)
         # The median of small samples' sigmas falls short of the true one.
         of_suite *= 1 + 2 / (count - 1) ** 2
@@ -40,24 +42,30 @@ class Scatter:
         return max(pooled, of_measuring, _SIGMA_OF_A_PAIR / (count - 1), _LEAST_SIGMA)
 
 
+def _distances_behind(values: Floats, median: float, better: Better) -> Floats:
+    if median > 0:
+        # Times become rates, so that a rate and its time lie equally far out.
+        with np.errstate(over="ignore", divide="ignore"):
+            shares = values / median if better == "higher" else median / np.maximum(values, 0)
+        return 1 - np.clip(shares, -_MOST_SHARE, _MOST_SHARE)
+    # There is no ratio to such a median. This puts any count of errors 100% behind a median of none.
+    loss = median - values if better == "higher" else values - median
+    sizes = np.maximum(np.abs(values), -median)
+    distances: Floats = np.divide(loss, sizes, out=np.zeros_like(loss), where=sizes > 0)
+    return distances
+
+
 def scatter_of(values: Floats, better: Better, tolerance: float) -> Scatter | None:
-    """None for figures that cannot be compared by ratio: a lone one, or most at zero or below."""
+    """Returns the figures' median and their distances from it, or None for a single figure."""
     count = len(values)
     if count < 2:
         return None
-    # Of two in the middle, the worse is no evidence of what is usual: half of a node's GPUs may be slow.
+    # Of two middle figures the better is the median, because half of a node's GPUs may be slow.
     median = float(np.quantile(values, 0.5, method="higher" if better == "higher" else "lower"))
-    if median <= 0:
-        return None
-    # Times become rates, so that a rate and its time lie equally far out.
-    with np.errstate(over="ignore", divide="ignore"):
-        shares = values / median if better == "higher" else median / np.maximum(values, 0)
-    behind = 1 - np.clip(shares, -_MOST_SHARE, _MOST_SHARE)
-    if count == 2:
-        return Scatter(median, behind, 0.0)
+    behind = _distances_behind(values, median, better)
     # The median deviation resists stragglers but is itself noisy, so it only picks the figures to trust.
     distances = np.abs(behind)
     middle = np.quantile(distances, 0.5, method="lower" if count >= _FEWEST_TO_HALVE else "linear")
-    rough = _SIGMAS_PER_MAD * float(middle)
-    trusted = behind[distances <= max(_KEPT_SIGMAS * rough, tolerance)]
-    return Scatter(median, behind, float(trusted.std(ddof=1)))
+    near = distances <= max(_KEPT_SIGMAS * _SIGMAS_PER_MAD * float(middle), tolerance)
+    trusted = behind[near & (behind <= _FURTHEST_TRUSTED)]
+    return Scatter(median, behind, float(trusted.std(ddof=1)) if count > 2 and len(trusted) > 1 else 0.0)

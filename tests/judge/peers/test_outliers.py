@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from runner.exports import fleet as fleet_formats
 from runner.judge.peers.assess import assess
 from runner.judge.peers.figures import Figures
 from runner.judge.peers.records import Rule
@@ -123,7 +124,7 @@ def test_only_like_devices_measured_alike_are_peers(unlike):
     device = gpu(5, 0, unlike.get("model", "h100"))
     assessment = judged(nodes | {"5": ([device], [result(device, 0, 300, **unlike)])})
     assert assessment.outliers == () and {series.peers for series in assessment.series} == {5}
-    assert f"Not compared: the {device['name']} in 5" in assessment.notes[0]
+    assert (assessment.exit_status, assessment.unchecked_nodes, assessment.bad_nodes) == (1, {"5"}, set())
 
 
 def test_the_table_and_json_say_where_what_and_how_far():
@@ -176,8 +177,78 @@ def test_a_node_that_is_slow_throughout_takes_one_row_and_a_uuid_is_cut_short():
 
 def test_figures_that_scatter_too_widely_give_no_clean_bill():
     write_fleet("runs", one_gpu_nodes(0.3, 0.6, 1, 1.5, 2))
-    *_, caveat, verdict = runner("fleet", "judge", "runs").stdout.splitlines()
-    assert caveat.endswith("25% behind would not stand out.") and "only a very wide gap" in verdict
+    *_, unchecked, verdict = runner("fleet", "judge", "runs", status=1).stdout.splitlines()
+    assert unchecked.endswith("judged: n[0000-0001,0003-0004]") and verdict.startswith("The check failed")
+
+
+@pytest.mark.parametrize(
+    ("values", "status", "bad", "unchecked"),
+    [
+        ((100, 100, 10, 10), 3, "23", ""),
+        ((100, 101, 99, 50, 51, 49), 3, "345", ""),
+        ((100, 100, 75, 75), 1, "", "23"),
+        ((100, 10, 10, 10), 1, "", "0"),
+        ((100, 95, 90, 97), 0, "", ""),
+    ],
+)
+def test_a_fleet_that_splits_in_two_never_passes(values, status, bad, unchecked):
+    found = judged_speeds(one_gpu_nodes(*values))
+    assert (found.exit_status, found.bad_nodes, found.unchecked_nodes) == (status, {*bad}, {*unchecked})
+
+
+@given(st.lists(st.floats(0.01, 100), min_size=2, max_size=20))
+def test_no_fleet_passes_with_a_device_past_the_ceiling(values):
+    if min(values) < 0.79 * np.median(values):
+        assert judged_speeds(one_gpu_nodes(*values)).exit_status
+
+
+def judged_metric(values, better):
+    nodes = {}
+    for number, value in enumerate(values):
+        metric = {"name": "errors", "value": value, "unit": "", "better": better, "labels": {}}
+        nodes[str(number)] = [gpu(number, 0)], [result(gpu(number, 0), 0, 1, metrics=[metric])]
+    return judged(nodes)
+
+
+@pytest.mark.parametrize("values", [(0, 40), (0, 0, 0, 40), (0, 0, 40, 40), (*[0] * 30, 40), (0, 0, 0)])
+def test_a_counter_above_a_median_of_zero_is_an_outlier(values):
+    found = judged_metric(values, "lower")
+    assert found.bad_nodes == {str(number) for number, value in enumerate(values) if value}
+    assert (found.series[0].limit, found.problems) == (0, ())
+    assert ("0 to 40" in fleet_formats.table(found)) == (40 in values)
+
+
+def test_negative_figures_are_compared_and_get_a_limit_on_their_worse_side():
+    found = judged_metric([*[-10] * 9, -20], "higher")
+    assert found.bad_nodes == {"9"} and -11 < found.series[0].limit < -10
+
+
+def test_a_metric_with_no_direction_is_never_judged_and_gives_no_limit():
+    found = judged_metric((1, 1, 1, 50), "none")
+    assert (found.exit_status, found.series) == (0, ())
+
+
+def test_a_device_that_lacks_a_case_or_a_metric_of_its_peers_fails_the_check():
+    nodes = {n: ([gpu(n, 0)], [result(gpu(n, 0), case, 1000) for case in range(3)]) for n in "abcd"}
+    del nodes["a"][1][1:]
+    nodes["b"][1][0]["metrics"].pop()
+    found = judged(nodes)
+    assert (found.exit_status, found.bad_nodes, found.unchecked_nodes) == (1, set(), {"a", "b"})
+    assert kinds(found)["a", "uncompared"].endswith("was not run (and 1 more)")
+    assert "has no time measured as on its peers" in kinds(found)["b", "uncompared"]
+
+
+def test_a_whole_node_case_is_expected_once_from_each_node():
+    nodes = {n: equipped(n, [gpu(n, 0), gpu(n, 1)])[n] for n in "abc"}
+    for n in "ab":
+        nodes[n][1].append(result(gpu(n, 0), 1, 1000, details={"scope": "node"}))
+    assert [(problem.node, problem.gpu) for problem in judged(nodes).problems] == [("c", None)]
+
+
+def test_a_case_that_most_peers_skipped_fails_the_check_and_accuses_nobody():
+    skipped = {"status": "skipped", "reason": "no such program"}
+    nodes = {n: ([gpu(n, 0)], [result(gpu(n, 0), 0, 1, **(skipped if n > "b" else {}))]) for n in "abcde"}
+    assert (judged(nodes).exit_status, judged(nodes).bad_nodes) == (1, set())
 
 
 def test_bad_nodes_are_printed_as_a_host_list():
