@@ -151,7 +151,7 @@ def test_the_cron_line_runs_in_a_bare_environment(awkward_folder, scheduler, ser
     (scheduler / "table").write_bytes(theirs)
     keys = {"RUNNER_UPLOAD_URL": server.url, "RUNNER_UPLOAD_KEY": KEY}
     runner("nightly", "install", *NIGHT, "--at", "1:00", "--results", "r 5%", env=keys)
-    runner("nightly", "install", "--at", "03:30", *NIGHT, "--results", "r 5%", "--label", "rate=9%")
+    runner("nightly", "install", "--at", "03:30", *NIGHT, "--results", "r 5%", "--label", "rate=9%", env=keys)
     table = (scheduler / "table").read_bytes()
     assert table.startswith(theirs + b"\n") and b"s3cr3t" not in table
     (line,) = table[len(theirs) + 1 :].decode().splitlines()
@@ -169,6 +169,18 @@ def test_the_cron_line_runs_in_a_bare_environment(awkward_folder, scheduler, ser
 
     runner("nightly", "uninstall", "mine.json", "--results", "r 5%")
     assert (scheduler / "table").read_bytes() == theirs + b"\n" and not variables.exists()
+
+
+def test_reinstalling_saves_only_what_is_set_now(tmp_path):
+    configure()
+    steering = dict.fromkeys(["ROCBLAS_LAYER", "HIPBLASLT_X", "HSA_XNACK", "CUBLASLT_X", "NCCL_ALGO"], "1")
+    first = {"RUNNER_UPLOAD_URL": "http://127.0.0.1:9/a", "RUNNER_UPLOAD_KEY": KEY, "UNRELATED": "1"}
+    runner("nightly", "install", *NIGHT, env=first | steering)
+    (path,) = (tmp_path / "config/runner").iterdir()
+    assert steering.items() <= env_file.read(path).items() and "UNRELATED" not in env_file.read(path)
+    done = runner("nightly", "install", *NIGHT, env={"RUNNER_UPLOAD_URL": "http://127.0.0.1:9/b"})
+    assert env_file.read(path).keys().isdisjoint([*steering, "RUNNER_UPLOAD_KEY"])
+    assert "NCCL_ALGO, ROCBLAS_LAYER, RUNNER_UPLOAD_KEY" in done.stderr
 
 
 def test_print_changes_nothing_and_its_line_runs(awkward_folder, scheduler, tmp_path):

@@ -139,14 +139,14 @@ def _install(
 ) -> int:
     from runner.cli.messages import say
     from runner.workflow import install
-    from runner.workflow.install import cron, systemd
+    from runner.workflow.install import cron, systemd, variables
     from runner.workflow.install.entry import ScheduledCommand
 
     scheduler = systemd if arguments.scheduler == "systemd" else cron
     called = arguments.name or install.default_name(selection.configs, arguments.results)
     pinned, backends = install.pin(selection)
     # The variables come first, so that the user's own files win.
-    saved = [] if arguments.print else ["--env-file", str(install.variables_file(called))]
+    saved = [] if arguments.print else ["--env-file", str(variables.file_of(called))]
     flags = [*saved, *_flags(arguments, pinned, run_options, backends)]
     hour, minute = arguments.at or (2, 0)
     entry = ScheduledCommand(
@@ -155,7 +155,7 @@ def _install(
         minute,
         directory=str(Path.cwd()),
         command=[*install.launcher(), "nightly", *pinned.configs, *flags],
-        environment=install.open_variables(saved=bool(saved)),
+        environment=variables.in_entry(with_file=bool(saved)),
         results=str(arguments.results),
         deadline_seconds=arguments.deadline,
     )
@@ -166,7 +166,9 @@ def _install(
         if uploads.targets and not in_files:
             say("The entry holds no address or key. Put those in a private file, and name it with --env-file")
     else:
-        say(f"Addresses, keys and paths are in {install.save_variables(called, in_files)}")
+        if dropped := variables.save(called, (), in_files):
+            say(f"No longer saved, because they are not set now: {', '.join(dropped)}")
+        say(f"Addresses, keys and paths are in {variables.file_of(called)}")
         say(f"{scheduler.install(entry)}, for {hour:02}:{minute:02} each day")
         if (cron if scheduler is systemd else systemd).remove(called):
             say("Removed the entry of that name from the other scheduler")

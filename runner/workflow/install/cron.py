@@ -1,4 +1,4 @@
-"""One line of the user's crontab."""
+"""Adds and removes a nightly's line in the user's crontab."""
 
 import os
 import re
@@ -13,7 +13,7 @@ _MAX_COMMAND_BYTES = 998
 
 
 def _quote(word: str) -> str:
-    r"""Cron ends a command at a bare %. Crons differ on what \% and \\ become; this suits them all."""
+    r"""Quotes a word for any cron. A bare % ends a command, and crons differ on what \% and \\ become."""
     pieces = [piece for piece in re.split(r"(%|\\)", word) if piece]
     return "".join(r"\%" if piece == "%" else shlex.quote(piece) for piece in pieces) or "''"
 
@@ -29,7 +29,7 @@ def text(entry: ScheduledCommand) -> str:
 
 
 def _rewrite(name: str, line: str) -> bool:
-    """Puts `line` in the place of ours, and tells whether there was one. Every other byte stays."""
+    """Replaces our line with `line`, and returns whether there was one. Every other byte stays."""
     before = call("crontab", "-l", harmless="no crontab for")
     lines = [each + b"\n" for each in before.removesuffix(b"\n").split(b"\n")] if before else []
     ours = [each.rstrip().endswith(f" # runner-nightly:{name}".encode()) for each in lines]

@@ -1,4 +1,4 @@
-"""What a scheduler is to start, and the programs through which it is told."""
+"""Describes the command that a scheduler starts, and calls the scheduler's programs."""
 
 import os
 import subprocess
@@ -47,7 +47,7 @@ def config_home() -> Path:
 
 
 def call(*command: str, given: bytes = b"", harmless: str | None = None) -> bytes:
-    """The program's output. A failure is an error, unless its message holds `harmless`."""
+    """Returns the program's output. A failure is an error, unless its message holds `harmless`."""
     try:
         done = subprocess.run(
             command,

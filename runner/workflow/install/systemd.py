@@ -1,4 +1,4 @@
-"""A service and a timer of the user's systemd."""
+"""Adds and removes a nightly's systemd user service and timer."""
 
 import getpass
 import re
