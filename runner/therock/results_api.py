@@ -1,4 +1,4 @@
-"""Runs in the words of TheRock's results API."""
+"""Builds the payloads of TheRock's results API from runs."""
 
 import shlex
 from collections.abc import Callable, Iterator
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from runner.model import Metric, Params, Result, Run
 from runner.plan.ids import format_value
 from runner.spec import registry
+from runner.therock.variables import DEPLOYMENT
 from runner.workloads.blas.calls import Shape
 from runner.workloads.blas.hipblaslt_bench import compute_type, layout
 from runner.workloads.blas.spec import FUNCTIONS, build_call
@@ -44,16 +45,18 @@ def _joined(*parts: object) -> str:
 
 
 def _metric(result: Result, name: str) -> Metric | None:
-    return next((metric for metric in result.metrics if metric.name == name), None)
+    return next(
+        (metric for metric in result.metrics if metric.name == name and metric.better != "none"), None
+    )
 
 
 def _params(result: Result) -> Params:
-    """With the tool's defaults and the suite's settings, which a case does not spell out."""
+    """Returns the case's parameters, with the tool's defaults and the suite's settings filled in."""
     return {**registry.workloads()[result.workload].implied, **result.method, **result.params}
 
 
 def _unusual(params: Params, **usual: object) -> list[str]:
-    """TheRock's scripts never vary these. A case that does is another thing, and gets another name."""
+    """Returns a name suffix for each parameter that differs from what TheRock's scripts hold fixed."""
     return [
         f"{key}={format_value(params[key])}" for key in usual if params.get(key) not in (None, usual[key])
     ]
@@ -123,9 +126,10 @@ def _rccl(result: Result) -> Iterator[Score]:
 
 def _by_id(result: Result) -> Iterator[Score]:
     name = result.id.removeprefix(f"{result.config}/")
-    for metric in result.metrics:
+    scored = [metric for metric in result.metrics if metric.better != "none"]  # the API needs a direction
+    for metric in scored:
         yield Score(result.config, f"{name} {metric.title}", metric, metric.unit)
-    if not result.metrics:
+    if not scored:
         yield Score(result.config, name, None, "")
 
 
@@ -138,7 +142,7 @@ _NAMERS: dict[str, Callable[[Result], Iterator[Score]]] = {
 
 
 def scores_of(result: Result) -> list[Score]:
-    """Our own tuned kernels have none: their figures are not the library's."""
+    """Returns a result's scores. Our tuned kernels have none, as their figures are not the library's."""
     if result.status == "skipped" or result.is_tuned:
         return []
     return list(_NAMERS.get(result.workload, _by_id)(result))
@@ -153,9 +157,12 @@ def _entry(result: Result, score: Score, python: str) -> dict[str, Any]:
     if metric := score.metric:
         figure = {"score": metric.value * score.scale, "unit": score.unit, "flag": metric.better[0].upper()}
     # The server draws its last-known-good scores from what passed.
-    doubted = bool(metric and (v := metric.verdict) and (v.outcome == "regressed" or v.unconfirmed))
+    doubted = bool(
+        metric and (v := metric.verdict) and (v.outcome == "regressed" or v.unconfirmed or v.too_noisy)
+    )
+    complete = metric or all(each.better == "none" for each in result.metrics)
     return {
-        "test_result": "PASS" if metric and result.status == "passed" and not doubted else "FAIL",
+        "test_result": "PASS" if complete and result.status == "passed" and not doubted else "FAIL",
         "test_start_time": result.started,
         "test_execution_time": result.seconds,
         "test_log": result.reason or ("regressed" if doubted else ""),
@@ -201,15 +208,13 @@ def _machine(run: Run, device: Params) -> dict[str, Any]:
 
 
 def payloads(run: Run, environ: Params) -> Iterator[dict[str, Any]]:
-    """One for each device, as a payload describes only one."""
+    """Yields one payload for each device."""
     python = run.environment.get("host", {}).get("python", _UNKNOWN)
     unknown = ("build_type", "build_lib_type", "package_manager", "package_manager_version")
     build = {"rocm_version": rocm_version(run), "install_type": _UNKNOWN}
     deployment = {
-        "test_deployed_by": environ.get("DEPLOYED_USER") or "therockbot",
+        **{field: environ.get(name) or default for field, (name, default) in DEPLOYMENT.items()},
         "test_deployed_on": run.started,
-        "execution_label": environ.get("EXECUTION_LABEL") or "therock_nightly",
-        "ci_group": environ.get("CI_GROUP") or "therock_nightly",
         "testcase_command": shlex.join(["runner", "run", *run.environment.get("configs", ())]),
         "test_flag": "prod_test",
         "execution_type": "automated",

@@ -1,4 +1,4 @@
-"""TheRock's last-known-good scores, as baselines."""
+"""Fetches TheRock's last-known-good scores, for use as baselines."""
 
 import json
 import math
@@ -21,7 +21,7 @@ class _Unavailable(Exception):
 
 
 def _pages(address: Address, test: str, version: str, stop: float) -> Iterator[tuple[_Name, float]]:
-    """Ends at an empty page: a server may give fewer than it was asked for, and still have more."""
+    """Yields a test's scores until an empty page, because a short page may not be the last."""
     skip, previous = 0, None
     while True:
         if (seconds := stop - time.monotonic()) <= 0:
@@ -46,7 +46,7 @@ def _pages(address: Address, test: str, version: str, stop: float) -> Iterator[t
 
 
 def fetch(target: Target, run: Run, seconds: float) -> tuple[dict[str, float], list[str]]:
-    """Baselines of the cases' headlines by case id, and notes. Trouble with the server gives none."""
+    """Returns the baselines of the cases' headlines by case id, and notes. A dead server gives none."""
     wanted = {
         result.id: score
         for result in run.results
@@ -54,13 +54,13 @@ def fetch(target: Target, run: Run, seconds: float) -> tuple[dict[str, float], l
         if result.status == "passed" and score.metric and score.metric is result.metrics[0]
     }
     tests, version = sorted({score.test for score in wanted.values()}), results_api.rocm_version(run)
-    troubles = []
+    errors = []
     for address in target.addresses:
         stop = time.monotonic() + seconds / len(target.addresses)
         try:
             known = {name: value for test in tests for name, value in _pages(address, test, version, stop)}
         except _Unavailable as error:
-            troubles.append(f"{address}: {error}")
+            errors.append(f"{address}: {error}")
             continue
         # Our names always hold the precision, so one that several precisions shared is never asked for.
         found = {
@@ -72,4 +72,4 @@ def fetch(target: Target, run: Run, seconds: float) -> tuple[dict[str, float], l
         return found, [
             f"{without} case(s) have no last-known-good score, and use the history"
         ] if without else []
-    return {}, [f"no last-known-good scores, so the history stands in ({'; '.join(troubles)})"]
+    return {}, [f"no last-known-good scores, so the history stands in ({'; '.join(errors)})"]

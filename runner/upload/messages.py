@@ -1,11 +1,10 @@
-"""What each kind of server is sent."""
+"""Builds the requests that each kind of server is sent."""
 
 import html
 import json
-import os
 import re
 from base64 import urlsafe_b64encode
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from runner.errors import cut_short
@@ -15,7 +14,6 @@ from runner.exports.text import change, printable, tally
 from runner.model import Run
 from runner.store.outbox import UploadRequest
 from runner.store.series import device_key
-from runner.therock import results_api
 
 _JSON = "application/json"
 _PROMETHEUS = "text/plain; version=0.0.4; charset=utf-8"
@@ -23,35 +21,46 @@ _LISTED = 10
 
 
 def _key(run_id: str, target: str, *parts: object) -> str:
-    """The same for the same run, whoever sends it and however often."""
+    """Returns an idempotency key, which is the same for a run whoever sends it and however often."""
     return ".".join(re.sub(r"[^A-Za-z0-9_-]", "_", str(word)) for word in (run_id, target, *parts))
 
 
-def _extent(run: Run) -> list[str]:
-    """A run that was cut off is another payload than it is once resumed."""
-    return [] if run.finished else [f"part{len(run.results)}"]
+def _run_key(run: Run, target: str, *parts: object) -> str:
+    """Returns the key of a run's upload. An unfinished run has a different key once it is resumed."""
+    return _key(run.id, target, *([] if run.finished else [f"part{len(run.results)}"]), *parts)
 
 
 def _group(run: Run) -> str:
-    """Each machine, set of configs and set of devices replaces only its own figures."""
+    """Returns the path of the run's Pushgateway group, so that it replaces only figures of its own kind."""
     labels = {
         "machine": run.machine_name,
         "config_set": "+".join(sorted(run.environment["configs"])),
         "device_set": "+".join(sorted(device_key(run, key) for key in run.environment["devices"])),
     }
+    if selection := "+".join(sorted(run.request.get("filters") or ())):
+        labels["selection"] = selection
+    if run.request.get("sets") and not run.is_night:
+        labels["selection"] = f"{selection} --set".strip()
     spelt = {name: urlsafe_b64encode(printable(text).encode()).decode() for name, text in labels.items()}
     return "/metrics/job/runner" + "".join(f"/{name}@base64/{text or '='}" for name, text in spelt.items())
 
 
-def of_run(run: Run, target: str) -> list[UploadRequest]:
-    key = _key(run.id, target, *_extent(run))
-    if target == "http":
-        return [UploadRequest(key, "POST", "", _JSON, formats.render("json", run))]
-    if target == "pushgateway":
-        return [UploadRequest(key, "PUT", _group(run), _PROMETHEUS, formats.render("prometheus", run))]
+def document(run: Run) -> list[UploadRequest]:
+    """Returns the request that posts the run's JSON to an HTTP endpoint."""
+    return [UploadRequest(_run_key(run, "http"), "POST", "", _JSON, formats.render("json", run))]
+
+
+def push(run: Run) -> list[UploadRequest]:
+    """Returns the request that replaces the run's group in a Pushgateway."""
+    body = formats.render("prometheus", run)
+    return [UploadRequest(_run_key(run, "pushgateway"), "PUT", _group(run), _PROMETHEUS, body)]
+
+
+def posts(run: Run, target: str, path: str, payloads: Iterable[object]) -> list[UploadRequest]:
+    """Returns a request for each of a run's JSON payloads."""
     return [
-        UploadRequest(f"{key}.{position}", "POST", results_api.PATH, _JSON, json.dumps(payload))
-        for position, payload in enumerate(results_api.payloads(run, os.environ))
+        UploadRequest(_run_key(run, target, position), "POST", path, _JSON, json.dumps(payload))
+        for position, payload in enumerate(payloads)
     ]
 
 
@@ -73,7 +82,7 @@ def alarm(run: Run) -> UploadRequest:
     problems = run.check.problems if run.check else ()
     status = "regressed" if run.exit_status == 3 else "failed"
     return _notice(
-        _key(run.id, "webhook", *_extent(run)),
+        _run_key(run, "webhook"),
         f"Nightly on {run.machine_name} {status}: {tally(run)} (run {run.id})",
         [*problems, *failed, *regressed],
         status=status,

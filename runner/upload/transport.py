@@ -1,4 +1,4 @@
-"""One HTTP exchange, in bounded time, with credentials that go to their own host alone."""
+"""Makes one HTTP request in bounded time, and sends credentials only to their own host."""
 
 import threading
 import time
@@ -14,6 +14,7 @@ import requests
 from urllib3.exceptions import HTTPError
 
 from runner import __version__
+from runner.upload.redaction import redact
 from runner.upload.targets import Address
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ class Answer:
 
 
 def in_background(task: Callable[[], T]) -> "Future[T]":
-    """Unlike a pool's threads, this one does not keep the process from ending."""
+    """Runs the task in a daemon thread, which unlike a pool's does not keep the process from ending."""
     future: Future[T] = Future()
 
     def work() -> None:
@@ -61,7 +62,7 @@ def _retry_after(header: str) -> float | None:
 
 
 def _failure(error: BaseException) -> Answer:
-    """Tells of the innermost error. The outer ones quote the whole address."""
+    """Describes the innermost error, because the outer ones quote the whole address."""
     while inner := error.__cause__ or error.__context__:
         error = inner
     text = str(getattr(error, "strerror", None) or error) or type(error).__name__
@@ -77,7 +78,7 @@ def exchange(
     headers: Mapping[str, str] | None = None,
     limit_bytes: int = _ANSWER_BYTES,
 ) -> Answer:
-    """Reads at most `limit_bytes` of the answer."""
+    """Sends one request, and returns at most `limit_bytes` of the answer."""
     headers = {"User-Agent": f"runner/{__version__}", "Accept": "application/json", **(headers or {})}
 
     def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
@@ -122,7 +123,7 @@ def exchange(
         return Answer(None, f"no answer within {seconds:,.1f} s", hung=True)
     except (OSError, ValueError, HTTPError) as error:
         answer = _failure(error)
-    return answer if answer.ok else replace(answer, text=address.redact(answer.text))
+    return answer if answer.ok else replace(answer, text=redact(answer.text[:_ANSWER_BYTES], address.secrets))
 
 
 def _same_server(url: str, onward: str) -> bool:

@@ -7,26 +7,29 @@ from contextlib import contextmanager
 
 
 class DeadlineReached(BaseException):
-    """Unwinds as Ctrl-C does: no handler of errors may take it for one."""
+    """Raised when time is up. Like KeyboardInterrupt, it passes through `except Exception`."""
 
 
 class Terminated(KeyboardInterrupt):
     """SIGTERM or SIGHUP, whose number is its argument."""
 
 
-def _ring(*_: object) -> None:
+def _on_alarm(*_: object) -> None:
     raise DeadlineReached
 
 
 @contextmanager
 def until(moment: float | None) -> Iterator[None]:
-    """`moment` is on the monotonic clock. It takes a signal to end a wait for a lock: main thread only."""
+    """Raises DeadlineReached in the block at `moment` on the monotonic clock.
+
+    It uses a signal, which can end a wait for a lock, so it works only in the main thread.
+    """
     if moment is None:
         yield
         return
     if (seconds := moment - time.monotonic()) <= 0:
         raise DeadlineReached
-    previous = signal.signal(signal.SIGALRM, _ring)
+    previous = signal.signal(signal.SIGALRM, _on_alarm)
     try:
         signal.setitimer(signal.ITIMER_REAL, seconds)
         yield

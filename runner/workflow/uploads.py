@@ -3,7 +3,7 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from runner.errors import UsageError
@@ -12,7 +12,7 @@ from runner.model import Run
 from runner.store.folders import find_run
 from runner.store.journal import read_run
 from runner.store.outbox import Outbox, UploadRequest, target_of
-from runner.therock import scores
+from runner.therock import results_api, scores
 from runner.units import seconds_in
 from runner.upload import messages
 from runner.upload.targets import configured
@@ -20,8 +20,17 @@ from runner.upload.transport import in_background
 from runner.upload.uploader import Uploader
 
 PATIENCE = "RUNNER_UPLOAD_TIMEOUT"
-_FOR_RUNS = ("therock", "http", "pushgateway")
 _OR_FILE = ", in the environment or an --env-file"
+
+
+def _for_therock(run: Run) -> list[UploadRequest]:
+    return messages.posts(run, "therock", results_api.PATH, results_api.payloads(run, os.environ))
+
+
+# The targets that are sent runs, each with the function that builds its requests.
+_FOR_RUNS = {"therock": _for_therock, "http": messages.document, "pushgateway": messages.push}
+# These keep a run's figures as the current or last good ones, which a trial's must never become.
+_NOT_FOR_TRIALS = ("therock", "pushgateway")
 
 
 def _variable(target: str) -> str:
@@ -37,7 +46,10 @@ def _patience(default_seconds: float) -> float:
 
 
 class Uploads:
-    """Make it before measuring: it refuses a bad address. Trouble with a server is only ever said."""
+    """Queues and delivers uploads. A server's errors are reported, and never raised.
+
+    Create it before measuring, because it refuses a bad address.
+    """
 
     def __init__(self, results: Path, say: Callable[[str], None], patience_seconds: float) -> None:
         self.outbox, self._say = Outbox(results), say
@@ -48,12 +60,19 @@ class Uploads:
     def takes_runs(self) -> bool:
         return not self.targets.keys().isdisjoint(_FOR_RUNS)
 
-    def require(self, names: Sequence[str] = _FOR_RUNS) -> None:
+    def require(self, names: Collection[str] = _FOR_RUNS) -> None:
         if self.targets.keys().isdisjoint(names):
             raise UsageError(f"no server is named; set {' or '.join(map(_variable, names))}{_OR_FILE}")
 
     def requests_of(self, run: Run) -> list[UploadRequest]:
-        return [each for name in _FOR_RUNS if name in self.targets for each in messages.of_run(run, name)]
+        """Returns the run's requests for the servers that are named and that take such a run."""
+        names = [name for name in _FOR_RUNS if name in self.targets]
+        withheld = [name for name in names if name in _NOT_FOR_TRIALS]
+        if withheld and (run.is_trial or not run.environment["devices"]):
+            kind = "A trial" if run.is_trial else "A night that could not start"
+            self._say(f"{kind} is not sent to {' or '.join(withheld)}")
+            names = [name for name in names if name not in withheld]
+        return [request for name in names for request in _FOR_RUNS[name](run)]
 
     def queue(self, queued: Iterable[UploadRequest]) -> bool:
         try:
@@ -85,7 +104,7 @@ class Uploads:
         return scores.fetch(self.targets["therock"], run, self._patience)
 
     def deliver(self, stop: float = math.inf, only: Sequence[str] | None = None) -> None:
-        """The targets side by side, so that a dead one holds up no other."""
+        """Delivers to all targets in parallel, so that a dead one holds up no other."""
         if self.takes_runs and not only:
             self._post_owed()
         targets = [self.targets[name] for name in only or self.targets if name in self.targets]

@@ -18,6 +18,7 @@ from runner.exports import formats
 from runner.store.history import History
 from runner.store.journal import JOURNAL, read_run
 from runner.store.outbox import Outbox
+from runner.therock import results_api
 from runner.upload import messages
 from runner.workflow import env_file
 from runner.workflow.check import review
@@ -73,7 +74,7 @@ def test_journals(data):
         else:
             for name in ("table", "json", "csv", "junit", "markdown", "prometheus"):
                 assert formats.render(name, review(run, history))
-            messages.of_run(run, "therock")
+            messages.posts(run, "therock", "", results_api.payloads(run, {}))
     command("history")
     command("history", "series", "*")
     command("history", "prune", "--keep=1", "--dry-run")

@@ -163,7 +163,7 @@ def test_a_resumed_run_is_uploaded_as_it_was_asked_to_be(serve):
     assert runner_json("run", "--resume=latest", "--env-file=keys.env") == json.loads(server.accepted[0].body)
 
 
-def test_a_damaged_parcel_blocks_nothing_and_can_be_discarded(serve):
+def test_a_damaged_upload_blocks_nothing_and_can_be_discarded(serve):
     server = serve(URL, 401)
     deliver(*nights(2))
     first = min((RESULTS / "outbox/pending").iterdir())
@@ -183,7 +183,7 @@ def test_a_run_that_could_not_be_queued_is_not_forgotten(serve):
     assert [json.loads(request.body) for request in server.accepted] == [runner_json("show", "latest")]
 
 
-def test_two_senders_send_each_parcel_once(serve):
+def test_two_senders_send_each_upload_once(serve):
     server = serve(URL, 401, otherwise=lambda _: time.sleep(0.1) or 200)
     deliver(*nights(6))
     senders = [start_runner("upload") for _ in range(2)]
@@ -298,6 +298,33 @@ def test_an_older_push_never_lands_on_a_newer_one(serve):
     whole = run_of([result_of(), result_of("c/s/n=2")])
     deliver(replace(whole, results=whole.results[:1], finished=None), whole)
     assert b"n=2" in server.accepted[-1].body and not kept("pending")
+
+
+def test_a_trial_goes_only_to_the_http_endpoint(serve):
+    endpoint, therock, gateway = map(serve, (URL, "BENCHMARK_DB_URL", "RUNNER_PUSHGATEWAY_URL"))
+    said = deliver(run_of([result_of()], request={"trial": True}))
+    assert "A trial is not sent to therock or pushgateway" in said
+    assert json.loads(endpoint.accepted[0].body)["run"]["request"]["trial"]
+    assert not therock.requests and not gateway.requests
+
+
+def test_a_narrowed_run_does_not_replace_the_nights_figures_in_a_pushgateway(serve):
+    server = serve("RUNNER_PUSHGATEWAY_URL")
+    requests_made = [{}, {"filters": ["a"]}, {"sets": ["a=1"]}, {"sets": ["a=1"], "nightly": True}]
+    for age, request in enumerate(requests_made):
+        deliver(run_of([result_of()], age, request=request))
+    whole, filtered, changed, night = (request.path for request in server.accepted)
+    assert len({whole, filtered, changed}) == 3 and night == whole
+
+
+@pytest.mark.parametrize(
+    "tail",
+    ["?token=SECRET3%2Bb/c=", "?token=SECRET3+abc", "?j=SECRET3", "/SECRET3", "?SECRET3", "/a;k=SECRET3"],
+)
+def test_a_token_anywhere_in_an_address_is_blanked_when_echoed(serve, tail):
+    serve(URL, otherwise=lambda request: (404, {}, f"Cannot POST {request.path}"), path=f"/in{tail}")
+    said = deliver(*nights(1))
+    assert "Cannot POST /in" in said and "SECRET3" not in said + on_disk()
 
 
 def test_a_stored_run_can_be_sent_later(serve):
