@@ -85,7 +85,7 @@ def wait_for(condition, seconds=60):
 
 
 def missing(reason):
-    """Skips for users; in CI nothing may be missing."""
+    """Skips the test for lack of a program or library. In CI, which installs them all, it fails the test."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
@@ -94,6 +94,8 @@ def program(name, path=None):
 
 
 def capture(name):
-    """A file of real output or config that belongs to others, and so is not in this repository."""
-    folder = os.environ.get("RUNNER_CAPTURES") or missing("needs RUNNER_CAPTURES, the folder of captures")
+    """Returns the path of another project's log or config. Without that folder the test skips, in CI too."""
+    folder = os.environ.get("RUNNER_CAPTURES")
+    if not (folder and (ROOT / folder).is_dir()):
+        pytest.skip("needs the folder of outside captures, in RUNNER_CAPTURES")
     return ROOT / folder / name

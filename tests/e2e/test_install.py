@@ -23,7 +23,7 @@ def test_installed_copy_runs_the_shipped_config(source):
     copy, git = Path("copy").absolute(), program("git")
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "results", "dist"))
     if source == "wheel":
-        call(sys.executable, "-m", "build", "--outdir=dist", copy)  # by way of the source archive
+        call(sys.executable, "-m", "build", "--no-isolation", "--outdir=dist", copy)  # via the sdist
         (requirement,) = Path("dist").glob("*.whl")
     else:
         for step in (
@@ -33,7 +33,8 @@ def test_installed_copy_runs_the_shipped_config(source):
         ):
             call(git, *step, cwd=copy)
         requirement = f"git+file://{copy}"
-    call(sys.executable, "-m", "pip", "install", "--no-deps", "--target=site", requirement)
+    offline = ("--no-index", "--no-deps", "--no-build-isolation", "--check-build-dependencies")
+    call(sys.executable, "-m", "pip", "install", *offline, "--no-compile", "--target=site", requirement)
     shutil.rmtree(copy)
 
     env = os.environ | {"PYTHONPATH": str(Path("site").absolute())}

@@ -11,11 +11,15 @@ from runner.workflow.placement import plan
 from runner.workflow.selection import Selection
 from runner.workloads.blas.spec import call_of
 
-from support import capture, runner, runner_json
+from helpers.standins import planned
+from helpers.therock import config
+from support import capture, runner, runner_json, write
+
+from_each_source = pytest.mark.parametrize("source", ["synthetic", "captured"])
 
 
-def theirs(family="amd", change=None):
-    data = json.loads(capture("therock/rocblas.json").read_text())
+def theirs(family="amd", change=None, source="captured"):
+    data = json.loads(config("rocblas", source).read_text())
     if change:
         change(data, data["benchmark_config"]["benchmarks"])
     Path("rocblas.json").write_text(json.dumps(data, indent=2))
@@ -52,13 +56,40 @@ def test_the_cases_are_those_that_its_script_ran(family, listing):
     )
 
 
-def test_scalars_and_extra_args_apply_to_every_suite():
+@pytest.mark.parametrize(
+    ("family", "shapes", "lengths"),
+    [
+        ("amd", "{m: 90, n: 80, lda: 90}, {m: 301, n: 60, lda: 304}", "1000"),
+        ("gfx942", "{m: 90, n: 80, lda: 90}, {m: 301, n: 60, lda: 304}", "70, 7000"),
+        ("gfx110X-all", "{m: 900, n: 800, lda: 900}, {m: 30001, n: 600, lda: 30008}", "1000"),
+    ],
+)
+def test_a_synthetic_config_means_the_same_as_one_in_our_format(family, shapes, lengths):
+    ours = f"""
+        defaults: {{iterations: 1000, cold_iterations: 7}}
+        suites:
+          gemm: {{benchmark: gemm, matrix: {{size: 96, transpose: [NT, NN], precision: [s, d]}}}}
+          half: {{benchmark: gemm, matrix: {{size: 96, transpose: [NT, NN], precision: h, alpha: 3}}}}
+          gemv: {{benchmark: gemv, matrix: {{shape: [{shapes}], transpose: T, precision: [s, d]}}}}
+          ger: {{benchmark: ger, matrix: {{shape: [{shapes}], precision: [s, d]}}}}
+          dot: {{benchmark: dot, matrix: {{n: [{lengths}], precision: [s, d]}}}}
+          mixed: {{benchmark: gemm_ex, matrix: {{size: 48, transpose: NT, precision: h, compute_type: s}}}}
+    """
+    found, expected = (
+        sorted(planned(path, family=family, backend="native"))
+        for path in (config("rocblas"), write("ours.yaml", ours))
+    )
+    assert found == expected and len(found) >= 17
+
+
+@from_each_source
+def test_scalars_and_extra_args_apply_to_every_suite(source):
     def change(data, entries):
         data["gemv"] |= {"alpha": 2, "beta": 0.5}
         entries[0]["extra_args"] = {"d": {"transposeA": "T", "beta": 3}}
         entries[3]["extra_args"] = {"s": {"incx": 2, "algo": 1}}
 
-    cases = theirs(change=change)
+    cases = theirs(change=change, source=source)
 
     def seen(suite, precision, *keys):
         matching = (c.params for c in cases if c.suite == suite and c.params["precision"] == precision)
@@ -81,13 +112,15 @@ def test_scalars_and_extra_args_apply_to_every_suite():
         (lambda _, entries: entries[1].update(dimensions="seperate"), "did you mean 'separate'"),
     ],
 )
-def test_mistakes_are_errors(change, message):
+@from_each_source
+def test_mistakes_are_errors(source, change, message):
     with pytest.raises(UsageError, match=message):
-        theirs(change=change)
+        theirs(change=change, source=source)
 
 
-def test_its_counts_apply_under_fixed_timing_only():
-    arguments = ("run", capture("therock/rocblas.json"), "--family=cpu", "--filter=dot/n=1000,precision=f32")
+@from_each_source
+def test_its_counts_apply_under_fixed_timing_only(source):
+    arguments = ("run", config("rocblas", source), "--family=cpu", "--filter=dot/n=1000,precision=f32")
     (fixed,) = runner_json(*arguments, "--timing", "fixed")["results"]
     (adaptive,) = runner_json(*arguments)["results"]
     assert (
@@ -96,6 +129,7 @@ def test_its_counts_apply_under_fixed_timing_only():
     assert [metric["name"] for metric in fixed["metrics"]] == ["gflops", "bandwidth", "time"]
 
 
-def test_the_family_comes_from_its_environment_variable():
-    listed = runner("plan", capture("therock/rocblas.json"), env={"AMDGPU_FAMILIES": "gfx110X-all"}).stdout
+@from_each_source
+def test_the_family_comes_from_its_environment_variable(source):
+    listed = runner("plan", config("rocblas", source), env={"AMDGPU_FAMILIES": "gfx110X-all"}).stdout
     assert "m=30001" in listed

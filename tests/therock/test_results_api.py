@@ -18,6 +18,8 @@ from runner.workflow.selection import Planner, Selection
 from runner.workloads.blas.spec import FUNCTIONS
 
 from helpers.nights import result_of, run_of
+from helpers.therock import PAYLOAD_SCHEMA
+from helpers.therock import config as therock_config
 from support import ROOT, capture, runner_json, write
 
 _METRICS = (
@@ -37,7 +39,18 @@ def names(results):
 
 
 def validate(payload):
-    jsonschema.validate(payload, json.loads(capture("therock/payload_schema.json").read_text()))
+    jsonschema.validate(payload, PAYLOAD_SCHEMA)
+
+
+def test_our_payload_schema_has_the_rules_of_the_captured_one():
+    def rules(schema):
+        notes = ("$schema", "title", "description")
+        kept = {
+            k: v for k, v in schema.items() if k not in notes and (k, v) != ("additionalProperties", True)
+        }
+        return {key: rules(value) if isinstance(value, dict) else value for key, value in kept.items()}
+
+    assert rules(json.loads(capture("therock/payload_schema.json").read_text())) == PAYLOAD_SCHEMA
 
 
 def test_rocblas_names_are_therocks_with_the_precision():
@@ -54,6 +67,10 @@ def test_rocblas_names_are_therocks_with_the_precision():
             "gemm_hpa_hgemm_h_s_NT_2047_2047_2047_1_2047_0_2047_2047_2047_bc1",
         )
     }
+
+
+def test_its_own_config_gives_the_same_names():
+    ours = names(results_of("rocblas", "gfx90a"))
     theirs = Planner(Selection([str(capture("therock/rocblas.json"))])).cases(())
     assert set(names(result_of(c.id, workload=c.workload, params=c.params) for c in theirs)) == set(ours)
 
@@ -84,6 +101,24 @@ def test_names_of_its_other_tests(test, examples):
     results = results_of(capture(f"therock/{test}.json"))
     found = Counter(names(results))
     assert {(test, name) for name in examples} <= set(found) and max(found.values()) == 1
+    validate(next(results_api.payloads(run_of(results), {})))
+
+
+@pytest.mark.parametrize(
+    ("test", "example"),
+    [
+        ("rocblas", "gemv_d_T_301_60_1_304_1_0_1"),
+        ("rccl", "reduce_perf_half_max_2097152_8388608_step_factor=4"),
+        ("rocfft", "rider_length=20_30_40_t_3_o_b_10_N_20_gflops"),
+        ("rocfft", "rider_length=48_12_double_o_b_10_N_20_time"),
+        ("hipblaslt", "gemm_N_N_96_24_56_1_96_5376_0_56_1344_96_2304_96_2304_f16_r_f32_r_none_4"),
+        ("hipblaslt", "gemm_N_T_64_8_48_1_64_3072_0_48_2304_64_512_64_512_f16_r_f32_r_none_2"),
+    ],
+)
+def test_names_from_synthetic_configs(test, example):
+    results = results_of(therock_config(test))
+    found = Counter(names(results))
+    assert (test, example) in found and max(found.values()) == 1
     validate(next(results_api.payloads(run_of(results), {})))
 
 

@@ -49,15 +49,26 @@ TEMPLATE_NAMES = sorted(
 )
 
 
+def hipcc(*arguments):
+    command = [program("hipcc"), "--genco", "--offload-arch=gfx90a", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | {"HIP_PLATFORM": "amd"})
+
+
+@pytest.fixture(scope="session")
+def header(tmp_path_factory):
+    """Precompiles HIP's header, which would take most of each compilation."""
+    source = write(tmp_path_factory.mktemp("hip") / "header.hip", "#include <hip/hip_runtime.h>\n")
+    done = hipcc("-S", "-Xclang", "-emit-pch", source, "-o", source.with_suffix(".pch"))
+    assert done.returncode == 0, done.stderr
+    return source.with_suffix(".pch")
+
+
+@pytest.mark.xdist_group("hipcc")
 @pytest.mark.parametrize("template", TEMPLATE_NAMES)
-def test_a_template_compiles_for_mi200(template):
+def test_a_template_compiles_for_mi200(header, template):
     for context in CONTEXTS[template]:
         source = KernelBackend.render(SimpleNamespace(language="cuda"), template, **context)
-        path = write("kernels.hip", f"#include <hip/hip_runtime.h>\n{source}")
-        command = [program("hipcc"), "--genco", "--offload-arch=gfx90a", path, "-o", "kernels.co"]
-        done = subprocess.run(
-            command, capture_output=True, text=True, env=os.environ | {"HIP_PLATFORM": "amd"}
-        )
+        done = hipcc("-Xclang", "-include-pch", "-Xclang", header, write("kernels.hip", source), "-o", "k.co")
         assert done.returncode == 0, (context, done.stderr)
 
 
