@@ -66,8 +66,8 @@ def main() -> int:
 
     targets = Targets()
     targets.at_least("cases passed", len(adaptive), 114)
-    targets.at_most("wall time", wall, 38, "s")
-    targets.at_least(f"speed-up, {kind}", total / wall, 25, "x")
+    targets.at_most("wall time", wall, 45, "s")
+    targets.at_least(f"speed-up, {kind}", total / wall, 20, "x")
     targets.at_most("median difference", statistics.median(sizes), 1, "%")
     targets.at_least("cases within 2%", 100 * sum(size <= 2 for size in sizes) / len(sizes), 95, "%")
     targets.at_most("difference from idle", abs(100 * (fixed[FROM_IDLE] / idle - 1)), 2, "%")

@@ -11,14 +11,14 @@ from common import RUNNER, Targets, timed
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to `runner run`.")
-    parser.add_argument("--config", default="rocblas")
+    parser.add_argument("--configs", nargs="+", default=["rocblas", "gemm-ml"])
     parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--results", help="keep the runs in this folder, which should hold no others")
     arguments, flags = parser.parse_known_args()
     values: dict[str, list[float]] = defaultdict(list)
     total: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
-        command = [*RUNNER, "run", arguments.config, "--check", "--format=json", *flags]
+        command = [*RUNNER, "run", *arguments.configs, "--check", "--format=json", *flags]
         for number in range(1, arguments.runs + 1):
             done = timed(*command, "--results", arguments.results or scratch)
             document = json.loads(done.stdout)

@@ -22,10 +22,9 @@ x-small: &small
 suites:
   prefill:
     benchmark: gemm_ex
-    min_time: 2s  # these draw more than the power limit, and the GPU pays that back in a dip every second or so
     matrix: {types: *types, layer: *layers, n: 4096, transpose: TN}
     overrides:
-      cpu: {<<: *small, min_time: 0, adjust: [{when: {n: 4096}, set: {n: 256}}]}
+      cpu: {<<: *small, adjust: [{when: {n: 4096}, set: {n: 256}}]}
   decode:
     description: Few tokens, so reading the weights takes the time. In a model they are never still cached.
     benchmark: gemm_ex
