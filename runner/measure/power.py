@@ -60,7 +60,11 @@ class Meter(Protocol):
 
 
 class PowerRule(StoppingRule):
-    """A `memory_bound` load follows the memory's clock, which power controllers leave alone."""
+    """Holds a load until the sensors show it to be under the power limit, or else for a whole period.
+
+    A `memory_bound` load follows the memory's clock, which power controllers leave alone. So where the
+    sensors show nothing, a flat rate is enough for it.
+    """
 
     def __init__(self, limits: StopLimits, meter: Meter, memory_bound: bool = False) -> None:
         super().__init__(limits)
@@ -76,7 +80,7 @@ class PowerRule(StoppingRule):
         if overall and settled and overall.peak < OVER_LIMIT and settled.peak < NEAR_LIMIT:
             found = self._unthrottled(overall.peak) or self._under_limit()
         else:
-            found = (self._memory_bound and not overall and self._unthrottled(0)) or self._whole_period()
+            found = (self._memory_bound and not overall and self._unthrottled(power=1)) or self._whole_period()
         return found and replace(found, burst_seconds=self._burst(found))
 
     def _power_after_warmup(self) -> Power | None:

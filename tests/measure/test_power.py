@@ -74,14 +74,15 @@ def test_a_flat_load_stops_the_sooner_the_less_it_draws(watts, longest):
     assert 0.8 * longest < duration(estimate) <= longest and telemetry["power_w"] == watts
 
 
-def test_a_memory_bound_load_needs_no_reading_and_reports_none():
-    estimate, telemetry = steady(500).replay(memory_bound=True)
-    assert duration(estimate) < 0.05 and telemetry == {}
+@pytest.mark.parametrize(("memory_bound", "seconds"), [(True, 0.15), (False, 1.2)])
+def test_without_sensors_only_a_memory_bound_load_stops_early(memory_bound, seconds):
+    estimate, telemetry = steady(500).without_sensors().replay(memory_bound)
+    assert duration(estimate) == pytest.approx(seconds, abs=0.01) and telemetry == {}
 
 
 def test_a_clock_that_is_still_lowered_rules_out_an_early_stop():
     capped = Reading(power_w=700, throttle_reasons=("power cap",))
-    estimate, _ = steady(500, capped, capped.throttle_reasons).replay(memory_bound=True)
+    estimate, _ = steady(500, capped, capped.throttle_reasons).replay()
     assert estimate.warmup_seconds >= 0.2 and estimate.margin >= 0.009
 
 
