@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
@@ -10,94 +11,147 @@ from typing import TextIO
 
 from runner.errors import UsageError
 from runner.programs.patterns import pattern_of
+from runner.programs.prefixes import Bare, Prefixes, Ranks
 
 MAX_LOG_BYTES = 2**30
-# A longer line is passed over, and a longer JSON document is refused.
+# A longer line is read in pieces, and a longer JSON document is refused.
 MAX_RECORD_CHARACTERS = 8 * 2**20
 _BLOCK_CHARACTERS = 2**20
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;?]*+[A-Za-z]|\(B)")
 # A log that was copied from a web page has no-break spaces. Within a number they mark thousands.
 _PASTED_SPACE = re.compile(r"(?<!\d)\xa0|\xa0(?!\d{3})")
-# The block that stands for a line that was too long. No other holds this character.
-_OVERLONG = "\0"
+_WITHOUT_NULS = {0: None}
+
+
+class _TooLarge(Exception):
+    pass
 
 
 def _cleaned(text: str) -> str:
     text = _PASTED_SPACE.sub(" ", text) if "\xa0" in text else text
-    return _COLOUR.sub("", text).replace("\0", "").replace("\ufeff", "")
+    text = text.translate(_WITHOUT_NULS) if "\0" in text else text
+    return _COLOUR.sub("", text).replace("\ufeff", "")
 
 
 def blocks_of(
-    file: TextIO, more: Callable[[], bool] = lambda: False, whole: Callable[[], bool] = lambda: True
+    file: TextIO,
+    more: Callable[[], bool] = lambda: False,
+    whole: Callable[[], bool] = lambda: True,
+    limit: float = math.inf,
 ) -> Iterator[str]:
-    """Runs of whole lines. `more` waits for the file to grow, and says whether to look again.
+    """Gives runs of whole lines. `more` waits for the file to grow, and says whether to look again.
 
     A last line with no end counts only if the output is `whole`: 12 may be the start of 1234.
     """
-    rest, overlong = "", False
+    rest = ""
     while (text := file.read(_BLOCK_CHARACTERS)) or more():
-        if overlong:
-            _, ended, text = text.partition("\n")
-            overlong = not ended
-        block, ended, rest = (rest + text).rpartition("\n")
-        if ended:
-            yield _cleaned(block)
-        if len(rest) > MAX_RECORD_CHARACTERS:
-            rest, overlong = "", True
-            yield _OVERLONG
+        if (limit := limit - len(text)) < 0:
+            raise _TooLarge
+        end = text.rfind("\n")
+        if end >= 0:
+            yield _cleaned(rest + text[:end])
+            rest = text[end + 1 :]
+        elif len(rest) >= MAX_RECORD_CHARACTERS:
+            end = text.rfind(" ") + 1  # so that no number is cut in two
+            yield _cleaned(rest + text[:end])
+            rest = text[end:]
+        else:
+            rest += text
     if rest and whole():
         yield _cleaned(rest)
 
 
-def saved_blocks(path: Path) -> Iterator[str]:
-    """`blocks_of` a file in UTF-8 or UTF-16. The path `-` is standard input."""
+def saved_blocks(path: Path, limit_bytes: float = MAX_LOG_BYTES) -> Iterator[str]:
+    """Gives the `blocks_of` a file in UTF-8 or UTF-16. The path `-` is standard input."""
+    source = Path("/dev/stdin") if str(path) == "-" else path
     try:
-        with (Path("/dev/stdin") if str(path) == "-" else path).open("rb") as file:
+        with source.open("rb") as file:
+            if source.stat().st_size > limit_bytes:
+                raise _TooLarge
             encoding = json.detect_encoding(file.peek(4)[:4])
-            yield from blocks_of(io.TextIOWrapper(file, encoding, errors="replace"))
+            yield from blocks_of(io.TextIOWrapper(file, encoding, errors="replace"), limit=limit_bytes)
+    except _TooLarge:
+        raise UsageError(f"{path}: larger than the limit of {limit_bytes / 2**30:g} GiB") from None
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from error
 
 
 class Log:
-    """Hands out lines, and watches meanwhile for the messages that mean failure or success."""
+    """Hands out lines without their prefixes, and watches for the messages that mean failure or success.
+
+    A reader may change the first three attributes before it asks for lines.
+    """
 
     def __init__(
         self, blocks: Iterable[str], failures: Sequence[str] = (), required: Sequence[str] = ()
     ) -> None:
-        self._failures = list(map(pattern_of, failures))
-        self._complaint: str | None = None
+        self.unindent = False  # whether lines lose all their indentation, or only a common margin
+        self.ranks_apart = True  # whether ranks take turns, or their lines come in the order printed
+        # Tells from a block that what looks like a prefix is the program's own text, which then stays.
+        self.needs_prefixes: Callable[[str], bool] = lambda _block: False
         self.unseen = list(required)
         self.lost_a_line = False
-        self.blocks = self._watched(blocks)
+        self._failures = list(map(pattern_of, failures))
+        self._complaint: str | None = None
+        self._missed: str | None = None
+        self._ranks = Ranks()
+        self.blocks = self._watched(self._ranks.apart(self._bare(blocks)))
+
+    def _bare(self, blocks: Iterable[str]) -> Iterator[Bare]:
+        prefixes, as_printed = Prefixes(self.unindent), False
+        for block in blocks:
+            as_printed = as_printed or self.needs_prefixes(block)
+            if as_printed and not self._failures and not self.unseen:
+                yield Bare(block)
+                continue
+            bare = prefixes.remove(block)
+            if len(bare.text) != len(block):
+                self._watch_other_form(bare.text if as_printed else block)
+            yield Bare(block) if as_printed else bare if self.ranks_apart else Bare(bare.text)
+        yield from () if as_printed else prefixes.rest()
+
+    def _watch_other_form(self, block: str) -> None:
+        """Applies the patterns to the form that the reader does not get, as a user's may expect either."""
+        self.unseen = [text for text in self.unseen if not pattern_of(text).matches(block)]
+        if not self._missed and (positions := self._failure_positions(block)):
+            self._missed = _line_at(block, block.rfind("\n", 0, positions[0]) + 1)
+
+    def _failure_positions(self, block: str) -> list[int]:
+        matches = (found for pattern in self._failures for found in pattern.matches(block))
+        return sorted(max(found.start(), found.end() - 1) for found in matches)
 
     def _watched(self, blocks: Iterable[str]) -> Iterator[str]:
         """Cuts blocks at failure messages, so that each is noticed when the reader has come that far."""
+        complained = False
         for block in blocks:
-            if block == _OVERLONG:
-                self.lost_a_line = True
-                continue
             self.unseen = [text for text in self.unseen if not pattern_of(text).matches(block)]
             done = searched = 0
-            matches = (found for pattern in self._failures for found in pattern.matches(block))
-            for position in sorted(max(found.start(), found.end() - 1) for found in matches):
+            for position in self._failure_positions(block):
                 if start := block.rfind("\n", searched, position) + 1:
                     yield block[done : start - 1]
                     done = start
-                searched = position
-                self._complaint = self._complaint or block[done : done + 300].partition("\n")[0].strip()
+                searched, complained = position, True
+                source = f" ({self._ranks.current})" if self._ranks.current else ""
+                self._complaint = self._complaint or _line_at(block, done) + source
             yield block[done:]
+        if not complained:
+            self._complaint = self._missed
 
     def lines(self, start: str | None = None) -> Iterator[str]:
-        """The lines that begin with the pattern. The others, however many, cost no Python."""
+        """Gives the lines that begin with the pattern. It skips the others without running Python code."""
         lines = chain.from_iterable(block.split("\n") for block in self.blocks)
         return filter(re.compile(start).match, lines) if start else lines
 
     def finish(self) -> None:
+        """Reads what is left, for its messages."""
         for _ in self.blocks:
             pass
 
     def take_complaint(self) -> str | None:
-        """The first failure message since the last call."""
+        """Returns the first failure message since the last call."""
         complaint, self._complaint = self._complaint, None
         return complaint
+
+
+def _line_at(block: str, start: int) -> str:
+    return block[start : start + 300].partition("\n")[0].strip()

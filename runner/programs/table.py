@@ -3,23 +3,23 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 from runner.errors import CaseFailed, suggest
 from runner.programs.log import Log
 from runner.programs.numbers import is_number
+from runner.programs.rows import ROW_MARKS, Layout, is_message, is_spaced, marks_of_a_row, reports_failure
+from runner.programs.section import check_count
+
+Row = dict[str, str]
 
 _DELIMITERS = "\t;,"
 _NAME = r"[ \"']*+[A-Za-z_][^\s,;:\"'(]*+(?: ?\([^)]*+\))?[ \"']*+"
 _is_header = re.compile(rf"{_NAME}(?:[,;\t]{_NAME})++[,;\t]?$").match
 # A comment sign, hipBLASLt's number of a solution, or bytes that were not text.
 _HEADER_PREFIX = re.compile(r"^[\s\ufffd]*+(?:#\s*+|\[\d+\]:?)?")
-# What programs print where a figure should be.
-_is_no_figure = re.compile(r"n/?a|none|null|err(?:or)?|fail(?:ed)?|-|\d.*", re.IGNORECASE).fullmatch
-_is_unit = re.compile(r".*[/(\[%].*|[nuµm]?s|sec(?:onds)?|[kmgt]?(?:i?b|flops)|bytes", re.I).fullmatch
-_is_total = re.compile(r"total|sum|average|mean", re.IGNORECASE).fullmatch
-_is_sentence = re.compile(r" *+[^\s,;\"]++ ++[^\s,;][^,;\t]*+[,;] ").match
-_opens_plainly = re.compile(r" *+[^\s:,;]*+ *+[,;\t]").match
+_is_unit = re.compile(r"(?!n/a).*[/(\[%].*|[nuµm]?s|sec(?:onds)?|[kmgt]?(?:i?b|flops)|bytes", re.I).fullmatch
+_is_total = re.compile(r"(?:total|average|(sum|mean)):?", re.IGNORECASE).fullmatch
 
 
 def column_key(name: str) -> str:
@@ -27,7 +27,7 @@ def column_key(name: str) -> str:
 
 
 def delimiters_of(line: str) -> list[str]:
-    """The likeliest first."""
+    """Returns the delimiters that the line holds, the likeliest first."""
     return [each for each in _DELIMITERS if each in line]
 
 
@@ -38,17 +38,118 @@ def cells_of(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-@dataclass
-class _Header:
-    """A header, and what has been seen under it."""
+class _Body:
+    """The lines under one header."""
 
-    delimiter: str
-    width: int
-    columns: dict[str, int]
-    spaced: bool  # whether a space follows a delimiter, in it or in a row
-    last_row: dict[str, str] = field(default_factory=dict)
-    after_gap: bool = False  # an empty line has come since the header or the last row
-    other_width: int = 0  # of a table that is not ours, and began since
+    def __init__(self, layout: Layout, names: list[str], figures: list[str], wanted: Sequence[str]) -> None:
+        self.layout = layout
+        self.after_gap = False  # an empty line has come since the last row
+        self.note: str | None = None
+        self.last_row: list[str] = []
+        self._columns = {name: names.index(name) for name in names}
+        self._figures = [self._columns[name] for name in figures]
+        self._first_is_wanted = names[0] in wanted
+        # Lines that are rows if the table has a space after each delimiter. Its first sure row will tell.
+        self._undecided: list[list[str]] = []
+        # A line without a number, and whether a gap came before it. The next line shows if it is a header.
+        self._heading: tuple[str, list[str], bool] | None = None
+        self._other_width = 0  # of the table that such a header began
+
+    def take(self, line: str) -> Iterator[Row]:
+        """Gives the rows that a line settles. Raises CaseFailed for a row that cannot be read."""
+        cells = cells_of(line, self.layout.delimiter)
+        while len(cells) > self.layout.width and not cells[-1]:
+            cells.pop()
+        if not any(cells) or not self._is_row(line, cells) or self._is_of_another_table(cells):
+            return
+        after_gap, self.after_gap, self._other_width = self.after_gap, False, 0
+        if self._is_units(cells) or self._is_total(cells):
+            return
+        if self._may_be_header(cells, after_gap):
+            self._heading = line, cells, after_gap
+            return
+        row = self._checked(line, cells)
+        self.layout = replace(
+            self.layout, spaced=is_spaced(line, self.layout.delimiter) or self.layout.spaced
+        )
+        undecided, self._undecided, self.last_row = self._undecided, [], cells
+        if self.layout.spaced:
+            yield from map(self._row, undecided)
+        elif undecided:
+            self._note_remark(f"{self.layout.delimiter} ".join(undecided[0]))
+        yield row
+
+    def end(self) -> Iterator[Row]:
+        """Gives the rows that were waiting for a later line."""
+        yield from map(self._row, self._undecided)
+        if self._heading:
+            raise self._broken(*self._heading[:2])
+
+    def _is_row(self, line: str, cells: list[str]) -> bool:
+        if self.layout.width == 1:
+            text = line.strip()
+            return (text[0].isdigit() and " " not in text) or bool(
+                is_number(cells[0]) or (reports_failure(text) and not is_message(text))
+            )
+        marks = marks_of_a_row(line, cells, self.layout)
+        if 0 < marks < ROW_MARKS:
+            if not self.last_row and marks_of_a_row(line, cells, replace(self.layout, spaced=True)) > marks:
+                self._undecided += [cells] if any(map(is_number, cells)) else []
+                check_count(len(self._undecided))
+            else:
+                self._note_remark(line)
+        return marks >= ROW_MARKS
+
+    def _note_remark(self, line: str) -> None:
+        self.note = self.note or f"read '{line.strip():.60}' as a remark, not as a row"
+
+    def _is_of_another_table(self, cells: list[str]) -> bool:
+        if self._heading:
+            (line, names, after_gap), self._heading = self._heading, None
+            if len(cells) != len(names) or self.after_gap or not (after_gap or any(map(is_number, cells))):
+                raise self._broken(line, names)
+            self._other_width = len(names)
+            if len(names) == self.layout.width:
+                self.note = f"read '{line.strip():.60}' as the header of another table"
+        return len(cells) == self._other_width
+
+    def _is_units(self, cells: list[str]) -> bool:
+        if self.last_row or len(cells) != self.layout.width or any(map(is_number, cells)):
+            return False
+        figures = [cells[index] for index in self._figures]
+        unnamed = self.layout.width > 1 and cells[0] in ("", "-")
+        return all(_is_unit(cell) or not cell.strip("-") for cell in figures) and (
+            unnamed or any(map(_is_unit, figures)) or not "".join(cells).strip("-")
+        )
+
+    def _is_total(self, cells: list[str]) -> bool:
+        total = self.last_row and not self._first_is_wanted and _is_total(cells[0])
+        # Kernels are called sum and mean too, so those count only in a column of numbers.
+        return bool(total and (not total[1] or is_number(self.last_row[0])) and any(map(is_number, cells)))
+
+    def _may_be_header(self, cells: list[str], after_gap: bool) -> bool:
+        if any(map(is_number, cells)) or any(map(reports_failure, cells[1:])) or len(set(cells)) < len(cells):
+            return False
+        if len(cells) != self.layout.width:
+            return True
+        numeric = [index for index, cell in enumerate(self.last_row) if is_number(cell)]
+        return len(cells) > 1 and all(cells) and (after_gap or not set(numeric) <= set(self._figures))
+
+    def _checked(self, line: str, cells: list[str]) -> Row:
+        if len(cells) != self.layout.width:
+            raise self._broken(line, cells)
+        return self._row(cells)
+
+    def _row(self, cells: list[str]) -> Row:
+        return {name: cells[index] for name, index in self._columns.items()}
+
+    def _broken(self, line: str, cells: list[str]) -> CaseFailed:
+        width, row = self.layout.width, f"the row '{line.strip():.80}'"
+        if len(cells) == width:
+            return CaseFailed(f"{row} holds no number")
+        commas = len(cells) > width and self.layout.delimiter == ","
+        hint = "; do its numbers hold commas, or its names? Such a cell needs quotes" if commas else ""
+        return CaseFailed(f"{row} has {len(cells)} cells for {width} columns{hint}")
 
 
 class CsvTable:
@@ -60,37 +161,57 @@ class CsvTable:
         self._figures = [column_key(name) for name in figures]
         self._wanted = {column_key(name): name for name in (*figures, *others)}
         self._repeated_names = repeated_names  # then the first of them counts
-        self._header: _Header | None = None
+        self._word = max((word for name in self._wanted for word in name.split()), key=len, default="")
+        names = (r"\s+".join(map(re.escape, name.split())) for name in self._wanted if self._word in name)
+        self._names_a_column = re.compile(rf"(?:{'|'.join(names)})[ \"]*+(?:[,;\t]|$)", re.MULTILINE).search
         self._nearest: list[str] = []
         self._nearest_score = 0, 0
-        self.note: str | None = None  # the latest of what was passed over
+        self.header_line = ""  # the latest, as printed
+        self.note: str | None = None  # about a line that came close to being a row
+        self.ends_in_header = False
 
-    def rows(self, log: Log) -> Iterator[dict[str, str]]:
-        """Raises CaseFailed on a broken row, or if there is none."""
-        word = max((word for name in self._wanted for word in name.split()), key=len, default="")
-        names = "|".join(r"\s+".join(map(re.escape, name.split())) for name in self._wanted if word in name)
-        names_a_column = re.compile(rf"(?:{names})[ \"]*+(?:[,;\t]|$)", re.MULTILINE).search
-        headed = found = False
+    def rows(self, log: Log) -> Iterator[Row]:
+        """Gives each row as it comes. Raises CaseFailed on a broken row, or if there is none."""
+        found = False
+        for row in self._rows(log):
+            found = True
+            yield row
+        if not found:
+            raise CaseFailed(
+                "the output has a header, but no row" if self.header_line else self._why_no_header()
+            )
+
+    def header_lines(self, block: str) -> list[str]:
+        """Returns the lines that name a wanted column as a header would."""
+        if not self._names_a_column(block.lower()):
+            return []
+        lines = block.split("\n")
+        return [line for line in lines if self._word in (low := line.lower()) and self._names_a_column(low)]
+
+    def _rows(self, log: Log) -> Iterator[Row]:
+        body: _Body | None = None
         for block in log.blocks:  # most lines are chatter, so the cheapest tests come first
-            may_have_header = names_a_column(block.lower())
+            headers = set(self.header_lines(block))
             for line in block.split("\n"):
-                header = self._header
-                may_be_header = may_have_header and word in (low := line.lower()) and names_a_column(low)
-                if may_be_header and self._take_header(line):
-                    headed = True
-                elif not header:
+                if headers and line in headers and (new := self._body_under(line)):
+                    yield from self._end(body)
+                    body, self.header_line = new, line
+                elif not body:
                     if ("," in line or ";" in line or "\t" in line) and _is_header(line):
                         self._consider(re.split(f"[{_DELIMITERS}]", line))
                 elif not line or line.isspace():
-                    header.after_gap = True
-                elif (header.delimiter in line or header.width == 1) and (row := self._row(line, header)):
-                    header.last_row, header.after_gap, found = row, False, True
-                    header.spaced |= f"{header.delimiter} " in line
-                    yield row
-        if not found:
-            raise CaseFailed("the output has a header, but no row" if headed else self._why_no_header())
+                    body.after_gap = True
+                elif body.layout.delimiter in line or body.layout.width == 1:
+                    yield from body.take(line)
+        yield from self._end(body)
 
-    def _take_header(self, line: str) -> bool:
+    def _end(self, body: _Body | None) -> Iterator[Row]:
+        if body:
+            self.note, self.ends_in_header = self.note or body.note, not body.last_row
+            yield from body.end()
+
+    def _body_under(self, line: str) -> _Body | None:
+        """Returns None unless the line is a header with every wanted column."""
         line = _HEADER_PREFIX.sub("", line)
         for delimiter in delimiters_of(line) or [","]:
             cells = cells_of(line, delimiter)
@@ -100,74 +221,15 @@ class CsvTable:
                     self._consider(cells)
                 continue
             if any(map(is_number, names)):  # as in "gflops,12.5"
-                return False
+                return None
             for key, name in self._wanted.items():
                 if names.count(key) > 1 and not self._repeated_names:
                     raise CaseFailed(f"the header has two columns called '{name}'")
             while len(names) > 1 and not names[-1]:
                 names.pop()
-            columns: dict[str, int] = {}
-            for index, name in enumerate(names):
-                columns.setdefault(name, index)
-            self._header = _Header(delimiter, len(names), columns, f"{delimiter} " in line)
-            return True
-        return False
-
-    def _row(self, line: str, header: _Header) -> dict[str, str] | None:
-        plain = _opens_plainly(line)
-        if not plain and line.count(header.delimiter) < header.width - 1:
-            return None
-        if not plain and header.last_row and not header.spaced and _is_sentence(line):
-            self.note = f"passed over '{line.strip():.60}', which is spaced unlike the rows"
-            return None
-        cells = cells_of(line, header.delimiter)
-        while len(cells) > header.width and not cells[-1]:
-            cells.pop()
-        if len(cells) != header.width:
-            if plain:
-                self._check_other_width(line, cells, header)
-            return None
-        row = {name: cells[index] for name, index in header.columns.items()}
-        if not any(map(is_number, cells)):
-            return row if self._is_failed_row(line, row, header) else None
-        if header.last_row and _is_total(cells[0]) and next(iter(row)) not in self._wanted:
-            self.note = f"passed over the row '{line.strip():.60}'"
-            return None
-        return row
-
-    def _check_other_width(self, line: str, cells: list[str], header: _Header) -> None:
-        figures = sum(1 for cell in cells if is_number(cell) or (cell.isalpha() and _is_no_figure(cell)))
-        if not figures and _is_header(line):
-            header.other_width = len(cells)
-        elif len(cells) not in (1, header.other_width) and 2 * figures >= len(cells):
-            commas = len(cells) > header.width and header.delimiter == ","
-            raise CaseFailed(
-                f"the row '{line.strip():.80}' has {len(cells)} cells for {header.width} columns"
-                + ("; do its numbers hold commas?" if commas else "")
-            )
-
-    def _is_failed_row(self, line: str, row: dict[str, str], header: _Header) -> bool:
-        """A line of the table's width without a number may also be a sentence, units or another header."""
-        first, figures = next(iter(row.values())), [row[key] for key in self._figures]
-        if not any(row.values()) or (not header.last_row and header.width > 1 and first in ("", "-")):
-            return False
-        if _is_sentence(line) and not any(cell.isalpha() and _is_no_figure(cell) for cell in figures):
-            return False
-        if any(map(_is_no_figure, figures)) and (header.width > 1 or " " not in first):
-            return True
-        spaced = f"{header.delimiter} " in line
-        is_remark = spaced and (not header.spaced or any(" " in cell for cell in row.values()))
-        if header.width == 1 or ":" in first or is_remark:
-            return False
-        if not header.last_row and any(map(_is_unit, figures)):
-            return False
-        renamed = (
-            key for key, cell in header.last_row.items() if is_number(cell) and key not in self._figures
-        )
-        if all(figures) and (header.after_gap or any(renamed)):
-            self.note, self._header = f"took '{line.strip():.60}' for the header of another table", None
-            return False
-        return True
+            layout = Layout(delimiter, len(names), is_spaced(line, delimiter))
+            return _Body(layout, names, self._figures, list(self._wanted))
+        return None
 
     def _consider(self, cells: list[str]) -> None:
         """Remembers the likeliest header, to explain a missing column by."""

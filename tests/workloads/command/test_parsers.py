@@ -239,8 +239,8 @@ def test_too_many_figures_are_refused(tool, text, monkeypatch):
 
 def test_limits_on_size():
     long = " " * (log.MAX_RECORD_CHARACTERS + 2**21)
-    (result,) = parsed({"metrics": RATE}, f"x{long}x\ngflops\n5\n".encode())
-    assert figures(result) == {"gflops": 5} and "longer than the limit" in result.notes[0]
+    assert values({"metrics": RATE}, f"x{long}x\ngflops\n5\n".encode()) == [5]
+    assert "said" in reason({"metrics": RATE, "fail_on": ["wrong"]}, f"x{long}wrong\ngflops\n5\n".encode())
     assert "longer than the limit of 8 MiB" in reason(JSON, f"{{{long}}}".encode())
     assert "document is longer than the limit" in reason(JSON, b"[\n" + (b"1," * 500 + b"\n") * 9000)
     with Path("huge.log").open("wb") as file:
