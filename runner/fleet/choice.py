@@ -3,16 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from runner.exports.hostlist import fold
 from runner.exports.text import counted
 from runner.judge.peers.records import Problem
 from runner.model import Metric, Result, Run
-
-# How far a node's clock may be ahead of ours before its runs count as misdated.
-_CLOCK_SKEW = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -56,8 +52,7 @@ def _replaces(newer: Run, older: Run) -> bool:
 
 def _newest_first(headers: Iterable[tuple[Path, Run]]) -> list[Source]:
     """Sorts the runs, with those dated in the future last. Of copies of a run, a folder is preferred."""
-    latest = (datetime.now(UTC) + _CLOCK_SKEW).isoformat()
-    ranked = sorted(headers, key=lambda pair: (pair[1].started < latest, pair[1].started, pair[0].is_dir()))
+    ranked = sorted(headers, key=lambda pair: (pair[1].order, pair[0].is_dir()))
     unique = {(run.machine_name, run.id): (path, run) for path, run in ranked}
     return [
         Source(path, run, frozenset(run.environment["configs"])) for path, run in reversed(unique.values())

@@ -1,9 +1,8 @@
-"""The first screen: did anything break, where, and what changed."""
+"""Builds the top of the report, which says whether anything broke, where, and what changed."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
 from typing import Literal
 
 from runner.errors import first_few
@@ -16,32 +15,28 @@ from runner.exports.digest import (
     finding_tables,
     is_suspect,
     is_troubled,
+    missing_lines,
     peer_assessment,
 )
 from runner.exports.table import Table, grouped, table_of
 from runner.exports.text import clipped, counted, minute, pairs
 from runner.judge.summary import differences
-from runner.model import WORST_FIRST, Run
+from runner.model import FAILING, WORST_FIRST, Run
+from runner.reports.latest import Latest, could_not_start, newest_start
 from runner.store.history import Entry
 
 State = Literal["bad", "slow", "good", "idle"]
 
-# A night, and time for it to run late. What last ran before that is listed, but is not last night's news.
-_RECENT = timedelta(hours=36)
 _STRIP_RUNS = 30
 _CHANGE_LENGTH = 80
+_PROBLEM_LENGTH = 200
+_STATES = ("bad", "slow", "good")
+_MISSING = "no longer measured"
+_SLOW_SUITE = "slower suite"
 _BEHIND = "slow GPU"
 _SUSPECT = "may have regressed"  # and was not measured again
-_ORDER = ("Failed", "Outliers", "Nodes", "Regressed", "May", "Changes", "What", "No longer", "Geometric")
-
-
-@dataclass(frozen=True)
-class Latest:
-    """A run that the first screen answers for."""
-
-    entry: Entry
-    earlier: Sequence[Entry] = ()  # of the same job, oldest first
-    run: Run | None = None  # with its results, unless the page has no room for them
+# The order of the tables, by the first word of their titles.
+_ORDER = "Failed Outliers Nodes Regressed Too May No Changes What Known Geometric".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True)
@@ -70,51 +65,58 @@ class Overview:
 
 
 def entry_of(run: Run) -> Entry:
+    """Returns the run's entry. Its outcomes also count findings that are not verdicts, such as slow GPUs."""
     statuses = Counter(str(result.status) for result in run.results)
-    outcomes = (_SUSPECT if is_suspect(r) else str(r.outcome) for r in run.results if r.outcome)
-    found = peer_assessment(run)
-    behind = Counter({_BEHIND: len({outlier.device for outlier in found.outliers}) if found else 0})
-    return Entry(run, run.id, statuses, Counter(outcomes) + behind, ())
+    outcomes = Counter(_SUSPECT if is_suspect(r) else str(r.outcome) for r in run.results if r.outcome)
+    if found := peer_assessment(run):
+        outcomes[_BEHIND] = len({outlier.device for outlier in found.outliers})
+    if run.check and run.exit_status:
+        outcomes[_MISSING] = len(missing_lines(run)) if run.check.problems else 0
+        outcomes[_SLOW_SUITE] = sum(bool(suite.regressed) for suite in run.check.suites)
+    return Entry(run, run.id, statuses, +outcomes, ())
 
 
 def _alarms(entry: Entry) -> list[str]:
+    if could_not_start(entry.run):
+        return ["a night could not run"]
     found = alarms_from(entry.run, entry.statuses, entry.outcomes)
-    if suspects := entry.outcomes.get(_SUSPECT):
-        found.append(f"{suspects} {_SUSPECT}")
-    if behind := entry.outcomes.get(_BEHIND):
-        found.append(counted(behind, _BEHIND))
+    found += (f"{count} {word}" for word in (_MISSING, _SUSPECT) if (count := entry.outcomes.get(word)))
+    found += (counted(count, noun) for noun in (_SLOW_SUITE, _BEHIND) if (count := entry.outcomes.get(noun)))
     return found
 
 
 def state_of(entry: Entry) -> State:
-    if alarms_from(entry.run, entry.statuses, {}):
+    """Returns "bad" where the exit status is 1, "slow" for a regression or a slow GPU, and else "good"."""
+    if alarms_from(entry.run, entry.statuses, {**entry.outcomes, "regressed": 0}):
         return "bad"
     return "slow" if _alarms(entry) else "good"
 
 
-def is_old(started: str, newest: str) -> bool:
-    return datetime.fromisoformat(newest) - datetime.fromisoformat(started) > _RECENT
+def is_current(latest: Latest) -> bool:
+    """Whether the run counts in the headline."""
+    return not latest.is_old or (latest.is_last_night and state_of(latest.entry) != "good")
 
 
 def _flags(run: Run) -> Iterator[str]:
-    """Those that tell two rows of one config apart."""
+    """Yields the flags that distinguish two rows of one config."""
+    yield from ["--trial"] * run.is_trial + ["--set"] * bool(run.request.get("sets"))
     yield from (f"--filter {pattern}" for pattern in run.request.get("filters") or ())
     for key in ("backend", "timing"):
         if (value := run.request.get(key)) not in (None, "auto"):
             yield f"--{key} {value}"
 
 
-def _standing(latest: Latest, old: bool) -> ConfigState:
+def _standing(latest: Latest) -> ConfigState:
     entry, run = latest.entry, latest.entry.run
     models = Counter(run.device_name(key) for key in run.environment.get("devices", {}))
     quiet = {word: entry.statuses.get(word) for word in ("passed", "skipped")}
-    quiet |= {word: entry.outcomes.get(word) for word in WORST_FIRST if word not in ("regressed", "same")}
+    quiet |= {word: entry.outcomes.get(word) for word in WORST_FIRST if word not in (*FAILING, "same")}
     counts = [*_alarms(entry), *(f"{count:,} {word}" for word, count in quiet.items() if count)]
     past = latest.earlier[-_STRIP_RUNS:]
     return ConfigState(
         run.id,
         state_of(entry),
-        old,
+        latest.is_old,
         ", ".join(configs_of(run)),
         " ".join([*_flags(run), pairs(run.labels)]).strip(),
         run.machine_name,
@@ -136,7 +138,7 @@ def _tables_of(latest: Latest) -> Iterator[Table]:
 
 
 def _merged(recent: Sequence[Latest]) -> list[Table]:
-    """One table of each kind, whose rows say where they are from when that is not plain."""
+    """Returns one table of each kind for all the runs, with machine and run columns where those differ."""
     runs = [latest.entry.run for latest in recent]
     jobs = Counter((latest.entry.run.machine_name, c) for latest in recent for c in latest.entry.configs)
     machines = len({run.machine_name for run in runs}) > 1
@@ -150,7 +152,7 @@ def _merged(recent: Sequence[Latest]) -> list[Table]:
             repeats = any(jobs[run.machine_name, config] > 1 for config in entry.configs)
             where = {"machine": run.machine_name * machines, "run": run.id * repeats}
             cells = (where | dict(zip(table.headings, row, strict=True)) for row in table.rows)
-            rows |= {tuple(row.items()): row for row in cells}  # one new driver is news once
+            rows |= {tuple(row.items()): row for row in cells}  # a change that several runs share is one row
             words += [table.headings[index] for index in table.words]
         notes = [note for _, table in parts for note in table.footnotes]
         merged.append(
@@ -162,7 +164,7 @@ def _merged(recent: Sequence[Latest]) -> list[Table]:
 
 
 def _places(latest: Sequence[Latest]) -> str:
-    """The suites with trouble in them, where those are known, or else the configs."""
+    """Names the suites with failures or regressions, or else the configs, and their machines."""
     machines = grouped(
         (each.entry.run.machine_name, name)
         for each in latest
@@ -174,47 +176,64 @@ def _places(latest: Sequence[Latest]) -> str:
     )
 
 
-def _verdict(latest: Sequence[Latest]) -> tuple[State, str, str]:
-    statuses: Counter[str] = sum((Counter(each.entry.statuses) for each in latest), Counter())
-    outcomes: Counter[str] = sum((Counter(each.entry.outcomes) for each in latest), Counter())
-    troubled = [each for each in latest if _alarms(each.entry)]
-    places = _places(troubled or latest)
-    if troubled:
-        whole = Entry(
-            Run("", "", "", {"configs": [], "devices": {}}, finished=""),
-            "",
-            statuses + Counter(passed=1),
-            outcomes,
-            (),
-        )
-        others = (alarm for each in troubled for alarm in _alarms(each.entry) if not alarm[0].isdigit())
-        headline = first_few([*_alarms(whole), *others])
-        state: State = "bad" if any(state_of(each.entry) == "bad" for each in troubled) else "slow"
-        checks = (each.run.check for each in troubled if each.run and each.run.check)
-        changes = change_texts(difference for check in checks for difference in check.differences)
-        changed = (
+def _reasons(troubled: Sequence[Latest]) -> list[str]:
+    """Returns every reason why the runs are red, with the counts of all runs added up."""
+    statuses: Counter[str] = sum((Counter(each.entry.statuses) for each in troubled), Counter(passed=1))
+    outcomes: Counter[str] = sum((Counter(each.entry.outcomes) for each in troubled), Counter())
+    sound = Run("", "", "", {"configs": [], "devices": {"": {}}}, finished="")
+    totals = _alarms(Entry(sound, "", statuses, outcomes, ()))
+    others = (alarm for each in troubled for alarm in _alarms(each.entry) if not alarm[0].isdigit())
+    return list(dict.fromkeys([*totals, *others]))
+
+
+def _bad_news(troubled: Sequence[Latest]) -> tuple[State, str, str]:
+    headline = ", ".join(_reasons(troubled))
+    detail = f"In {_places(troubled)}."
+    checks = [check for each in troubled if (check := (each.run or each.entry.run).check)]
+    if problems := [clipped(problem, _PROBLEM_LENGTH) for check in checks for problem in check.problems]:
+        detail += f" Why: {first_few(problems, separator='; ').rstrip('.')}."
+    if changes := change_texts(difference for check in checks for difference in check.differences):
+        detail += (
             f" Changed: {first_few([clipped(text, _CHANGE_LENGTH) for text in changes], separator='; ')}."
         )
-        return state, headline[0].upper() + headline[1:], f"In {places}.{changed if changes else ''}"
-    detail = f"{statuses['passed']:,} passed in {places}."
-    compared = outcomes.total() - outcomes["new"]
+    state: State = "bad" if any(state_of(each.entry) == "bad" for each in troubled) else "slow"
+    return state, headline[0].upper() + headline[1:], detail
+
+
+def _good_news(latest: Sequence[Latest]) -> tuple[State, str, str]:
+    passed = sum(each.entry.statuses.get("passed", 0) for each in latest)
+    compared = sum(
+        each.entry.outcomes.get(word, 0) for each in latest for word in WORST_FIRST if word != "new"
+    )
+    detail = f"{passed:,} passed in {_places(latest)}."
     if not compared:
         return "good", "Nothing failed", f"{detail} None was compared with a baseline."
-    rest = f" {statuses['passed'] - compared:,} had no baseline." if compared < statuses["passed"] else ""
-    return "good", "Nothing failed or regressed", detail + rest
+    detail += f" {passed - compared:,} had no baseline." if compared < passed else ""
+    if known := sum(each.entry.outcomes.get("known", 0) for each in latest):
+        return "good", f"No new regressions, {known:,} known", detail
+    return "good", "Nothing failed or regressed", detail
 
 
 def overview_of(latest: Sequence[Latest], notices: Sequence[str], chosen: bool) -> Overview:
-    """Runs that were `chosen` by name count, however old they are."""
-    newest = max(each.entry.run.started for each in latest)
-    aged = [(not chosen and is_old(each.entry.run.started, newest), each) for each in latest]
-    aged.sort(key=lambda pair: (pair[0], ("bad", "slow", "good").index(state_of(pair[1].entry))))
-    recent = [each for old, each in aged if not old]
-    state, headline, detail = _verdict(recent)
-    if silent := [Latest(each.entry) for old, each in aged if old]:
-        detail += f" Not run lately: {_places(silent)}."
-    checked = [each.run or each.entry.run for each in recent if each.entry.run.check]
+    """Returns the overview of the latest runs, or of runs that were `chosen` by name.
+
+    Its headline covers the recent runs, and the old red nights that no other has followed.
+    """
+    ranked = sorted(latest, key=lambda each: (not is_current(each), _STATES.index(state_of(each.entry))))
+    current = [each for each in ranked if is_current(each)]
+    troubled = [each for each in current if _alarms(each.entry)]
+    state, headline, detail = _bad_news(troubled) if troubled else _good_news(current)
+    if old := [Latest(each.entry) for each in ranked if each.is_old]:
+        detail += f" Not run lately: {_places(old)}."
+    checked = [each.run or each.entry.run for each in current if each.entry.run.check]
     lines = [line for run in checked for line in check_lines(run)]
-    standings = [_standing(each, old) for old, each in aged]
-    told = list(dict.fromkeys([*lines, *notices]))
-    return Overview(state, headline, detail, newest, told, standings, _merged(recent))
+    lines += [
+        f"Run {each.entry.run.id} stays red until its config runs again. If that is retired, delete the run."
+        for each in troubled
+        if not chosen and (each.is_old or could_not_start(each.entry.run))
+    ]
+    time = newest_start([each.entry for each in latest])
+    standings = [_standing(each) for each in ranked]
+    return Overview(
+        state, headline, detail, time, [*dict.fromkeys([*lines, *notices])], standings, _merged(current)
+    )

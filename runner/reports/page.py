@@ -30,18 +30,18 @@ _UNUSUAL = re.compile(r"\\u....|\\.|[^ -~]")  # an escape of JSON's, or a charac
 
 
 def _library() -> str:
-    """Read, not imported: none of Plotly's Python is used."""
+    """Returns Plotly's JavaScript, without importing its Python package."""
     path = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
     return Path(str(path)).read_text(encoding="utf-8")
 
 
 def _script_hash(script: str) -> str:
-    """The browser runs no script but these, whatever gets into the page."""
+    """Returns the script's hash for the content security policy, which lets no other script run."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
 
 
 def _readable_json(data: Any) -> str:
-    """With control characters spelt out, which is far quicker in the text than in the records."""
+    """Returns JSON with control characters escaped, which is far quicker on the text than on the records."""
 
     def spell(match: re.Match[str]) -> str:
         return json.dumps(printable(json.loads(f'"{match[0]}"')))[1:-1]
@@ -60,7 +60,7 @@ def render_page(
     beside: int | None = None,
     fleet: Assessment | None = None,
 ) -> str:
-    """The first subject is shown at first, next to the one at position `beside`."""
+    """Returns the page's HTML. It opens on the first subject, next to the one at position `beside`."""
     trends = trends or Trends()
     shown = [subject_data(subject, trends.positions) for subject in subjects]
     data = {"subjects": shown, "trends": trends.packed, "timelines": trends.timelines, "beside": beside}

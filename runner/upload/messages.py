@@ -9,9 +9,9 @@ from typing import Any
 
 from runner.errors import cut_short
 from runner.exports import formats
-from runner.exports.digest import failures
-from runner.exports.text import change, printable, tally
-from runner.model import Run
+from runner.exports.digest import alarms, failures, red_lines
+from runner.exports.text import printable
+from runner.model import Check, Result, Run
 from runner.store.outbox import UploadRequest
 from runner.store.series import device_key
 
@@ -72,32 +72,47 @@ def _notice(key: str, headline: str, lines: Sequence[str], **fields: Any) -> Upl
 
 
 def alarm(run: Run) -> UploadRequest:
-    """For the webhook, of a run that failed or regressed."""
-    failed = {f"{r.id} {r.status}: {r.reason}": r.id for r in failures(run)}
-    regressed = {
-        f"{each.result.id}: {each.metric.title} {change(each.verdict.change_percent)}": each.result.id
-        for each in run.changes()
-        if each.verdict.outcome == "regressed"
-    }
-    problems = run.check.problems if run.check else ()
+    """Returns the webhook's notice of a run that failed or regressed, with every reason why it is red."""
     status = "regressed" if run.exit_status == 3 else "failed"
+    check = run.check or Check("")
+    missing = [each.id for each in check.missing if not each.known]
+    summary = ", ".join(
+        dict.fromkeys([*alarms(run), *[f"{len(missing)} no longer measured"] * bool(missing)])
+    )
     return _notice(
         _run_key(run, "webhook"),
-        f"Nightly on {run.machine_name} {status}: {tally(run)} (run {run.id})",
-        [*problems, *failed, *regressed],
+        f"{_subject(run)} {status}: {summary} (run {run.id})",
+        red_lines(run),
         status=status,
         machine=run.machine_name,
+        trial=run.is_trial,
         run=run.id,
         labels=dict(run.labels),
-        problems=problems,
-        failed=list(dict.fromkeys(failed.values())),
-        regressed=list(dict.fromkeys(regressed.values())),
+        problems=check.problems,
+        failed=_ids(failures(run)),
+        regressed=_ids(result for result in run.results if result.outcome == "regressed"),
+        too_noisy=_ids(result for result in run.results if result.outcome == "too noisy"),
+        missing=list(dict.fromkeys(missing)),
     )
 
 
-def breakdown(night_id: str, machine: str, problems: Sequence[str]) -> UploadRequest:
-    """For the webhook, of a night that came to no verdict."""
-    headline = f"Nightly on {machine} ended in an error"
+def error_notice(record: Run) -> UploadRequest:
+    """Returns the webhook's notice of a night that came to no verdict, from the record of that night."""
+    problems = record.check.problems if record.check else ()
     return _notice(
-        _key(night_id, "webhook"), headline, problems, status="error", machine=machine, problems=problems
+        _key(record.id, "webhook"),
+        f"{_subject(record)} ended in an error ({', '.join(record.environment['configs'])})",
+        problems,
+        status="error",
+        machine=record.machine_name,
+        trial=record.is_trial,
+        problems=problems,
     )
+
+
+def _subject(run: Run) -> str:
+    return f"{'Trial' if run.is_trial else 'Nightly'} on {run.machine_name}"
+
+
+def _ids(results: Iterable[Result]) -> list[str]:
+    return list(dict.fromkeys(result.id for result in results))

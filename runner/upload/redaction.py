@@ -16,7 +16,7 @@ _SHORTEST_SECRET = 4
 # This many consecutive letters and digits of a longer secret count as an echo of it.
 _FRAGMENT_LENGTH = 6
 _ESCAPE_OR_CHARACTER = re.compile(
-    r"(?P<percent>%(?:25)*[0-9a-f]{2}(?:%(?:25)*[89ab][0-9a-f])*)"  # one UTF-8 character, escaped once or more
+    r"(?P<percent>%(?:25)*[0-9a-f]{2}(?:%(?:25)*[89ab][0-9a-f])*)"  # one UTF-8 character
     r"|\\+(?:u|x(?=[0-9a-f]{2}))(?P<code>(?<=u)[0-9a-f]{4}|(?<=x)[0-9a-f]{2})"
     r"|(?P<entity>&#?\w{1,8};)|.",
     re.IGNORECASE | re.DOTALL,

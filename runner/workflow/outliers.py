@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -100,23 +101,33 @@ def _find(name: str, results: Path) -> Fleet | Path:
     return fleet_named(name, results) or (Path(name) if Path(name).exists() else find_run(name, results))
 
 
-def standing_assessment(results: Path) -> Assessment | None:
+def _stored_assessments(results: Path, damaged: list[str]) -> Iterator[tuple[Assessment, Mapping[str, Any]]]:
+    """Yields each fleet run's assessment and selection, newest first, and adds read errors to `damaged`."""
+    for fleet in map(Fleet, reversed(fleet_folders(results))):
+        assessment, selection = None, {}
+        try:
+            if fleet.assessment.is_file():
+                assessment = read_json(fleet.assessment, Assessment)
+                selection = fleet.request["selection"]
+        except (UsageError, OSError) as error:
+            damaged.append(str(error))
+        if assessment:
+            yield assessment, selection
+
+
+def standing_assessment(results: Path, damaged: list[str]) -> Assessment | None:
     """Returns the assessment that a report shows: the newest whose bad nodes stand, or else the newest.
 
     A bad node stands until a later fleet run covers that node with the same configs, unfiltered.
     """
-    fleets = [Fleet(folder) for folder in reversed(fleet_folders(results))]
     newest, covered = None, defaultdict[str, set[str]](set)
-    for fleet in (fleet for fleet in fleets if fleet.assessment.is_file()):
-        assessment, selection = read_json(fleet.assessment, Assessment), fleet.request["selection"]
-        configs = [Path(config).stem for config in selection["configs"]]
+    for assessment, selection in _stored_assessments(results, damaged):
+        configs = [Path(config).stem for config in selection.get("configs", ())]
         if any(assessment.bad_nodes - covered[config] for config in configs):
             return assessment
         newest = newest or assessment
-        if not selection["filters"] and not selection["sets"]:
-            out_of_service = {
-                problem.node for problem in assessment.problems if problem.kind == "unavailable"
-            }
+        if not selection.get("filters") and not selection.get("sets"):
+            drained = {problem.node for problem in assessment.problems if problem.kind == "unavailable"}
             for config in configs:
-                covered[config] |= {node.name for node in assessment.nodes} | out_of_service
+                covered[config] |= {node.name for node in assessment.nodes} | drained
     return newest

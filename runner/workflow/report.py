@@ -6,45 +6,21 @@ from pathlib import Path
 
 from runner.errors import UsageError
 from runner.exports.files import check_writable, write_file
-from runner.exports.table import grouped
 from runner.model import Run
 from runner.reports import trends
-from runner.reports.overview import Latest, entry_of, is_old, overview_of, state_of
+from runner.reports.latest import Latest, jobs_of, latest_runs
+from runner.reports.overview import entry_of, is_current, overview_of, state_of
 from runner.reports.page import render_page
 from runner.reports.subjects import subjects_of
 from runner.store.folders import find_run
 from runner.store.history import Entry, History
 from runner.store.journal import read_run
-from runner.store.series import device_key
 from runner.workflow.check import review
 from runner.workflow.outliers import standing_assessment
 
 # At up to 1 kB each. Runs that do not fit are still listed, and still count in the verdict.
 MAX_CASES = 8000
-
-
-def _jobs(entry: Entry) -> list[tuple[object, ...]]:
-    """A later run of the same job takes this one's place."""
-    run = entry.run
-    how = [run.request.get(key) or None for key in ("backend", "timing")]
-    devices = [device_key(run, key) for key in run.environment.get("devices", {})]
-    return [(run.machine_name, config, device, *how) for config in entry.configs for device in devices]
-
-
-def _filters(entry: Entry) -> tuple[str, ...]:
-    return tuple(entry.run.request.get("filters") or ())
-
-
-def _latest(entries: Sequence[Entry]) -> list[Latest]:
-    """The last run of each job. A filtered one counts apart, so that a quick look hides no bad night."""
-    found: dict[str, Latest] = {}
-    for runs in grouped((job, entry) for entry in entries for job in _jobs(entry)).values():
-        kinds = grouped((_filters(entry), entry) for entry in runs)
-        whole = kinds[()][-1].run.started if () in kinds else ""
-        for *earlier, entry in kinds.values():
-            if entry.run.started >= whole:
-                found.setdefault(entry.run.id, Latest(entry, earlier))
-    return sorted(found.values(), key=lambda latest: latest.entry.run.started, reverse=True)
+_REPORT = "report.html"
 
 
 class _Reader:
@@ -64,41 +40,41 @@ class _Reader:
 
 
 def _last_night(history: History) -> tuple[list[Latest], list[tuple[str, Run]]]:
-    found, reader = _latest(history.entries()), _Reader()
-    newest = found[0].entry.run.started if found else ""
-    found.sort(key=lambda each: (is_old(each.entry.run.started, newest), state_of(each.entry) == "good"))
+    """Returns the latest runs, and the runs to show in full. Trials appear only if there is nothing else."""
+    found, reader = latest_runs(history.entries() or history.entries(trials=True)), _Reader()
+    found.sort(key=lambda each: (not is_current(each), state_of(each.entry) == "good"))
     latest = []
     for each in found:
-        tag = each.entry.run.id if is_old(each.entry.run.started, newest) else "latest"
-        latest.append(Latest(each.entry, each.earlier, reader.read(each.entry, tag)))
+        run = reader.read(each.entry, each.entry.run.id if each.is_old else "latest")
+        latest.append(replace(each, run=run))
     for each in latest:
         if each.run and each.earlier:
             reader.read(each.earlier[-1], "previous")
-    return latest, sorted(reader.runs.values(), key=lambda pair: bool(pair[1].request.get("filters")))
+    return latest, sorted(reader.runs.values(), key=lambda pair: not pair[1].is_night)
 
 
 def _named(history: History, runs: Sequence[Run]) -> tuple[list[Latest], list[tuple[str, Run]]]:
-    """The last comes first, as it does in `runner compare`, which judges the second run against the first."""
+    """Returns the same for runs given by name. The last comes first, as it does in `runner compare`."""
     latest = []
     for run in reversed(runs):
         entry = entry_of(run)
-        jobs = set(_jobs(entry))
-        earlier = [
-            e for e in history.entries() if e.run.started < run.started and jobs.intersection(_jobs(e))
-        ]
+        jobs = set(jobs_of(entry))
+        earlier = [e for e in history.entries() if e.run.order < run.order and jobs.intersection(jobs_of(e))]
         latest.append(Latest(entry, earlier, run))
     return latest, [(run.id, run) for run in reversed(runs)]
 
 
 def _reviewed(latest: Latest, history: History) -> Latest:
-    """A run that was not checked is judged now, as far as that goes without measuring again."""
+    """Judges a run that was not checked, without measuring again, and drops its replaced configs."""
     if not latest.run:
         return latest
     run = latest.run
     past = (history.entries(config, run.machine_name) for config in latest.entry.configs)
-    if not run.check and any(entries and entries[0].run.started < run.started for entries in past):
+    if not run.check and any(entries and entries[0].run.order < run.order for entries in past):
         run = review(run, history)
-    return Latest(replace(entry_of(run), run=latest.entry.run), latest.earlier, run)
+    if latest.replaced and any(result.config not in latest.replaced for result in run.results):
+        run = replace(run, results=tuple(each for each in run.results if each.config not in latest.replaced))
+    return replace(latest, entry=replace(entry_of(run), run=latest.entry.run), run=run)
 
 
 def write_report(
@@ -107,29 +83,41 @@ def write_report(
     runs: Sequence[str] = (),
     say: Callable[[str], None] = lambda _: None,
 ) -> Path:
-    """Of the latest runs in `results`, or of those that are named. Gives the file's path."""
+    """Writes a report of the named runs, or of the latest in `results`, and returns its path."""
     named = [read_run(folder) for folder in dict.fromkeys(find_run(name, results) for name in runs)]
     if not named and not results.is_dir():
         raise UsageError(f"there is no results folder {results}; run something first, or pass --results")
-    output = output or (results if results.is_dir() else Path()) / "report.html"
+    output = output or (results if results.is_dir() else Path()) / _REPORT
     check_writable(output)
-    fleet = None if named else standing_assessment(results)
+    damaged: list[str] = []
+    fleet = None if named else standing_assessment(results, damaged)
     with History(results, say) as history:
         latest, shown = _named(history, named) if named else _last_night(history)
         if not latest and not fleet:
-            raise UsageError(*history.unreadable, f"there are no runs in {results}")
+            raise UsageError(*history.unreadable, *damaged, f"there are no runs in {results}")
         latest = [_reviewed(each, history) for each in latest]
         judged = {each.run.id: each.run for each in latest if each.run}
         subjects = subjects_of([(tag, judged.get(run.id, run)) for tag, run in shown])
         if not named:
             subjects.sort(key=lambda s: (s.tag != "latest", not s.troubled, -len(s.results)))
         past = trends.gather(history, dict(pair for each in reversed(subjects) for pair in each.series()))
-    notices = [*(f"Left out: {reason}" for reason in history.unreadable), *filter(None, [past.notice])]
+    notices = [
+        *(f"Left out: {reason}" for reason in (*history.unreadable, *damaged)),
+        *filter(None, [past.notice]),
+    ]
     if crowded := sum(each.run is None for each in latest):
         notices.append(
             f"{crowded:,} of the runs are only counted here; `runner report RUN` shows one in full."
         )
+    if not named and history.entries() and (newest := history.entries(trials=True)[-1].run).is_trial:
+        notices.append(f"Trials are not shown here. `runner report {newest.id}` shows the newest.")
     others = (at for at, subject in enumerate(subjects) if named and subject.tag != subjects[0].tag)
     overview = overview_of(latest, notices, bool(named)) if latest else None
     write_file(output, render_page(overview, subjects, past, next(others, None), fleet))
     return output
+
+
+def write_verdict_only(results: Path, run: Run, why: str) -> None:
+    """Replaces the report with one run's verdict, for when the whole report cannot be written."""
+    overview = overview_of([Latest(entry_of(run), run=run)], [why], chosen=True)
+    write_file(results / _REPORT, render_page(overview))

@@ -208,8 +208,8 @@ def test_a_quick_filtered_run_does_not_hide_a_bad_night():
     assert headline().startswith("Nothing failed")
 
 
-def test_a_machine_that_fell_silent_is_named_but_its_old_failure_is_no_news():
-    store(mixed_run(host="node2"))
+def test_a_machine_that_fell_silent_is_named():
+    store(night(0, host="node2"))
     store(night(5))
     assert (
         headline().startswith("Nothing failed or regressed") and "Not run lately: blas on node2" in headline()
