@@ -1,5 +1,6 @@
 """The environment of every test, and how the tests are spread over processes."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ _FOREIGN = (
     *("GITHUB_", "GITLAB_", "RUNNER_", "THEROCK_"),
 )
 _KEPT = ("RUNNER_CAPTURES", "RUNNER_LOCK_DIR")
+_SLOW_FIRST = ("tests/fleet/test_slurm", "tests/workflow", "tests/workloads", "tests/e2e", "tests/devices")
 
 # This is set before any test imports NumPy or the package, and every process of a test inherits it.
 sys.dont_write_bytecode = False
@@ -25,6 +27,7 @@ os.environ.update(
     POCL_WORK_GROUP_SPECIALIZATION="0",  # one build of a kernel for all launch shapes
     CLBLAST_BUILD_OPTIONS=" -cl-opt-disable ",  # for CLBlast alone, which joins options without spaces
 )
+gc.set_threshold(50_000)  # as the command does
 
 settings.register_profile(
     "seeded",
@@ -41,14 +44,17 @@ def pytest_xdist_auto_num_workers():
     """Uses more processes than cores, as many tests wait. With a GPU, the tests take turns on it."""
     from support import HAS_GPU
 
-    return 0 if HAS_GPU else min(len(os.sched_getaffinity(0)) + 2, 8)
+    return 0 if HAS_GPU else min(len(os.sched_getaffinity(0)) + 3, 8)
 
 
-@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.get_closest_marker("slurm"):  # they share a cluster
-            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    """Starts the slow files first, so that no process is left with one at the end."""
+
+    def rank(item):
+        places = (place for place, start in enumerate(_SLOW_FIRST) if item.nodeid.startswith(start))
+        return next(places, len(_SLOW_FIRST))
+
+    items.sort(key=rank)
 
 
 def pytest_runtest_setup(item):

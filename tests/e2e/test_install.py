@@ -42,5 +42,6 @@ def test_installed_copy_runs_the_shipped_config(source):
         sys.executable, "-c", "import runner.resources as r; print(r.TEMPLATES / 'kernels')", env=env
     )
     assert Path(where.strip()).is_relative_to(Path.cwd()) and Path(where.strip()).is_dir()
-    printed = call("site/bin/runner", "run", "rocblas", "--filter=dot", "--format=json", env=env)
+    flags = ("--filter=dot", "--set=defaults.max_time=0.02", "--format=json")
+    printed = call("site/bin/runner", "run", "rocblas", *flags, env=env)
     assert [result["status"] for result in json.loads(printed)["results"]] == ["passed"] * 6

@@ -63,7 +63,6 @@ def header(tmp_path_factory):
     return source.with_suffix(".pch")
 
 
-@pytest.mark.xdist_group("hipcc")
 @pytest.mark.parametrize("template", TEMPLATE_NAMES)
 def test_a_template_compiles_for_mi200(header, template):
     for context in CONTEXTS[template]:
