@@ -80,7 +80,9 @@ class PowerRule(StoppingRule):
         if overall and settled and overall.peak < OVER_LIMIT and settled.peak < NEAR_LIMIT:
             found = self._unthrottled(overall.peak) or self._under_limit()
         else:
-            found = (self._memory_bound and not overall and self._unthrottled(power=1)) or self._whole_period()
+            found = (
+                self._memory_bound and not overall and self._unthrottled(power=1)
+            ) or self._whole_period()
         return found and replace(found, burst_seconds=self._burst(found))
 
     def _power_after_warmup(self) -> Power | None:

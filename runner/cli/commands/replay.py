@@ -1,4 +1,4 @@
-"""Make a config from a log of an application's rocBLAS calls."""
+"""Make a config from a log of an application's BLAS calls."""
 
 import sys
 from argparse import ArgumentParser, Namespace
@@ -12,13 +12,21 @@ from runner.workloads.blas import replay
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("logs", metavar="LOG", nargs="+", type=Path, help="from ROCBLAS_LAYER=2 or 4")
+    parser.add_argument(
+        "logs",
+        metavar="LOG",
+        nargs="+",
+        type=Path,
+        help="a log of rocBLAS, hipBLASLt, cuBLAS or cuBLASLt, or a YAML problem file",
+    )
     parser.add_argument("--output", metavar="FILE", type=Path, help="a new file (default: standard output)")
     parser.add_argument(
         "--top", metavar="N", type=int, help="keep the N cases that should take longest in all"
     )
     parser.add_argument(
-        "--all", action="store_true", help="also keep a bench log's other routines, for rocblas-bench to run"
+        "--all",
+        action="store_true",
+        help="also keep a rocBLAS bench log's other routines, for rocblas-bench to run",
     )
 
 

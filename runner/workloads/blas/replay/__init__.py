@@ -1,8 +1,9 @@
-"""Turns a log of an application's rocBLAS calls into a config that benchmarks them."""
+"""Turns a log of an application's BLAS calls into a config that benchmarks them."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
@@ -16,7 +17,8 @@ from runner.config.document import MAX_BYTES, MAX_VALUES, Place
 from runner.errors import UsageError
 from runner.spec import registry
 from runner.spec.precisions import PRECISIONS
-from runner.workloads.blas.replay.log import count_calls
+from runner.workloads.blas.replay.arguments import FORWARDED, FUSED, PROBLEM
+from runner.workloads.blas.replay.log import ROCBLAS_BENCH, Format, Logged, count_calls
 from runner.workloads.blas.spec import FUNCTIONS, build_call
 
 # For ranking only: about the FLOP that a GPU does in the time it moves a byte, and the bytes that it
@@ -25,6 +27,15 @@ _FLOP_PER_BYTE = 30
 _LAUNCH_BYTES = 10**7
 _SHOWN_REASONS = 12
 _TOOL = "rocblas-bench"
+_SINGLE = ("f32", *PRECISIONS["f32"].spellings.split())
+# The library that each of these passes some of its products on to.
+_FORWARDS_TO = {"rocBLAS": "hipBLASLt", "cuBLAS": "cuBLASLt"}
+_HOW_TO_LOG = (
+    "for rocBLAS, run the application with ROCBLAS_LAYER=2 ROCBLAS_LOG_BENCH_PATH=FILE",
+    "for hipBLASLt, with HIPBLASLT_LOG_MASK=32 HIPBLASLT_LOG_FILE=FILE",
+    "for cuBLAS, with CUBLAS_LOGINFO_DBG=1 CUBLAS_LOGDEST_DBG=FILE",
+    "for cuBLASLt, with CUBLASLT_LOG_LEVEL=2 CUBLASLT_LOG_FILE=FILE",
+)
 _TOOL_NAMES = {"transa": "transposeA", "transb": "transposeB"}
 _LETTERS = (*_TOOL_NAMES, "side", "uplo", "diag")
 # What YAML reads as it stands.
@@ -38,9 +49,10 @@ class Replay:
     calls: Counter[Key] = field(default_factory=Counter)
     passed_on: Counter[Key] = field(default_factory=Counter)
     left_out: Counter[str] = field(default_factory=Counter)  # calls, by the reason
+    fused: Counter[Key] = field(default_factory=Counter)  # those of `calls` that had a bias or an activation
 
     def keep_heaviest(self, count: int) -> None:
-        """By a rough guess at their total time."""
+        """Keeps the cases that should take longest in all, by a rough estimate."""
 
         def cost(key: Key) -> float:
             call = build_call(key[0], dict(key[1]))
@@ -52,17 +64,23 @@ class Replay:
 
     def summary(self) -> list[str]:
         kept = self.calls + self.passed_on
-        reasons = self.left_out.most_common(_SHOWN_REASONS)
+        reasons = (+self.left_out).most_common(_SHOWN_REASONS)
         if rest := self.left_out.total() - sum(count for _, count in reasons):
             reasons.append(("for other reasons", rest))
+        fused = sum(self.fused[key] for key in self.calls)
         return [
             f"{kept.total():,} of {kept.total() + self.left_out.total():,} logged calls, "
             f"as {len(kept):,} cases.",
             *(f"Left out {count:,}: {reason}" for reason, count in reasons),
+            *(
+                [f"{fused:,} calls had a fused bias or activation, and are timed without it."]
+                if fused
+                else []
+            ),
         ]
 
     def config(self) -> str:
-        """YAML, with one line for each case. Its values are numbers and plain words."""
+        """Returns YAML, with one line for each case. Its values are numbers and plain words."""
         suites: dict[str, list[str]] = {}
         for (function, params), count in (*self.calls.most_common(), *self.passed_on.most_common()):
             kind = "tool" if function == _TOOL else "benchmark"
@@ -80,29 +98,58 @@ class Replay:
 
 
 def read(paths: Sequence[Path], pass_on: bool = False) -> Replay:
-    """With `pass_on`, a bench line of any other routine becomes a case for rocblas-bench itself."""
-    replay = Replay()
+    """Reads logs into cases. With `pass_on`, other routines in a rocBLAS bench log go to rocblas-bench."""
+    replay, logs = Replay(), dict[Format, Counter[Logged]]()
     for path in paths:
-        bench, profile = count_calls(path)
-        if not bench and not profile:
-            raise UsageError(
-                f"{path}: no rocBLAS calls; run the application with ROCBLAS_LAYER=2 and "
-                "ROCBLAS_LOG_BENCH_PATH=FILE, or with ROCBLAS_LAYER=4 and ROCBLAS_LOG_PROFILE_PATH=FILE"
-            )
-        if bench and profile:
-            replay.left_out["profile lines, which repeat the bench lines of the same file"] += profile.total()
-        for arguments, count in (bench or profile).items():
+        if not (found := count_calls(path)):
+            raise UsageError(f"{path}: no BLAS calls; {'; '.join(_HOW_TO_LOG)}")
+        counted: dict[str, Format] = {}
+        for kind, calls in found.items():
+            if (first := counted.setdefault(kind.library, kind)) is kind:
+                logs.setdefault(kind, Counter()).update(calls)
+            else:
+                reason = f"{kind.name} lines, which repeat the {first.name} lines of the same file"
+                replay.left_out[reason] += calls.total()
+    forwarded = _forwarded_products(logs)
+    for kind, calls in logs.items():
+        for arguments, count in calls.items():
             given = dict(arguments)
             try:
-                if pass_on and bench and given["function"] not in _routines():
+                if pass_on and kind is ROCBLAS_BENCH and given["function"] not in _routines():
                     replay.passed_on[_tool_case(given)] += count
-                else:
-                    replay.calls[_case(given)] += count
+                    continue
+                key = _case(given)
             except ValueError as reason:
                 replay.left_out[f"{given['function']:.60}: {reason!s:.200}"] += count
+                continue
+            if (inner := _FORWARDS_TO.get(kind.library)) and forwarded:
+                twice = min(count, forwarded[inner, _product(key)])
+                forwarded[inner, _product(key)] -= twice
+                replay.left_out[f"{kind.library} calls that are in {inner}'s log too"] += twice
+                count -= twice
+            if count:
+                replay.calls[key] += count
+                replay.fused[key] += count * (FUSED in given)
     if not replay.calls and not replay.passed_on:
         raise UsageError("none of the logged calls can be replayed", *replay.summary()[1:])
     return replay
+
+
+def _product(key: Key) -> tuple[object, ...]:
+    """Returns what identifies a product in the logs of two libraries."""
+    params = dict(key[1])
+    return tuple(params.get(name) for name in ("precision", "m", "n", "k", "batch_count"))
+
+
+def _forwarded_products(logs: Mapping[Format, Counter[Logged]]) -> Counter[tuple[str, object]]:
+    """Counts the products that each library got from another. Its own log of them tells more."""
+    products = Counter[tuple[str, object]]()
+    for kind, calls in logs.items():
+        for arguments, count in calls.items():
+            if FORWARDED in (given := dict(arguments)):
+                with suppress(ValueError):
+                    products[kind.library, _product(_case(given))] += count
+    return products
 
 
 def _tool_case(given: dict[str, str]) -> Key:
@@ -126,7 +173,7 @@ def _checked(workload: str, row: dict[str, Any]) -> dict[str, Any]:
 
 @cache
 def _routines() -> dict[str, tuple[str, str | None]]:
-    """The benchmark and, if it tells one, the precision of each name that a log may give a function."""
+    """Maps each name that a log may give a function to its benchmark, and to the precision in the name."""
     names: dict[str, tuple[str, str | None]] = {name: (name, None) for name in FUNCTIONS}
     for function in (name for name in FUNCTIONS if not name.endswith("_ex")):
         for precision in (name for name, precision in PRECISIONS.items() if precision.letter):
@@ -141,7 +188,7 @@ def _reader(function: str) -> AxisReader:
 
 
 def _scalars(function: str, given: dict[str, str]) -> dict[str, float]:
-    """Only whether they are 0 or 1 sets the speed, so calls that differ in nothing else are one case."""
+    """Returns a standard alpha and beta. Only the values 0 and 1 change the work, so all others are alike."""
     alpha, beta = (
         complex(float(given.get(name, default)), float(given.get(f"{name}i", 0)))
         for name, default in (("alpha", 2 if function == "scal" else 1), ("beta", 0))
@@ -155,6 +202,8 @@ def _scalars(function: str, given: dict[str, str]) -> dict[str, float]:
 
 def _case(given: dict[str, str]) -> Key:
     """Raises ValueError, with the reason, for a call that no built-in benchmark can make."""
+    if PROBLEM in given:
+        raise ValueError(given[PROBLEM])
     routine = re.sub(r"^rocblas_|_64$", "", given["function"])
     if routine not in _routines():
         raise ValueError("no built-in benchmark")
@@ -166,10 +215,12 @@ def _case(given: dict[str, str]) -> Key:
         raise ValueError("the line lacks the type or a size")
     if any(given[key] == "0" for key in (*sizes, "batch_count") if key in given):
         raise ValueError("a size is 0")
-    for first, second in ("ab", "cd"):
+    for first, second in ("ab", "cd") if function.startswith("gemm") else ("ab",):
         if len({given[key] for key in (f"{first}_type", f"{second}_type") if key in given}) > 1:
             raise ValueError("operands of mixed types")
 
+    if given.get("math_mode") == "1" and function.startswith("gemm") and precision in _SINGLE:
+        precision = "tf32"
     row: dict[str, Any] = {"precision": precision}
     if default := workload.defaults.get("transpose"):
         row["transpose"] = (given.get("transa", "n") + given.get("transb", "n"))[: len(default)]
@@ -185,7 +236,7 @@ def _case(given: dict[str, str]) -> Key:
 
 
 def _without_defaults(function: str, params: dict[str, Any]) -> dict[str, Any]:
-    """So that a bench line and a profile line of one call give one case, with a short id."""
+    """Drops the default values, so that every log of a call gives the same case, with a short id."""
     layout = ("lda", "ldb", "ldc", "stride_a", "stride_b", "stride_c")
     call, schemas = build_call(function, params), registry.workloads()[function].params
     implied = {key: schema.get("default") for key, schema in schemas.items()}
