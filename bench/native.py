@@ -6,6 +6,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 from common import CAPPED, RUNNER, Targets, Timed, timed
@@ -28,6 +29,9 @@ READERS = {
     "nvbandwidth": (None, "Running a.\nmemcpy\n   0\n 0 12.50\n\nSUM a 12.50\n"),
     "babelstream": (None, "Function MB/s Min (sec) Max Average\nTriad 12500 1 1 1\n"),
 }
+# What stands before each line of a log. {} takes the rank, of which the first prints the result.
+PREFIXES = {"": "", " with prefixes": "2031-04-05T12:00:01.1234567Z [1,{}]<stdout>:"}
+RANKS = 8
 # The same trivial cases, with the same figure read from each.
 REFRAME_TEST = r"""
 import reframe as rfm
@@ -67,8 +71,10 @@ def case_cost(folder: Path, cases: int) -> float:
     return 1000 * done.seconds / cases
 
 
-def write_log(path: Path, result: str) -> None:
-    megabyte = "".join(CHATTER) * (10**6 // len("".join(CHATTER)))
+def write_log(path: Path, result: str, prefix: str) -> None:
+    chatter = "".join(prefix.format(rank) + line for rank in range(RANKS) for line in CHATTER)
+    result = "".join(prefix.format(0) + line for line in result.splitlines(keepends=True))
+    megabyte = chatter * (10**6 // len(chatter))
     with path.open("w") as file:
         for index in range(LOG_MB):
             file.write(megabyte + (result if index == LOG_MB // 2 else ""))
@@ -115,8 +121,8 @@ def main() -> int:
                 f"that of {FEW_CASES} beside ReFrame's {theirs:.0f} ms", costs[FEW_CASES], theirs / 10, "ms"
             )
         log, config = folder / "long.log", folder / "long.json"
-        for name, (reading, result) in READERS.items():
-            write_log(log, result)
+        for (name, (reading, result)), (kind, prefix) in product(READERS.items(), PREFIXES.items()):
+            write_log(log, result, prefix)
             if reading:
                 suite = {"command": ["cat", str(log)], "metrics": METRICS, **reading}
                 config.write_text(json.dumps({"suites": {"s": suite}}))
@@ -125,7 +131,7 @@ def main() -> int:
             else:
                 done = timed(*RUNNER, "parse", name, log, "--format", "json")
             assert json.loads(done.stdout)["results"][0]["metrics"][0]["value"] == 12.5
-            what = f"{'run' if reading else 'parse'} {name}, {LOG_MB} MB of output"
+            what = f"{'run' if reading else 'parse'} {name}, {LOG_MB} MB of output{kind}"
             targets.at_most(what, done.seconds, 5, "s")
             targets.at_most(what, done.peak_mb, 200, "MB")
         small, large = (replay_cost(folder, calls) for calls in (100_000, 1_000_000))

@@ -6,39 +6,46 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import repeat
+from operator import add
 from tempfile import SpooledTemporaryFile
 
-_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d++)?+"
-_ZONE = r"(?:Z|[-+]\d\d:?\d\d)?+"
+# For speed, each alternative below begins with a plain character or set, and each search with a newline.
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d++|)"
+_ZONE = r"(?:Z|[-+]\d\d:?\d\d|)"
+_DATE = r"\d\d\d\d-\d\d-\d\d"
 _DAY = r"[A-Z][a-z][a-z] [ \d]\d"
 _END = r"(?: |$)"  # editors remove the space where the line is empty
-_ISO_TIME = rf"\d{{4}}-\d\d-\d\dT{_CLOCK}{_ZONE}"
 # GitHub, Azure, Docker and kubectl write the time alone. GitLab and containerd add the stream.
-_STAMP = rf"{_ISO_TIME}(?: \d\d[OE][ +]| std(?:out|err) F{_END}|{_END})"
-_ASCTIME = rf"[A-Z][a-z][a-z] {_DAY} {_CLOCK} \d{{4}}"
+_STAMP = rf"{_DATE}T{_CLOCK}{_ZONE}(?: \d\d[OE][ +]| std(?:out|err) F{_END}| |$)"
+_ASCTIME = rf"[A-Z][a-z][a-z] {_DAY} {_CLOCK} \d\d\d\d"
 _TIMES = (
     _STAMP,
-    rf"\[(?:\d{{4}}-\d\d-\d\d[T ])?+{_CLOCK}{_ZONE}\]{_END}",  # Jenkins, TeamCity
-    rf"(?:\d{{4}}-\d\d-\d\d )?+{_CLOCK}{_ZONE}{_END}",
-    rf"{_DAY} {_CLOCK}(?: \S++ [^\s\[]++\[\d++\]:)?+{_END}",  # ts, journalctl
-    rf"\[?+{_ASCTIME}(?:<std(?:out|err)>:|\]|(?=\[))",  # mpirun --timestamp-output
-    rf"[^\t\n]++\t[^\t\n]++\t(?={_ISO_TIME}{_END})",  # gh run view --log: the job and the step
+    rf"{_DATE} {_CLOCK}{_ZONE}{_END}",
+    rf"{_CLOCK}{_END}",  # Jenkins
+    rf"\[(?:{_DATE}[T ]|){_CLOCK}{_ZONE}\]{_END}",  # Jenkins pipelines, TeamCity
+    rf"{_DAY} {_CLOCK}(?: \S++ [^\s\[]++\[\d++\]:|){_END}",  # ts, journalctl
+    rf"{_ASCTIME}(?:<std(?:out|err)>:|(?=\[))",  # mpirun --timestamp-output
+    rf"\[{_ASCTIME}\]",
 )
 _POD = rf"\[pod/[^\]\s]++\]{_END}"  # kubectl logs --prefix
-_TASK = rf"\((?:[\w.:=-]++,? ){{1,3}}?pid=\d++(?:, ip=[\w.:]++)?+\){_END}"  # SkyPilot, Ray
-_JOBS = (_POD, _TASK, rf"[a-z][\w.-]*[-_]\d++ ++\|{_END}")  # the last is docker compose
-_TAG = r"\[[\w.@-]++,\d++\](?:\[[^\]\s]++\])?+<std(?:out|err|diag)>:"  # mpirun --tag-output
+_TASK = rf"\((?:[\w.:=-]++,? ){{1,3}}?pid=\d++(?:, ip=[\w.:]++|)\){_END}"  # SkyPilot, Ray
+_COMPOSE = rf"[a-z][\w.-]*+(?<=\d) ++\|{_END}"  # docker compose
+_TAG = r"\[[\w.@-]++,\d++\](?:\[[^\]\s]++\]|)<std(?:out|err|diag)>:"  # mpirun --tag-output
 _RANKS = (
+    rf"\d\d{{0,4}}+:{_END}",  # srun --label, ctest -V
     _TAG,
-    rf"\[\d{{1,5}}\]{_END}",  # MPICH and Intel MPI
-    rf"\d{{1,5}}:{_END}",  # srun --label, ctest -V
+    rf"\[\d{{1,5}}+\]{_END}",  # MPICH and Intel MPI
     r"\[(?:rank|default)\d++\]:",  # torchrun
 )
-_PREFIX = rf"[ \t]*+(?:{'|'.join(_TIMES)}|({'|'.join(_JOBS)})|({'|'.join(_RANKS)}))"
-# Each begins with a newline and not with ^, which makes the search several times quicker.
-_has_prefix = re.compile(rf"\n{_PREFIX}", re.MULTILINE).search
-_split_lines = re.compile(rf"\n(?:{_PREFIX}){{0,6}}([^\n]*+)", re.MULTILINE).findall
+_TIME = re.compile(rf"\n[ \t]*+(?:{'|'.join(_TIMES)})", re.MULTILINE)
+_LABEL = rf"[ \t]*+(?:{'|'.join((*_RANKS, _POD, _TASK, _COMPOSE))})"
+_has_label = re.compile(rf"\n{_LABEL}", re.MULTILINE).search
+_split_at_labels = re.compile(rf"\n({_LABEL}|)", re.MULTILINE).split
+_LAST_RANK = re.compile(rf"(.*?)((?:{'|'.join(_RANKS)})?)")
+_GH_STEP = re.compile(rf"\n[^\t\n]++\t[^\t\n]++\t(?={_STAMP})", re.MULTILINE)  # gh run view --log
 _INDENT = re.compile(r"\n[ \t]++")
+_MAX_STACKED = 4
 
 # A launcher labels each piece that a program flushes, so a prefix can recur inside a line.
 _INNER = re.compile(rf"(?:\[?{_ASCTIME}\]?)?({_TAG})|{_STAMP}|{_POD}|{_TASK}")
@@ -50,19 +57,33 @@ _LABEL_SIGNS = [re.compile(sign).search for sign in (r"\] (?<=\d\] )(?!NCCL )", 
 _HELD_IN_MEMORY_BYTES = 8 * 2**20
 _MAX_UNFINISHED_CHARACTERS = 2**20
 
-Label = tuple[str, str]  # a line's job and rank as printed; either can be empty
-
 
 @dataclass(frozen=True)
 class Bare:
     """A block of lines without their prefixes."""
 
     text: str
-    labels: Sequence[Label] = ()  # one for each line, or none if no line names its source
+    # For each line, the prefixes that name its job or rank. It is empty if no line has any.
+    labels: Sequence[str] = ()
+
+
+def _stripped(text: str) -> tuple[str, list[str]]:
+    """Takes and returns lines that each begin with a newline. Also returns their labels."""
+    labels: list[str] = []
+    text = _GH_STEP.sub("\n", text) if "\t2" in text else text
+    for _ in range(_MAX_STACKED):
+        text, timed = _TIME.subn("\n", text)
+        if _has_label(text):
+            parts = _split_at_labels(text)
+            text = "\n".join(parts[::2])
+            labels = list(map(add, labels, parts[1::2])) if labels else parts[1::2]
+        elif not timed:
+            break
+    return text, labels
 
 
 def without_prefix(line: str) -> str:
-    return str(_split_lines(f"\n{line}")[0][2])
+    return _stripped(f"\n{line}")[0][1:]
 
 
 class Prefixes:
@@ -74,18 +95,15 @@ class Prefixes:
     def __init__(self, unindent: bool) -> None:
         self._unindent = unindent
         self._margin: str | None = None
-        self._unfinished: dict[Label, str] = {}  # lines that another rank's output cut into
+        self._unfinished: dict[str, str] = {}  # lines that another rank's output cut into
 
     def remove(self, block: str) -> Bare:
-        text, labels = f"\n{block}", list[Label]()
-        if _has_prefix(text):
-            jobs, ranks, lines = zip(*_split_lines(text), strict=True)
-            text = "\n" + "\n".join(lines)
-            labels = list(zip(jobs, ranks, strict=True)) if any(ranks) or any(jobs) else []
-            if self._unfinished or any(sign(text) for sign in _INNER_SIGNS + _LABEL_SIGNS * bool(labels)):
-                joined = list(self._rejoined(block.split("\n"), zip(jobs, ranks, strict=True), lines))
-                text = "".join(f"\n{line}" for _, line in joined)
-                labels = [label for label, _ in joined]
+        text, labels = _stripped(f"\n{block}")
+        signs = _INNER_SIGNS + _LABEL_SIGNS * bool(labels)
+        if self._unfinished or (len(text) <= len(block) and any(sign(text) for sign in signs)):
+            joined = list(self._rejoined(block.split("\n"), labels or repeat(""), text[1:].split("\n")))
+            text = "".join(f"\n{line}" for _, line in joined)
+            labels = [label for label, _ in joined]
         return Bare(self._unindented(text)[1:], labels)
 
     def rest(self) -> Iterator[Bare]:
@@ -94,18 +112,19 @@ class Prefixes:
             yield Bare(self._unindented(f"\n{line}")[1:], [label])
 
     def _rejoined(
-        self, printed: Iterable[str], labels: Iterable[Label], lines: Iterable[str]
-    ) -> Iterator[tuple[Label, str]]:
-        for whole, (job, rank), line in zip(printed, labels, lines, strict=True):
+        self, printed: list[str], labels: Iterable[str], lines: list[str]
+    ) -> Iterator[tuple[str, str]]:
+        for whole, label, line in zip(printed, labels, lines, strict=False):
+            job, rank = _job_and_rank(label)
             pieces = _pieces(line, rank) if len(line) < len(whole) else [line]
             for piece, next_rank in zip(pieces[:-1:2], pieces[1::2], strict=True):
-                so_far = self._unfinished.pop((job, rank), "") + piece
+                so_far = self._unfinished.pop(job + rank, "") + piece
                 if len(so_far) > _MAX_UNFINISHED_CHARACTERS:
-                    yield (job, rank), so_far
+                    yield job + rank, so_far
                 else:
-                    self._unfinished[job, rank] = so_far
+                    self._unfinished[job + rank] = so_far
                 rank = next_rank or rank
-            yield (job, rank), self._unfinished.pop((job, rank), "") + pieces[-1]
+            yield job + rank, self._unfinished.pop(job + rank, "") + pieces[-1]
 
     def _unindented(self, text: str) -> str:
         if self._unindent:
@@ -125,10 +144,17 @@ def _pieces(line: str, rank: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _source(label: Label) -> str:
-    """A name for the process behind a label, which is the same for its stdout and its stderr."""
-    job, rank = label
-    number = re.search(r"(\d+)(?:\]|:)", rank)
+def _job_and_rank(label: str) -> tuple[str, str]:
+    found = _LAST_RANK.fullmatch(label)
+    assert found
+    return found[1].strip(), found[2]
+
+
+@lru_cache(maxsize=4096)
+def _source(label: str) -> str:
+    """Names the process behind a label. Its stdout and its stderr get the same name."""
+    job, rank = _job_and_rank(label)
+    number = re.search(r"(\d+)[\]:]", rank)
     return " ".join(filter(None, [job.strip("[]()| "), number and f"rank {number[1]}"]))
 
 

@@ -1,6 +1,5 @@
 """Finds CSV rows among everything else that a program prints."""
 
-import csv
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,11 +7,20 @@ from dataclasses import replace
 from runner.errors import CaseFailed, suggest
 from runner.programs.log import Log
 from runner.programs.numbers import is_number
-from runner.programs.rows import ROW_MARKS, Layout, is_message, is_spaced, marks_of_a_row, reports_failure
+from runner.programs.rows import (
+    ROW_MARKS,
+    Layout,
+    cells_of,
+    is_message,
+    is_spaced,
+    marks_of_a_row,
+    reports_failure,
+)
 from runner.programs.section import check_count
 
 Row = dict[str, str]
 
+_SAME_DIGITS = str.maketrans("23456789", "11111111")
 _DELIMITERS = "\t;,"
 _NAME = r"[ \"']*+[A-Za-z_][^\s,;:\"'(]*+(?: ?\([^)]*+\))?[ \"']*+"
 _is_header = re.compile(rf"{_NAME}(?:[,;\t]{_NAME})++[,;\t]?$").match
@@ -31,18 +39,12 @@ def delimiters_of(line: str) -> list[str]:
     return [each for each in _DELIMITERS if each in line]
 
 
-def cells_of(line: str, delimiter: str) -> list[str]:
-    cells = line.split(delimiter)
-    if '"' in line and len(line) < csv.field_size_limit():
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
-
-
 class _Body:
     """The lines under one header."""
 
     def __init__(self, layout: Layout, names: list[str], figures: list[str], wanted: Sequence[str]) -> None:
         self.layout = layout
+        self._spaced_layout = replace(layout, spaced=True)
         self.after_gap = False  # an empty line has come since the last row
         self.note: str | None = None
         self.last_row: list[str] = []
@@ -56,11 +58,9 @@ class _Body:
         self._other_width = 0  # of the table that such a header began
 
     def take(self, line: str) -> Iterator[Row]:
-        """Gives the rows that a line settles. Raises CaseFailed for a row that cannot be read."""
-        cells = cells_of(line, self.layout.delimiter)
-        while len(cells) > self.layout.width and not cells[-1]:
-            cells.pop()
-        if not any(cells) or not self._is_row(line, cells) or self._is_of_another_table(cells):
+        """Takes a line that `is_row`, and gives the rows that it settles. May raise CaseFailed."""
+        cells = cells_of(line, self.layout.delimiter, self.layout.width)
+        if not any(cells) or self._is_of_another_table(cells):
             return
         after_gap, self.after_gap, self._other_width = self.after_gap, False, 0
         if self._is_units(cells) or self._is_total(cells):
@@ -85,19 +85,21 @@ class _Body:
         if self._heading:
             raise self._broken(*self._heading[:2])
 
-    def _is_row(self, line: str, cells: list[str]) -> bool:
+    def is_row(self, line: str) -> bool | None:
+        """Returns None for a line that it keeps until the first sure row."""
         if self.layout.width == 1:
             text = line.strip()
             return (text[0].isdigit() and " " not in text) or bool(
-                is_number(cells[0]) or (reports_failure(text) and not is_message(text))
+                is_number(text.strip('",')) or (reports_failure(text) and not is_message(text))
             )
-        marks = marks_of_a_row(line, cells, self.layout)
+        marks = marks_of_a_row(line, self.layout) if self.layout.delimiter in line else 0
         if 0 < marks < ROW_MARKS:
-            if not self.last_row and marks_of_a_row(line, cells, replace(self.layout, spaced=True)) > marks:
+            if not self.last_row and marks_of_a_row(line, self._spaced_layout) > marks:
+                cells = cells_of(line, self.layout.delimiter, self.layout.width)
                 self._undecided += [cells] if any(map(is_number, cells)) else []
                 check_count(len(self._undecided))
-            else:
-                self._note_remark(line)
+                return None
+            self._note_remark(line)
         return marks >= ROW_MARKS
 
     def _note_remark(self, line: str) -> None:
@@ -192,17 +194,24 @@ class CsvTable:
         body: _Body | None = None
         for block in log.blocks:  # most lines are chatter, so the cheapest tests come first
             headers = set(self.header_lines(block))
-            for line in block.split("\n"):
+            remarks = set[str]()  # most recur with other digits, and are judged once
+            for line, shape in zip(block.split("\n"), block.translate(_SAME_DIGITS).split("\n"), strict=True):
                 if headers and line in headers and (new := self._body_under(line)):
                     yield from self._end(body)
-                    body, self.header_line = new, line
+                    body, self.header_line, remarks = new, line, set()
+                elif shape in remarks:
+                    continue
                 elif not body:
+                    remarks.add(shape)
                     if ("," in line or ";" in line or "\t" in line) and _is_header(line):
                         self._consider(re.split(f"[{_DELIMITERS}]", line))
                 elif not line or line.isspace():
                     body.after_gap = True
-                elif body.layout.delimiter in line or body.layout.width == 1:
+                elif (is_row := body.is_row(line)) is False:
+                    remarks.add(shape)
+                elif is_row:
                     yield from body.take(line)
+                    remarks.clear()
         yield from self._end(body)
 
     def _end(self, body: _Body | None) -> Iterator[Row]:

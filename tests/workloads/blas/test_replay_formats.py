@@ -16,7 +16,8 @@ HIPBLASLT = (
     "--c_type bf16_r --d_type bf16_r --compute_type f32_r --activation_type none\n"
 )
 LT = (
-    "[2031-04-05 12:00:01][cublasLt][7][Trace][cublasLtMatmul] A=0X1 Adesc=[type=R_16BF rows=32 cols=96 ld=32] "
+    "[2031-04-05 12:00:01][cublasLt][7][Trace][cublasLtMatmul] "
+    "A=0X1 Adesc=[type=R_16BF rows=32 cols=96 ld=32] "
     "B=0X2 Bdesc=[type=R_16BF rows=32 cols=64 ld=32] C=0X3 Cdesc=[type=R_16BF rows=96 cols=64 ld=96] D=0X3 "
     "Ddesc=[type=R_16BF rows=96 cols=64 ld=96] computeDesc=[computeType=COMPUTE_32F scaleType=R_32F "
     "transa=OP_T] beta=0 outOfPlace=0\n"
@@ -26,8 +27,10 @@ ROCBLAS = (
     "--b_type bf16_r --c_type bf16_r --d_type bf16_r --compute_type f32_r\n"
 )
 PROFILE = (
-    "- {function: matmul, M: 96, N: 64, K: 32, lda: 32, alpha: 1.000000, transA: T, transB: N, batch_count: 1, "
-    "bias_vector: false, a_type: bf16_r, b_type: bf16_r, c_type: bf16_r, compute_type: c_f32_r, call_count: 1}\n"
+    "- {function: matmul, M: 96, N: 64, K: 32, lda: 32, alpha: 1.000000, "
+    "transA: T, transB: N, batch_count: 1, "
+    "bias_vector: false, a_type: bf16_r, b_type: bf16_r, c_type: bf16_r, "
+    "compute_type: c_f32_r, call_count: 1}\n"
 )
 CASE = {"precision": "bf16", "transpose": "TN", "m": 96, "n": 64, "k": 32, "compute_type": "f32", "calls": 1}
 
