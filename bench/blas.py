@@ -96,8 +96,8 @@ def torch_rate(backend, params: dict) -> float:
     import numpy as np
     import torch
 
+    from runner.workloads.blas.calls import build_call
     from runner.workloads.blas.operands import Operands
-    from runner.workloads.blas.spec import build_call
 
     call = build_call("gemm_ex", params)
     buffers = Operands(backend, call, params["initialization"], seed=0, copies=1).buffers(0)

@@ -52,6 +52,7 @@ class Benchmarks:
         results: _Path = _RESULTS,
         *,
         check: bool = False,
+        trial: bool | None = None,
         machine: str | None = None,
         labels: Mapping[str, object] | None = None,
         resume: _Stored | None = None,
@@ -59,7 +60,9 @@ class Benchmarks:
     ) -> Run:
         """Measures every case and stores the run. A failed case raises nothing: see `Run.exit_status`."""
         filed = {str(key): str(value) for key, value in (labels or {}).items()}
-        run_options = running.RunOptions(running.machine_label(machine), filed, check)
+        run_options = running.RunOptions(
+            running.machine_label(machine), filed, check or bool(trial), trial=trial
+        )
         folder = None if resume is None else _folder(resume, results)
         return running.run(self._selection, Path(results), _Listener(on_result), folder, run_options)
 

@@ -1,12 +1,14 @@
-"""What `run` and `nightly` share: how a run is filed in the history, and what it is judged against."""
+"""The flags that `run` and `nightly` share: how a run enters the history, and what it is judged against."""
 
 import shlex
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.cli.messages import say
 from runner.model import Run
+from runner.model.facts import RequestFacts
 
 if TYPE_CHECKING:
     from runner.workflow.run import RunOptions
@@ -42,6 +44,11 @@ def add_history_options(parser: ArgumentParser) -> None:
         choices=["history", "therock"],
         help="check against the history (the default), or TheRock's last-known-good scores",
     )
+    add(
+        "--trial",
+        action=BooleanOptionalAction,
+        help="judge the run against the history, but keep it out (the default in a pull request)",
+    )
     add_env_files(parser)
 
 
@@ -49,7 +56,11 @@ def labels_from(arguments: Namespace) -> dict[str, str]:
     return dict(arguments.labels or ())
 
 
-def run_options_from(arguments: Namespace, uploads: "Uploads | None") -> "RunOptions":
+def run_options_from(
+    arguments: Namespace, uploads: "Uploads | None", variables: Iterable[str] = ()
+) -> "RunOptions":
+    """`variables` are the names that the --env-file flags have set."""
+    from runner.workflow.resuming import digests
     from runner.workflow.run import RunOptions, machine_label
 
     machine = machine_label(arguments.machine)
@@ -57,14 +68,20 @@ def run_options_from(arguments: Namespace, uploads: "Uploads | None") -> "RunOpt
     if uploads and arguments.baseline == "therock":
         uploads.require(["therock"])
         scores = uploads.scores
-    check = bool(arguments.check or arguments.baseline)
-    return RunOptions(machine, labels_from(arguments), check, scores, wishes={"baseline": arguments.baseline})
+    check, request = (
+        bool(arguments.check or arguments.baseline or arguments.trial),
+        RequestFacts(baseline=arguments.baseline),
+    )
+    if arguments.env_files:
+        request["env_files"] = [str(Path(file).absolute()) for file in arguments.env_files]
+        request["variables"] = digests(variables)
+    return RunOptions(machine, labels_from(arguments), check, scores, arguments.trial, request)
 
 
 def advise(run: Run, results: Path) -> None:
-    """What to do next, in commands that work from any folder, as they may be read in a mail."""
+    """Prints what to do next. The commands work from any folder, as they may be read in a mail."""
     where = f"{run.id} --results {shlex.quote(str(results.absolute()))}"
     if not run.finished or any(result.unconfirmed for result in run.results):
         say(f"To finish it: runner run --resume {where}")
-    elif any(result.outcome == "regressed" for result in run.results):
+    elif run.has_changes_to_accept:
         say(f"If the change is meant: runner baseline accept {where}")

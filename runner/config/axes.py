@@ -9,8 +9,9 @@ from typing import Any
 from runner.config.document import Place
 from runner.config.values import Reader
 from runner.errors import suggest
+from runner.fields import number
 from runner.model import Params
-from runner.spec.declare import Workload, number
+from runner.spec.workload import Workload
 
 RANGE = {
     "type": "object",

@@ -2,20 +2,22 @@
 
 import fnmatch
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from runner.config.document import Place, parse_yaml, read_document
-from runner.config.source import Config, SuiteSource, family_at, read_config
-from runner.config.suites import Layer, mapping_at, read_layer
+from runner.config.source import Config, SuiteSource, family_at
+from runner.config.suites import Layer, mapping_at, read_layer, refuse_unused
 from runner.errors import UsageError, suggest
 from runner.resources import CONFIGS
-from runner.therock import configs as therock
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _GLOB = re.compile(r"[*?[]")
+
+# Turns a document into a config. `config.source.read_config` does so for our own format.
+ConfigReader = Callable[[Any, Place, Path], Config]
 
 
 def _documents_in(folder: Path) -> list[Path]:
@@ -28,7 +30,7 @@ def shipped_configs() -> dict[str, Path]:
 
 
 def find_config(name: str) -> Path:
-    """A file, or else the shipped config of that name."""
+    """Returns the file of that name, or else the shipped config of that name."""
     path, shipped = Path(name), shipped_configs()
     if path.exists() and not path.is_dir():
         return path
@@ -47,13 +49,17 @@ def _gathering(problems: list[str]) -> Iterator[None]:
 
 
 def load(
-    names: Sequence[str], overrides: Sequence[str], sets: Sequence[str], problems: list[str]
+    names: Sequence[str],
+    overrides: Sequence[str],
+    sets: Sequence[str],
+    problems: list[str],
+    read: ConfigReader,
 ) -> list[Config]:
     """Reads everything that it can, and adds all that is wrong to `problems`."""
     configs: dict[str, Config] = {}
     for name in names:
         with _gathering(problems):
-            config = _load_one(find_config(name), problems)
+            config = _load_one(find_config(name), problems, read)
             if config.name in configs:
                 other = configs[config.name].path
                 raise UsageError(f"{name}: {other} is also called '{config.name}'; give one another 'name'")
@@ -68,9 +74,9 @@ def load(
     return list(configs.values())
 
 
-def _load_one(path: Path, problems: list[str]) -> Config:
+def _load_one(path: Path, problems: list[str], read: ConfigReader) -> Config:
     data, place = read_document(path, problems)
-    config = (therock.reader_for(data) or read_config)(data, place, path)
+    config = read(data, place, path)
     for file in _documents_in(path.parent / "families"):
         with _gathering(problems):
             _apply_family_file(file, config, problems)
@@ -103,7 +109,7 @@ def _apply_override(path: Path, configs: dict[str, Config], problems: list[str])
 
 def _apply_set(assignment: str, configs: list[Config], problems: list[str]) -> None:
     target, equals, text = assignment.partition("=")
-    source = f"--set {assignment}"
+    source = f"--set {target if 'env' in target.split('.') else assignment}"  # a variable may hold a secret
     target = target.strip()
     if target.startswith("defaults."):
         target = "suites.*." + target.removeprefix("defaults.")
@@ -119,16 +125,19 @@ def _apply_set(assignment: str, configs: list[Config], problems: list[str]) -> N
     for key in reversed(keys):
         value = {key: value}
     for matched, layer in _layers({suite: value}, Place(source, problems, pinned=True), configs):
-        matched.final.append(layer)
+        matched.flags.append(layer)
 
 
 def _layers(data: Any, place: Place, configs: list[Config]) -> Iterator[tuple[SuiteSource, Layer]]:
-    """Overrides keyed by a suite's name, or by a glob of names."""
+    """Reads overrides that are keyed by a suite's name, or by a glob of names."""
     names = [name for config in configs for name in config.suites]
     for key, override in mapping_at(data, place).items():
         meant = dict.fromkeys([key, *(fnmatch.filter(names, key) if _GLOB.search(key) else ())])
         matched = [config.suites[name] for config in configs for name in meant if name in config.suites]
         if not matched:
             place.at(key).report(f"unknown suite '{key}'; {suggest(key, names)}")
-        for suite in matched:
-            yield suite, read_layer(override, place.at(key), suite.workload)
+        readings = [
+            (suite.workload, read_layer(override, place.at(key), suite.workload)) for suite in matched
+        ]
+        refuse_unused(readings)
+        yield from zip(matched, (layer for _, layer in readings), strict=True)

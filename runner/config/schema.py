@@ -6,8 +6,9 @@ from typing import Any
 from runner.config.axes import RANGE
 from runner.config.source import KINDS, TOP_LEVEL
 from runner.config.suites import STRUCTURE
+from runner.fields import Schema
 from runner.spec import registry
-from runner.spec.declare import Schema, Workload
+from runner.spec.workload import Workload
 
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 

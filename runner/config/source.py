@@ -1,20 +1,21 @@
 """A config as its file gives it, before any family is chosen."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from runner import families
 from runner.config.document import Place, read_document
-from runner.config.suites import Layer, Suite, mapping_at, merge, read_layer
+from runner.config.suites import Layer, Suite, mapping_at, merge, read_layer, refuse_unused
 from runner.config.values import Reader
 from runner.errors import UsageError, suggest
 from runner.families import Chain
-from runner.model import Params
+from runner.fields import text
+from runner.model.settings import Settings
 from runner.spec import registry
-from runner.spec.declare import Workload, text
-from runner.spec.programs import COMMAND_SETTINGS
+from runner.spec.workload import Workload
 
 NAME = text("Part of every case's id.", minLength=1, maxLength=200, **{"not": {"pattern": "/"}})
 TOP_LEVEL = {
@@ -43,12 +44,8 @@ class SuiteSource:
     base: list[Layer]
     inline: list[tuple[str, Layer]] = field(default_factory=list)  # by family
     family_files: list[tuple[str, Layer]] = field(default_factory=list)  # by family
-    final: list[Layer] = field(default_factory=list)  # --override, then --set
-
-    def add_inline(self, family: str, data: Any, place: Place) -> None:
-        layer = read_layer(data, place, self.workload)
-        if name := family_at(family, place):
-            self.inline.append((name, layer))
+    final: list[Layer] = field(default_factory=list)  # --override
+    flags: list[Layer] = field(default_factory=list)  # --set, then --timing
 
 
 @dataclass(frozen=True)
@@ -58,12 +55,12 @@ class Config:
     suites: dict[str, SuiteSource]
 
     def families(self) -> list[str]:
-        """Every family that some override names."""
+        """Returns every family that some override names."""
         keyed = (pair for suite in self.suites.values() for pair in (*suite.inline, *suite.family_files))
         return sorted({family for family, _ in keyed})
 
-    def resolve(self, chain: Chain) -> list[Suite]:
-        """The enabled suites of a machine that belongs to the families in `chain`."""
+    def resolve(self, chain: Chain, with_flags: bool = True) -> list[Suite]:
+        """Returns the enabled suites of a machine that belongs to the families in `chain`."""
         suites = []
         for name, source in self.suites.items():
             overrides = [
@@ -73,7 +70,7 @@ class Config:
                 for family, layer in group
                 if family == wanted
             ]
-            total = merge([*source.base, *overrides, *source.final])
+            total = merge([*source.base, *overrides, *source.final, *(source.flags if with_flags else ())])
             if source.workload and total.settings.get("enabled", True):
                 suites.append(
                     Suite(
@@ -83,7 +80,8 @@ class Config:
                         axes={key: axis for key, axis in total.axes.items() if axis},
                         exclude=total.exclude or [],
                         adjust=total.adjust or [],
-                        settings=total.settings,
+                        settings=source.workload.settings_type(**total.settings),
+                        limit_places=total.limit_places,
                         directory=self.path.absolute().parent,
                         place=source.place,
                         sound=total.sound,
@@ -106,15 +104,36 @@ def read_config(data: Any, place: Place, path: Path) -> Config:
     top = top if isinstance(top, dict) else {}
     defaults = (mapping_at(top.get("defaults"), place.at("defaults")), place.at("defaults"))
     entries = top["suites"] if isinstance(top.get("suites"), dict) else {}
-    suites = {}
+    suites, readings = {}, _Readings()
     for name, entry in entries.items():
         where = place.at("suites", name)
-        suites[name] = _read_suite([defaults, (mapping_at(entry, where), where)], path.absolute().parent)
+        suites[name] = _read_suite(
+            [defaults, (mapping_at(entry, where), where)], path.absolute().parent, readings
+        )
+    readings.refuse_unused()
     return Config(str(top.get("name", path.stem)), path, suites)
 
 
-def _read_suite(parts: list[Part], folder: Path) -> SuiteSource:
-    own, where = parts[-1]
+class _Readings:
+    """The layers that each mapping of a config was read as: `defaults` is read once for each suite."""
+
+    def __init__(self) -> None:
+        self._by_place: dict[str, list[tuple[Workload | None, Layer]]] = {}
+
+    def read(
+        self, data: Any, place: Place, workload: Workload | None, handled: Collection[str] = ()
+    ) -> Layer:
+        layer = read_layer(data, place, workload, handled)
+        self._by_place.setdefault(str(place), []).append((workload, layer))
+        return layer
+
+    def refuse_unused(self) -> None:
+        for readings in self._by_place.values():
+            refuse_unused(readings)
+
+
+def _read_suite(parts: list[Part], folder: Path, readings: _Readings) -> SuiteSource:
+    own = parts[-1][0]
     data, place = next((part for part in reversed(parts) if not part[0].keys().isdisjoint(KINDS)), parts[-1])
     workload = None
     if len(data.keys() & KINDS) != 1:
@@ -122,31 +141,31 @@ def _read_suite(parts: list[Part], folder: Path) -> SuiteSource:
     elif not _DEFINITION.search(file := str(data.get("tool", "")).strip()):
         workload = _workload(data, place)
     elif definition := _definition(folder / file, place.at("tool")):
-        workload = registry.workloads()["command"]
+        workload = registry.find("command")
         parts = [parts[0], definition, parts[1]] if data is own else [definition, *parts]
-    if workload and workload.kind != "command":
-        for key in own.keys() & COMMAND_SETTINGS:
-            where.at(key).report(f"only a command suite has this key; {workload.name} reads its own output")
     handled = ("benchmark", "tool", "overrides")
-    suite = SuiteSource(workload, parts[-1][1], [read_layer(*part, workload, handled) for part in parts])
+    suite = SuiteSource(workload, parts[-1][1], [readings.read(*part, workload, handled) for part in parts])
     for data, place in parts:
         for family, override in mapping_at(data.get("overrides"), place.at("overrides")).items():
-            suite.add_inline(family, override, place.at("overrides", family))
+            where = place.at("overrides", family)
+            layer = readings.read(override, where, workload)
+            if name := family_at(family, where):
+                suite.inline.append((name, layer))
     return suite
 
 
 def _workload(data: dict[str, Any], place: Place) -> Workload | None:
     (kind,) = data.keys() & KINDS
-    choices = {key.lower(): found for key, found in registry.workloads().items() if found.kind == kind}
     name = kind if kind == "command" else str(data[kind]).strip()
-    if name.lower() not in choices:
-        names = (workload.name for workload in choices.values())
-        place.at(kind).report(f"unknown {kind} '{name}'; {suggest(name, names)}")
-    return choices.get(name.lower())
+    if (workload := registry.find(name)) and workload.kind == kind:
+        return workload
+    names = (workload.name for workload in registry.workloads().values() if workload.kind == kind)
+    place.at(kind).report(f"unknown {kind} '{name}'; {suggest(name, names)}")
+    return None
 
 
 def _definition(path: Path, named_at: Place) -> Part | None:
-    """A user's tool: a file that holds a command suite's keys. Its paths start from its own folder."""
+    """Reads a user's tool: a file that holds a command suite's keys. Its paths start from its own folder."""
     try:
         data, place = read_document(path, named_at.problems)
     except UsageError as error:
@@ -165,10 +184,13 @@ def _definition(path: Path, named_at: Place) -> Part | None:
     return data, place
 
 
-def read_definition(path: Path) -> Params:
-    """The settings that a tool's definition gives, outside any config."""
+def read_definition(path: Path) -> Settings:
+    """Returns the settings that a tool's definition gives, outside any config."""
     place = Place(str(path), [])
-    suite = _read_suite([({}, place), ({"tool": str(path.absolute())}, place)], Path())
-    if place.problems:
+    suite = _read_suite(
+        [({}, place), ({"tool": str(path.absolute())}, place)], Path(), readings := _Readings()
+    )
+    readings.refuse_unused()
+    if place.problems or not suite.workload:
         raise UsageError(*place.problems)
-    return merge(suite.base).settings
+    return suite.workload.settings_type(**merge(suite.base).settings)

@@ -1,17 +1,19 @@
 """Suites, and the layers of overrides that they are merged from."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from runner.config.axes import Axis, AxisReader
 from runner.config.document import Place
 from runner.config.values import Reader
-from runner.errors import suggest
+from runner.errors import first_few, suggest
+from runner.fields import Schema
 from runner.model import Params
+from runner.model.settings import Settings
 from runner.spec import registry
-from runner.spec.declare import Schema, Workload
+from runner.spec.workload import Workload
 
 # Matches a case whose every named parameter has one of the listed values.
 Condition = Mapping[str, list[Any]]
@@ -34,14 +36,24 @@ STRUCTURE: dict[str, Schema] = {
 _MAX_CONDITION_VALUES = 10_000
 
 
+class Adjustment(NamedTuple):
+    """One entry of `adjust`."""
+
+    when: Condition
+    changes: Params
+    place: Place | None = None  # None for one that was not written as such, and need not match a case
+
+
 @dataclass(frozen=True)
 class Layer:
     """What one place says about a suite. A None removes what earlier layers said."""
 
     axes: Mapping[str, Axis | None] = field(default_factory=dict)
     exclude: list[tuple[Condition, Place]] | None = None
-    adjust: list[tuple[Condition, Params]] | None = None
+    adjust: list[Adjustment] | None = None
     settings: Params = field(default_factory=dict)
+    limit_places: Mapping[str, Place] = field(default_factory=dict)  # of each metric's entry in `expect`
+    unused: Mapping[str, Place] = field(default_factory=dict)  # the keys that the suite's workload lacks
     sound: bool = True  # false once reading it has reported a problem
 
 
@@ -54,15 +66,16 @@ class Suite:
     workload: Workload
     axes: Mapping[str, Axis]
     exclude: list[tuple[Condition, Place]]
-    adjust: list[tuple[Condition, Params]]
-    settings: Params
+    adjust: list[Adjustment]
+    settings: Settings
+    limit_places: Mapping[str, Place]
     directory: Path
     place: Place
     sound: bool
 
 
 def mapping_at(data: Any, place: Place) -> dict[str, Any]:
-    """`data` if it is a mapping; otherwise an empty one, after reporting anything but nothing."""
+    """Returns `data` if it is a mapping, or else an empty one. Any other value but null is reported."""
     if isinstance(data, dict):
         return data
     if data is not None:
@@ -70,20 +83,27 @@ def mapping_at(data: Any, place: Place) -> dict[str, Any]:
     return {}
 
 
-def read_layer(data: Any, place: Place, workload: Workload | None, handled: Iterable[str] = ()) -> Layer:
-    """Reads suite keys, but for those `handled` by the caller. With no workload, parameters go unread."""
-    schemas = {**STRUCTURE, **registry.settings()}
-    given, earlier_problems = {}, len(place.problems)
+def read_layer(data: Any, place: Place, workload: Workload | None, handled: Collection[str] = ()) -> Layer:
+    """Reads suite keys, except those `handled` by the caller. With no workload, parameters go unread.
+
+    A key that only other workloads have is left out. Pass the layer to `refuse_unused`.
+    """
+    own = {**STRUCTURE, **(workload.settings if workload else registry.settings())}
+    given, unused, earlier_problems = {}, {}, len(place.problems)
     for key, value in mapping_at(data, place).items():
-        if key in schemas:
+        if key in handled:
+            continue
+        if key in own:
             problems = len(place.problems)
-            value = value if value is None else Reader(schemas[key])(value, place.at(key))
+            value = value if value is None else Reader(own[key])(value, place.at(key))
             if len(place.problems) == problems:
                 given[key] = value
-        elif workload and key in workload.params and key not in handled:
+        elif workload and key in workload.params and key not in registry.settings():
             place.at(key).report("unknown key here; parameters go under 'matrix'")
-        elif key not in handled:
-            place.at(key).report(f"unknown key; {suggest(key, [*schemas, *handled])}")
+        elif key not in registry.settings():
+            place.at(key).report(f"unknown key; {suggest(key, [*own, *handled])}")
+        elif value is not None:
+            unused[key] = place.at(key)
     settings = {key: value for key, value in given.items() if key not in STRUCTURE}
     if workload is None:
         return Layer(settings=settings)
@@ -106,7 +126,7 @@ def read_layer(data: Any, place: Place, workload: Workload | None, handled: Iter
     }
     exclude = [(condition(item, where), where) for item, where in entries("exclude")]
     adjust = [
-        (condition(item["when"], where.at("when")), reader.row(item["set"], where.at("set")))
+        Adjustment(condition(item["when"], where.at("when")), reader.row(item["set"], where.at("set")), where)
         for item, where in entries("adjust")
     ]
     return Layer(
@@ -114,8 +134,21 @@ def read_layer(data: Any, place: Place, workload: Workload | None, handled: Iter
         exclude if "exclude" in given else None,
         adjust if "adjust" in given else None,
         settings,
+        {metric: place.at("expect", metric) for metric in settings.get("expect") or ()},
+        unused,
         sound=len(place.problems) == earlier_problems,
     )
+
+
+def refuse_unused(readings: Sequence[tuple[Workload | None, Layer]]) -> None:
+    """Reports each key of one mapping that none of the suites for which it was read can use."""
+    for key, place in readings[0][1].unused.items() if readings else ():
+        if all(key in layer.unused for _, layer in readings):
+            lacking = first_few(workload.name for workload, _ in readings if workload)
+            having = first_few(
+                name for name, workload in registry.workloads().items() if key in workload.settings
+            )
+            place.report(f"has no effect on {lacking}; it is a key of {having}")
 
 
 def _merged(base: Params, update: Params) -> dict[str, Any]:
@@ -131,7 +164,7 @@ def _merged(base: Params, update: Params) -> dict[str, Any]:
 
 
 def merge(layers: Iterable[Layer]) -> Layer:
-    """Later layers win: axis by axis, setting by setting, and `exclude` and `adjust` whole."""
+    """Merges layers. Later ones win: axis by axis, setting by setting, and `exclude` and `adjust` whole."""
     total = Layer()
     for layer in layers:
         total = Layer(
@@ -139,6 +172,7 @@ def merge(layers: Iterable[Layer]) -> Layer:
             total.exclude if layer.exclude is None else layer.exclude,
             total.adjust if layer.adjust is None else layer.adjust,
             _merged(total.settings, layer.settings),
-            total.sound and layer.sound,
+            {**total.limit_places, **layer.limit_places},
+            sound=total.sound and layer.sound,
         )
     return total

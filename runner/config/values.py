@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator, ValidationError
 
 from runner.config.document import Place
 from runner.errors import suggest
-from runner.spec.declare import Schema
+from runner.fields import Schema
 from runner.units import quantity
 
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}

@@ -1,12 +1,12 @@
 """AMD GPUs: the list from the kernel driver, and sensors from ROCm's amdsmi."""
 
-import os
 import re
 import sys
 from pathlib import Path
 from typing import Any
 
 from runner.devices import kfd
+from runner.devices.rocm import rocm_folder
 from runner.devices.sensors import Reading, Sensors
 from runner.devices.sysfs import AMD_VENDOR, pci_folder, read_line
 from runner.families import chain
@@ -19,10 +19,6 @@ _SLOWDOWN_COUNTERS = [f"{cause}_residency_acc" for cause in ("prochot", "socket_
 _WORKING_BYTES = 2**24
 # ROCm needs it, so an older one is what a hypervisor has made up.
 _FIRST_PCIE_GENERATION = 3
-
-
-def rocm_folder() -> Path:
-    return Path(os.environ.get("ROCM_PATH") or os.environ.get("ROCM_HOME") or "/opt/rocm")
 
 
 def is_integrated(device: Device) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 import pynvml
 
+from runner.devices.clibrary import c_function
 from runner.devices.sensors import Reading, Sensors
 from runner.errors import UsageError
 from runner.families import nvidia_chain
@@ -133,8 +134,12 @@ class _NvidiaSensors(Sensors):
         ordinal, size = ctypes.c_int(), ctypes.c_int()
         with suppress(OSError):
             cuda = ctypes.CDLL("libcuda.so.1")
-            if not cuda.cuInit(0) and not cuda.cuDeviceGetByPCIBusId(ctypes.byref(ordinal), self._bus_id):
-                cuda.cuDeviceGetAttribute(ctypes.byref(size), _L2_CACHE_SIZE, ordinal)
+            number = ctypes.POINTER(ctypes.c_int)
+            start = c_function(cuda, "cuInit", ctypes.c_uint)
+            find = c_function(cuda, "cuDeviceGetByPCIBusId", number, ctypes.c_char_p)
+            ask = c_function(cuda, "cuDeviceGetAttribute", number, ctypes.c_int, ctypes.c_int)
+            if not start(0) and not find(ordinal, self._bus_id):
+                ask(size, _L2_CACHE_SIZE, ordinal)
         return size.value or None
 
     def process_count(self) -> int:

@@ -5,9 +5,9 @@ import platform
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from runner.model import Device
+from runner.model.facts import HostFacts
 
 AMD_VENDOR = "0x1002"
 _VENDORS = {"0x10de": "nvidia", AMD_VENDOR: "amd", "0x8086": "intel"}
@@ -58,7 +58,7 @@ def cpu_cache_bytes() -> int:
     return 1024 * max((int(read_line(path).rstrip("K") or 0) for path in sizes), default=0)
 
 
-def host_facts() -> dict[str, Any]:
+def host_facts() -> HostFacts:
     cpu = cpu_device()
     system = re.search(r'^PRETTY_NAME="?([^"\n]*)', read_line(Path("/etc/os-release")), re.MULTILINE)
     return {

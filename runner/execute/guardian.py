@@ -33,8 +33,8 @@ _KEPT_BYTES = 2**20
 class _Pump:
     """Copies stdout and stderr to one log by whole lines, so that neither cuts into the other's figures."""
 
-    def __init__(self, log: BinaryIO, pipes: list[int], limit_bytes: int) -> None:
-        self._log, self._room = log, limit_bytes
+    def __init__(self, log: BinaryIO, pipes: list[int], limit_bytes: int, masks: dict[bytes, bytes]) -> None:
+        self._log, self._room, self._masks = log, limit_bytes, masks
         self._held = {pipe: bytearray() for pipe in pipes}
         self.open = list(pipes)
 
@@ -66,6 +66,8 @@ class _Pump:
         if self._room < 0:
             self._log.truncate(_KEPT_BYTES)
             raise OverflowError
+        for secret, mask in self._masks.items():
+            data = data.replace(secret, mask)
         self._log.write(data)
         self._log.flush()
 
@@ -123,13 +125,13 @@ def _start(request: dict[str, Any], stack: ExitStack) -> "subprocess.Popen[bytes
 
 
 def _run(request: dict[str, Any], supervisor: int, signals: int) -> dict[str, Any] | None:
-    """How the program ended; None if we were told to stop."""
+    """Runs a program, and returns how it ended, or None if we were told to stop."""
     with ExitStack() as stack:
         log = stack.enter_context(open(request["log"], "ab"))  # noqa: PTH123
         started, process = time.perf_counter(), _start(request, stack)
         assert process.stdout and process.stderr
         pipes = [stack.enter_context(pipe).fileno() for pipe in (process.stdout, process.stderr)]
-        pump, outcome = _Pump(log, pipes, request["limit_bytes"]), None
+        pump, outcome = _Pump(log, pipes, request["limit_bytes"], request["masks"]), None
         while process.poll() is None:
             ready = pump.copy(None, [supervisor, signals])
             if supervisor in ready or (ready and _told_to_stop(signals)):
@@ -148,7 +150,9 @@ def _told_to_stop(signals: int) -> bool:
 
 
 def _serve(connection: Connection) -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    prctl = ctypes.CDLL(None).prctl
+    prctl.argtypes = ctypes.c_int, ctypes.c_ulong
+    prctl(_PR_SET_CHILD_SUBREAPER, 1)
     signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

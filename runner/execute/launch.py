@@ -1,16 +1,27 @@
 """From a tool's command to a process: where the program is, where it runs, and what it sees."""
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.devices import rocm
 from runner.errors import UsageError
+from runner.execute.environment import suite_variables
 from runner.model import Case, Device
+from runner.model.settings import ProgramSettings, ToolSettings
 from runner.programs.templates import render, render_words
 from runner.programs.tool import Command, Tool
+from runner.spec.registry import tool_of, variables_of
+
+# These only start another program, so --bin-dir does not bind them.
+_INTERPRETER = re.compile(r"(?:ba|da|z|k|t?c|fi)?sh|env|python[\d.]*")
+_LAUNCHER = re.compile(
+    r"(?:mpirun|mpiexec)(?:\.\w+)?|orterun|prterun|srun|jsrun|aprun|flux|torchrun|numactl|taskset|nice|chrt|timeout|stdbuf"
+)
 
 
 @dataclass(frozen=True)
@@ -18,34 +29,51 @@ class Invocation:
     argv: list[str]
     env: Mapping[str, str]  # over ours
     cwd: Path
+    program: str  # the file that is measured: the executable, or the script that an interpreter is given
     stdin: str | None = None
-    notes: tuple[str, ...] = ()
 
 
 class Finder:
-    """Finds programs, and makes launches of commands. Unless `strict`, a missing one is left as named."""
+    """Finds programs, and makes invocations of commands. Unless `strict`, a missing one is left as named."""
 
     def __init__(self, bin_dir: str | None, strict: bool = True) -> None:
-        rocm = os.environ.get("ROCM_PATH")
-        given = [folder for folder in (bin_dir, os.environ.get("THEROCK_BIN_DIR")) if folder]
-        self._given = [str(Path(folder).expanduser().absolute()) for folder in given]
-        self._folders = [*self._given, *([f"{rocm}/bin"] if rocm else []), *os.get_exec_path()]
+        """Raises UsageError if a folder that was named is not there."""
+        named = {"--bin-dir": bin_dir, rocm.BUILD_VARIABLE: os.environ.get(rocm.BUILD_VARIABLE)}
+        self._named = {source: Path(path).expanduser().absolute() for source, path in named.items() if path}
+        for source, folder in self._named.items():
+            if strict and not folder.is_dir():
+                raise UsageError(f"{source} {named[source]}: no such folder")
+        self._everywhere = [*self._named.values(), *rocm.program_folders(), *map(Path, os.get_exec_path())]
         self._strict = strict
-        self._found: dict[tuple[tuple[str, ...], Path], str | None] = {}
+        self._found: dict[tuple[tuple[str, ...], Path, str | None], str | None] = {}
 
-    def find(self, names: Sequence[str], base: Path = Path()) -> str | None:
-        """A name with a slash is a path from `base`. Otherwise an earlier folder beats a better name."""
-        key = tuple(names), base
+    def binding(self, names: Sequence[str], case: Case) -> str | None:
+        """Returns the flag or variable whose folder alone may hold the case's program, if there is one."""
+        if (
+            not self._named
+            or "/" in names[0]
+            or _INTERPRETER.fullmatch(names[0])
+            or _LAUNCHER.fullmatch(names[0])
+        ):
+            return None
+        if "--bin-dir" in self._named:
+            return "--bin-dir"
+        return rocm.BUILD_VARIABLE if rocm.is_program(names[0]) or tool_of(case).is_from_rocm(case) else None
+
+    def find(self, names: Sequence[str], base: Path = Path(), binding: str | None = None) -> str | None:
+        """Returns a program's path. A path starts at `base`; an earlier folder beats a better name."""
+        key = tuple(names), base, binding
         if key not in self._found:
             if "/" in names[0]:
                 paths = [base / Path(names[0]).expanduser()]
             else:
-                paths = [Path(folder, name) for folder in self._folders for name in names]
+                folders = [self._named[binding]] if binding else self._everywhere
+                paths = [folder / name for folder in folders for name in names]
             self._found[key] = next((str(p.absolute()) for p in paths if shutil.which(p.absolute())), None)
         return self._found[key]
 
-    def _program(self, names: Sequence[str], case: Case) -> str:
-        if found := self.find(names, case.directory):
+    def _program(self, names: Sequence[str], case: Case, binding: str | None = None) -> str:
+        if found := self.find(names, case.directory, binding):
             return found
         if not self._strict:
             return names[0]
@@ -54,41 +82,51 @@ class Finder:
             hint = "a command is a list of arguments, such as [./bench, --n, 3], and no shell reads it"
         elif "/" in names[0]:
             hint = f"{path} is not executable" if path.exists() else f"there is no {path}"
+        elif binding:
+            hint = (
+                f"it is not in {binding} ({self._named[binding]}); to run any other copy, give its full path"
+            )
         elif path.is_file():
             hint = f"for the one beside the config, write ./{names[0]}"
         else:
-            hint = "it is not in --bin-dir, THEROCK_BIN_DIR, ROCM_PATH/bin or PATH"
+            hint = f"it is not in --bin-dir, {rocm.BUILD_VARIABLE}, ROCM_PATH/bin or PATH"
         raise UsageError(f"{case.config}/{case.suite}: cannot run {' or '.join(names)}; {hint}")
 
     def names(self, command: Command, case: Case) -> Sequence[str]:
-        own = case.settings.get("program") if case.workload != "command" else None
-        return [render(own, case.params)] if own else command.programs
+        own = case.settings.program if isinstance(case.settings, ToolSettings) else None
+        return [render(own, tool_of(case).values(case))] if own else command.programs
 
-    def launch(
-        self, tool: Tool, command: Command, case: Case, env: Mapping[str, str] | None = None
-    ) -> Invocation:
-        """Raises UsageError if the program, its launcher, its folder or its input is not there."""
-        settings, params = case.settings, case.params
-        program = self._program(self.names(command, case), case)
+    def invocation(self, command: Command, case: Case, env: Mapping[str, str] | None = None) -> Invocation:
+        """Raises UsageError if the program, its launcher, its folder, its input or a secret is not there."""
+        tool, settings, names = tool_of(case), case.settings_as(ProgramSettings), self.names(command, case)
+        program = self._program(names, case, self.binding(names, case))
+        own_launcher = render_words(settings.launcher, tool.values(case)) if settings.launcher else ()
         argv = []
-        for launcher in filter(None, (render_words(settings.get("launcher", ()), params), command.launcher)):
+        for launcher in filter(None, (own_launcher, command.launcher)):
             argv += [self._program(launcher[:1], case), *launcher[1:]]
-        own = {
-            key: render(value, params) for key, value in settings.get("env", {}).items() if value is not None
-        }
-        notes = []
-        searched = self._given and case.workload != "command" and "program" not in settings
-        if searched and str(Path(program).parent) not in self._given:
-            notes.append(f"ran {program}, as {self._given[0]} has none")
         cwd = self._directory(tool, case, Path(program))
-        environment = {**(env or {}), **own, **command.env}
-        return Invocation([*argv, program, *command.arguments], environment, cwd, command.stdin, tuple(notes))
+        variables = suite_variables(case) if self._strict else variables_of(case)
+        return Invocation(
+            [*argv, program, *command.arguments],
+            {**(env or {}), **variables, **command.env},
+            cwd,
+            self._measured(program, command.arguments, cwd),
+            command.stdin,
+        )
+
+    def _measured(self, program: str, arguments: Sequence[str], cwd: Path) -> str:
+        """Returns the program or, if it only starts another, the first argument that names a file."""
+        name = program.rpartition("/")[2]
+        for word in arguments if _INTERPRETER.fullmatch(name) or _LAUNCHER.fullmatch(name) else ():
+            if os.path.isfile(cwd / word):  # noqa: PTH113 - unlike Path's, it takes a name of any length
+                return str(cwd / word)
+        return program
 
     def _directory(self, tool: Tool, case: Case, program: Path) -> Path:
         where = f"{case.config}/{case.suite}"
         folders = [case.directory, *((program.parent, Path.cwd()) if tool.inputs else ())]
-        if "cwd" in case.settings:
-            folders = [case.directory / Path(render(case.settings["cwd"], case.params)).expanduser()]
+        if cwd := case.settings_as(ProgramSettings).cwd:
+            folders = [case.directory / Path(render(cwd, tool.values(case))).expanduser()]
             if self._strict and not folders[0].is_dir():
                 raise UsageError(f"{where}: cwd {folders[0]} is not a folder")
         lacking = {
@@ -109,15 +147,15 @@ class Finder:
         return best
 
 
-def command_line(launch: Invocation, case: Case) -> str:
-    """For a shell. The working directory is named only if it is not the config's."""
-    place = ["-C", str(launch.cwd)] if launch.cwd != case.directory else []
-    setting = [*place, *(f"{key}={value}" for key, value in launch.env.items())]
-    return shlex.join([*(["env", *setting] if setting else []), *launch.argv])
+def command_line(invocation: Invocation, case: Case) -> str:
+    """Returns the command as a shell takes it. It names a working directory other than the config's."""
+    place = ["-C", str(invocation.cwd)] if invocation.cwd != case.directory else []
+    setting = [*place, *(f"{key}={value}" for key, value in invocation.env.items())]
+    return shlex.join([*(["env", *setting] if setting else []), *invocation.argv])
 
 
 def showing_only(devices: Sequence[Device], environ: Mapping[str, str]) -> dict[str, str]:
-    """The variables that hide every other GPU from a program."""
+    """Returns the variables that hide every other GPU from a program."""
 
     def narrowed(positions: list[str], *names: str) -> list[str]:
         listed = next((environ[name].split(",") for name in names if name in environ), None)

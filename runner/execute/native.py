@@ -13,24 +13,29 @@ from itertools import count
 from pathlib import Path
 
 from runner.errors import UsageError
-from runner.execute import pilot
+from runner.execute.crashes import died_by_signal, is_crash, shows_fault
 from runner.execute.launch import Finder, Invocation, showing_only
 from runner.execute.processes import Aborted, Ending, Processes, tail_of
-from runner.model import Case, Device, Findings, Job
+from runner.execute.software import software_at
+from runner.model import Case, Device, Findings, Job, Software
+from runner.model.settings import ProgramSettings
 from runner.programs.log import Log
-from runner.programs.section import TIME, Section, combine, findings_of
-from runner.programs.tool import Command, Tool
-from runner.spec.programs import adapt, scope_of
+from runner.programs.section import Section, combine, findings_of
+from runner.programs.tool import Command, Hardware, Tool
+from runner.spec.registry import scope_of, tool_of
 
 _LOGS = "logs"
 _LISTING_SECONDS = 60
 
 
 class Native:
-    """Runs the programs of one device."""
+    """Runs the programs of one device. With `retry_crashes`, one that crashed gets a second try."""
 
-    def __init__(self, device: Device, finder: Finder) -> None:
-        self._device, self._finder, self._processes = device, finder, Processes()
+    def __init__(
+        self, device: Device, finder: Finder, secrets: Sequence[str] = (), retry_crashes: bool = False
+    ) -> None:
+        self._device, self._finder, self._processes = device, finder, Processes(secrets)
+        self._retry_crashes = retry_crashes
         self._only = showing_only([device], os.environ)
         self.abort, self.close = self._processes.abort, self._processes.close
 
@@ -40,87 +45,108 @@ class Native:
             with tempfile.TemporaryDirectory() as scratch:
                 yield from ((job, replace(found, log=None)) for job, found in self.run(jobs, Path(scratch)))
             return
-        self._folder = folder.absolute()
+        self._folder, self._jobs = folder.absolute(), {job.case.id: job for job in jobs}
         (folder / _LOGS).mkdir(exist_ok=True)
-        tool, by_id = adapt(jobs[0].case)[0], {job.case.id: job for job in jobs}
-        cases = [adapt(job.case)[1] for job in jobs]
+        tool, cases = tool_of(jobs[0].case), [job.case for job in jobs]
         with suppress(Aborted):
-            if pilot.is_needed(cases[0]):
-                ready = []
-                for case, findings in self._measure(tool, [pilot.trial(case) for case in cases]):
+            if pilots := list(filter(None, map(tool.pilot, cases))):
+                cases = []
+                for pilot, findings in self._measure(tool, pilots):
+                    job = self._jobs[pilot.id]
                     if findings.status == "passed":
-                        ready.append(pilot.sized(adapt(by_id[case.id].case)[1], findings))
+                        cases.append(tool.after_pilot(job.case, findings))
                     else:
-                        yield by_id[case.id], replace(findings, metrics=(), method=pilot.method(case))
-                cases = ready
+                        yield job, tool.described(job.case, replace(findings, metrics=()))
             for case, findings in self._measure(tool, cases):
-                yield by_id[case.id], pilot.described(case, findings)
+                yield self._jobs[case.id], tool.described(case, findings)
+
+    def software(self, job: Job) -> Software:
+        """Returns the program that a job would run now."""
+        command = tool_of(job.case).command(job.case, hardware_of(job))
+        return software_at(self._finder.invocation(command, job.case).program)
 
     def _measure(self, tool: Tool, cases: Sequence[Case]) -> Iterator[tuple[Case, Findings]]:
         groups: dict[object, list[Case]] = {}
         for case in cases:
             groups.setdefault(self._group_of(tool, case), []).append(case)
         for left in groups.values():
-            while len(left) > 1:
-                before = len(left)
-                left = yield from self._batch(tool, left)
-                if len(left) == before or not self._ending().problem:
-                    break
-                # It died part of the way, most likely of the first case that is left.
-                yield from ((case, self._repeat(tool, case)) for case in left[:1])
-                left = left[1:]
+            going_on = True
+            while going_on and len(left) > 1:
+                left, going_on = yield from self._batch(tool, left)
             yield from ((case, self._repeat(tool, case)) for case in left)
 
     def _group_of(self, tool: Tool, case: Case) -> object:
-        """Cases of one group share a process."""
-        settings = case.settings
+        """Returns a key that is equal for cases which can share a process."""
+        settings = case.settings_as(ProgramSettings)
         # A user's message could not be put down to one case of several.
-        alone = settings.get("repeats", 1) > 1 or settings.get("fail_on") or settings.get("require")
+        alone = settings.repeats > 1 or settings.fail_on or settings.require
         if not alone and (key := tool.batch_key(case)) is not None:
             with suppress(UsageError):  # a templated launcher or environment can differ from case to case
-                return key, repr(self._launch(tool, replace(self._command(tool, case), arguments=()), case))
+                return key, repr(self._invocation(replace(self._command(tool, case), arguments=()), case))
         return case.id
 
-    def _batch(self, tool: Tool, cases: list[Case]) -> Generator[tuple[Case, Findings], None, list[Case]]:
-        """Gives each sound result as it comes. Returns the cases with none, whose own runs will say why."""
+    def _batch(
+        self, tool: Tool, cases: list[Case]
+    ) -> Generator[tuple[Case, Findings], None, tuple[list[Case], bool]]:
+        """Yields each result as it comes. Returns the cases with none, and whether to batch them again."""
         try:
-            launch = self._launch(tool, tool.batch(cases, self._device.vendor), cases[0])
+            invocation = self._invocation(tool.batch(cases, hardware_of(self._jobs[cases[0].id])), cases[0])
         except UsageError:
-            return cases
+            return cases, False
         log = self._new_log(cases[0], f"{cases[0].config}/{cases[0].suite}")
-        allowed = cases[0].timeout_seconds
-        left, match, last = dict(enumerate(cases)), tool.matcher(cases), None
-        self._processes.start(launch, log, time.monotonic() + allowed)
+        allowed = cases[0].settings.timeout_seconds
+        left, match = dict(enumerate(cases)), tool.matcher(cases)
+        reached, since = 0, list[Section]()  # the case after the last result, and the output from there on
+        self._processes.start(invocation, log, time.monotonic() + allowed)
         for section in tool.sections(self._processes.output(), cases):
-            position, findings = match(section) if section.params else None, findings_of([section])
+            position = match(section) if section.params else None
+            since.append(section)
             if position not in left:
-                last = None if section.problem else last
                 continue
             self._processes.deadline = time.monotonic() + allowed
-            if findings.status != "failed":
-                if position == len(cases) - 1:  # it answers for how the program ends
-                    last = findings
-                else:
-                    yield left.pop(position), self._sourced(findings, launch, log)
-        if last and not self._ending().problem:
-            yield left.pop(len(cases) - 1), self._sourced(last, launch, log)
-        return list(left.values())
+            reached, since = position, [section]
+            # The last case answers for how the program ends. A message may be that of a case with no row.
+            if position < len(cases) - 1 and not section.quotes_program:
+                yield left.pop(position), self._sourced(findings_of([section]), invocation, log)
+                reached, since = position + 1, []
+        ending, tail = self._ending(), tail_of(log)
+        if not ending.problem:
+            is_last = reached == len(cases) - 1 and since and match(since[0]) == reached
+            if is_last and not any(section.quotes_program for section in since):
+                yield left.pop(reached), self._sourced(findings_of(since[:1]), invocation, log)
+            return list(left.values()), False
+        started = reached or ending.timed_out or died_by_signal(ending) or shows_fault((), tail)
+        if not started or reached not in left:  # this program may not take batches at all
+            return list(left.values()), False
+        case = left.pop(reached)
+        findings = self._sourced(self._concluded(case, since, ending), invocation, log)
+        if not ending.timed_out and is_crash(case, ending, since, tail):  # an earlier case may be to blame
+            findings = _second_try(findings, self._repeat(tool, case, retry=False))
+        yield case, findings
+        return list(left.values()), True
 
-    def _repeat(self, tool: Tool, case: Case) -> Findings:
-        """The time-out covers every repeat."""
+    def _repeat(self, tool: Tool, case: Case, retry: bool = True) -> Findings:
+        """Runs a case as often as its suite asks. The time-out covers every repeat."""
         try:
-            launch = self._launch(tool, self._command(tool, case), case)
+            invocation = self._invocation(self._command(tool, case), case)
         except UsageError as error:  # it was there when the run began
             return Findings("failed", str(error))
-        deadline, repeats = time.monotonic() + case.timeout_seconds, case.settings.get("repeats", 1)
-        found: list[Findings] = []
-        while len(found) < repeats and (not found or found[-1].status == "passed"):
-            found.append(self._once(tool, case, launch, deadline))
-        return combine(found, repeats)
+        settings = case.settings_as(ProgramSettings)
+        deadline, found = time.monotonic() + settings.timeout_seconds, list[Findings]()
+        while len(found) < settings.repeats and (not found or found[-1].status == "passed"):
+            findings, crashed = self._once(tool, case, invocation, deadline)
+            if crashed and retry and self._retry_crashes:
+                retry, deadline = False, time.monotonic() + settings.timeout_seconds
+                findings = _second_try(findings, self._once(tool, case, invocation, deadline)[0])
+            found.append(findings)
+        flaky = next(filter(None, (each.flaky for each in found)), None)
+        combined = combine(found, settings.repeats)
+        return replace(combined, flaky=flaky) if flaky and not combined.is_failure else combined
 
-    def _once(self, tool: Tool, case: Case, launch: Invocation, deadline: float) -> Findings:
+    def _once(self, tool: Tool, case: Case, invocation: Invocation, deadline: float) -> tuple[Findings, bool]:
+        """Starts the program once. Returns its findings, and whether it crashed."""
         log = self._new_log(case, case.id)
-        self._processes.start(launch, log, deadline)
+        self._processes.start(invocation, log, deadline)
         ending = self._ending()
         sections = list(tool.sections(self._processes.output(), [case]))
         if self._device.vendor != "cpu" and scope_of(case) != "node" and any(s.on_host for s in sections):
@@ -128,22 +154,27 @@ class Native:
             sections = of_gpus or [
                 Section(problem=f"the program found only the CPU, and not {self._device.name}")
             ]
-        if case.workload == "command" and not case.settings.get("metrics") and not ending.problem:
+        if not ending.problem and (own_time := tool.own_time(case)):
             sections.append(Section())
-            sections[-1].add(TIME, round(ending.seconds * 1e6, 1))
+            sections[-1].add(own_time, round(ending.seconds * 1e6, 1))
+        findings = self._sourced(self._concluded(case, sections, ending), invocation, log)
+        return findings, is_crash(case, ending, sections, findings.log_tail)
+
+    def _concluded(self, case: Case, sections: Sequence[Section], ending: Ending) -> Findings:
+        """Returns the findings of a program's output, failed if the program ended badly."""
         findings = findings_of(sections)
         if ending.timed_out:
-            findings = replace(
-                findings, status="timeout", reason=f"no result within {case.timeout_seconds:g} s"
+            return replace(
+                findings, status="timeout", reason=f"no result within {case.settings.timeout_seconds:g} s"
             )
-        elif ending.problem:
-            said = [section.problem for section in sections if section.quotes_program]
-            findings = replace(
-                findings,
-                status="failed",
-                reason="; ".join([f"the program {ending.problem}", *filter(None, said[:1])]),
-            )
-        return self._sourced(findings, launch, log)
+        if not ending.problem:
+            return findings
+        said = [section.problem for section in sections if section.quotes_program]
+        return replace(
+            findings,
+            status="failed",
+            reason="; ".join([f"the program {ending.problem}", *filter(None, said[:1])]),
+        )
 
     def _ending(self) -> Ending:
         ending = self._processes.wait()
@@ -151,13 +182,15 @@ class Native:
         return ending
 
     def _command(self, tool: Tool, case: Case) -> Command:
-        return tool.command(case, self._device.vendor)
+        return tool.command(case, hardware_of(self._jobs[case.id]))
 
-    def _launch(self, tool: Tool, command: Command, case: Case) -> Invocation:
-        return self._finder.launch(tool, command, case, {} if scope_of(case) == "node" else self._only)
+    def _invocation(self, command: Command, case: Case) -> Invocation:
+        named = self._jobs[case.id].node_devices
+        shown = showing_only(named, os.environ) if named else {} if scope_of(case) == "node" else self._only
+        return self._finder.invocation(command, case, shown)
 
     def _new_log(self, case: Case, title: str) -> Path:
-        """A file of its own, however often the case has run."""
+        """Creates a log file of its own, however often the case has run."""
         digest = hashlib.sha1(f"{case.id} {self._device.id}".encode(errors="replace")).hexdigest()[:8]
         stem = re.sub(r"[^\w=.,-]+", "_", title, flags=re.ASCII)[:150].lstrip(".-")
         for attempt in count(1):
@@ -167,26 +200,35 @@ class Native:
                 break
         return path
 
-    def _sourced(self, findings: Findings, launch: Invocation, log: Path) -> Findings:
+    def _sourced(self, findings: Findings, invocation: Invocation, log: Path) -> Findings:
+        """Adds what ran, and where its output is."""
         return replace(
             findings,
-            details={"command": shlex.join(launch.argv), **findings.details},
-            notes=findings.notes + launch.notes,
+            details={"command": shlex.join(invocation.argv), **findings.details},
+            software=software_at(invocation.program, findings.details.get("version")),
             log=f"{_LOGS}/{log.name}",
             log_tail=tail_of(log) if findings.is_failure else None,
         )
 
 
+def hardware_of(job: Job) -> Hardware:
+    return Hardware(job.device.vendor, job.node_gpus)
+
+
+def _second_try(first: Findings, second: Findings) -> Findings:
+    return replace(second, flaky=f"{first.reason} (see {first.log})") if second.status == "passed" else second
+
+
 def listing(tool: Tool, case: Case, finder: Finder) -> list[str]:
-    """The tests that a program says it has."""
-    alone = replace(case, settings={**case.settings, "launcher": ()})
-    launch = finder.launch(tool, tool.listing(), alone)
+    """Returns the tests that a program says it has."""
+    alone = replace(case, settings=replace(case.settings_as(ProgramSettings), launcher=()))
+    invocation = finder.invocation(tool.listing(), alone)
     with tempfile.NamedTemporaryFile() as file, closing(Processes()) as processes:
-        processes.start(launch, Path(file.name), time.monotonic() + _LISTING_SECONDS)
+        processes.start(invocation, Path(file.name), time.monotonic() + _LISTING_SECONDS)
         ending = processes.wait()
         names = tool.read_listing(Log(processes.output()))
         if not ending or ending.problem or not names:
             problem = (ending and ending.problem) or "listed no test"
             said = (tail_of(Path(file.name)) or "").strip().rpartition("\n")[2]
-            raise UsageError(f"{shlex.join(launch.argv)} {problem}" + (f": {said}" if said else ""))
+            raise UsageError(f"{shlex.join(invocation.argv)} {problem}" + (f": {said}" if said else ""))
     return names

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Pipe
@@ -15,6 +15,7 @@ from runner.execute.environment import child_environment
 from runner.execute.launch import Invocation
 from runner.execute.supervisor import describe_exit
 from runner.programs.log import MAX_LOG_BYTES, blocks_of
+from runner.secrets import MASK
 
 _GUARDIAN = Path(__file__).with_name("guardian.py")
 # Longer than a guardian takes to give up on a program that will not die.
@@ -33,16 +34,19 @@ class Ending:
     problem: str | None = None  # completes "the program ..."; None after an exit status of 0
     timed_out: bool = False
     seconds: float = 0
+    status: int | None = None  # as `subprocess` gives it; None if the program did not end by itself
 
 
 class Processes:
-    def __init__(self) -> None:
+    def __init__(self, secrets: Sequence[str] = ()) -> None:
+        """`secrets` are masked in the logs."""
+        self._masks = {os.fsencode(secret): MASK.encode() for secret in secrets}
         self._guardian: subprocess.Popen[bytes] | None = None
         self._aborted = False
         self.ending: Ending | None = Ending()  # of the latest program; None while it runs
         self.deadline = 0.0  # by time.monotonic
 
-    def start(self, launch: Invocation, log: Path, deadline: float) -> None:
+    def start(self, invocation: Invocation, log: Path, deadline: float) -> None:
         if self._aborted:
             raise Aborted
         if not self._guardian:
@@ -57,16 +61,18 @@ class Processes:
                     start_new_session=True,
                 )
         stdin = os.devnull
-        if launch.stdin is not None:
+        if invocation.stdin is not None:
             stdin = str(log.with_suffix(".in"))
-            Path(stdin).write_text(launch.stdin)
+            Path(stdin).write_text(invocation.stdin)
         self._log, self.deadline, self.ending = log, deadline, None
-        request = {"argv": launch.argv, "cwd": str(launch.cwd), "env": launch.env, "stdin": stdin}
+        request = {"argv": invocation.argv, "cwd": str(invocation.cwd), "env": invocation.env, "stdin": stdin}
         with suppress(ConnectionError):  # `wait` tells of it
-            self._connection.send(request | {"log": str(log), "limit_bytes": MAX_LOG_BYTES})
+            self._connection.send(
+                request | {"log": str(log), "limit_bytes": MAX_LOG_BYTES, "masks": self._masks}
+            )
 
     def wait(self, seconds: float = float("inf")) -> Ending | None:
-        """How the program ended, if it has within `seconds`. At the deadline it is killed."""
+        """Returns how the program ended, if it has within `seconds`. At the deadline it is killed."""
         until = time.monotonic() + seconds
         while not self.ending:
             left = min(until, self.deadline) - time.monotonic()
@@ -94,11 +100,13 @@ class Processes:
         if "problem" in outcome:
             return Ending(f"was killed, as {outcome['problem']}")
         return Ending(
-            describe_exit(outcome["status"]) if outcome["status"] else None, seconds=outcome["seconds"]
+            describe_exit(outcome["status"]) if outcome["status"] else None,
+            seconds=outcome["seconds"],
+            status=outcome["status"],
         )
 
     def output(self) -> Iterator[str]:
-        """The latest program's log, in blocks of lines; while it runs, as they come."""
+        """Yields the latest program's log, in blocks of lines; while it runs, as they come."""
 
         def more() -> bool:
             running = self.ending is None

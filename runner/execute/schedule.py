@@ -3,81 +3,94 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from runner.errors import UsageError
+from runner.execute.environment import redactor_for
+from runner.execute.launch import Finder
+from runner.execute.native import Native
 from runner.execute.supervisor import Worker, WorkerLost
-from runner.model import Device, Findings, Job, Result, timestamp
-from runner.spec import programs
-from runner.spec.programs import NATIVE
-
-if TYPE_CHECKING:
-    from runner.execute.native import Native
+from runner.model import Device, Findings, Job, Result, Software, timestamp
+from runner.model.facts import DeviceFacts
+from runner.spec.registry import scope_of, workload_of
+from runner.spec.workload import NATIVE
 
 T = TypeVar("T")
-
-
-def scope_of(job: Job) -> str:
-    return programs.scope_of(job.case)
 
 
 class DeviceRunner:
     """One device: its worker, its native programs, and the one thread that talks to them."""
 
-    def __init__(self, device: Device, bin_dir: str | None) -> None:
-        self._bin_dir = bin_dir
-        self._native: Native | None = None
-        self.device, self.worker = device, Worker()
+    def __init__(self, device: Device, native: Native) -> None:
+        self.device, self._worker, self._native = device, Worker(), native
         self.thread = ThreadPoolExecutor(1)
 
-    def describe(self, backends: Iterable[str]) -> dict[str, Any]:
-        """Opens the back ends. Gives their libraries' versions and the device's present state."""
+    def describe(self, jobs: Sequence[Job]) -> DeviceFacts:
+        """Opens what the jobs need. Returns their libraries' versions and the device's present state."""
+        own = [
+            job for job in jobs if job.device == self.device and job.backend != NATIVE and not job.skip_reason
+        ]
+        firsts = {(job.backend, workload_of(job.case).library): job for job in reversed(own)}
         try:
-            libraries = {k: v for name in backends for k, v in self.worker.open(name, self.device).items()}
+            libraries = {
+                name: version
+                for job in firsts.values()
+                for name, version in self._worker.prepare(job).items()
+            }
             has_sensors = self.device.vendor != "cpu"
-            state = self.worker.call("runner.devices.sensors:state_of", self.device) if has_sensors else {}
+            state: Any = (
+                self._worker.call("runner.devices.sensors:state_of", self.device) if has_sensors else {}
+            )
         except WorkerLost as lost:
             raise UsageError(f"{self.device.name} ({self.device.id}) cannot be opened: {lost}") from lost
         return {"libraries": libraries, "state": state}
+
+    def software(self, jobs: Sequence[Job]) -> dict[str, Software]:
+        """Returns the program or library that each of this device's jobs would run now, by case id."""
+        return {
+            job.case.id: (self._native if job.backend == NATIVE else self._worker).software(job)
+            for job in jobs
+            if job.device == self.device and not job.skip_reason
+        }
 
     def run(self, jobs: Sequence[Job], folder: Path | None) -> Iterator[tuple[Job, Findings]]:
         """Runs consecutive jobs of one suite. A process starts only once earlier results have been taken."""
         native = []
         for job in jobs:
-            if reason := job.case.settings.get("skip"):
-                yield job, Findings("skipped", reason)
+            if job.skip_reason:
+                yield job, Findings("skipped", job.skip_reason)
             elif job.backend == NATIVE:
                 native.append(job)
             else:
-                yield job, self.worker.run(job)
+                yield job, self._worker.run(job)
         if native:
-            from runner.execute.launch import Finder
-            from runner.execute.native import Native
-
-            self._native = self._native or Native(self.device, Finder(self._bin_dir))
             yield from self._native.run(native, folder)
 
     def kill(self) -> None:
-        self.worker.kill()
-        if self._native:
-            self._native.abort()
+        self._worker.kill()
+        self._native.abort()
 
     def stop(self) -> None:
-        self.worker.stop()
-        if self._native:
-            self._native.close()
+        self._worker.stop()
+        self._native.close()
 
 
 class Scheduler:
-    def __init__(self, devices: Iterable[Device], bin_dir: str | None = None) -> None:
-        self._device_runners = {device.id: DeviceRunner(device, bin_dir) for device in devices}
+    """Runs jobs on their devices. With `retry_crashes`, a program that crashed gets a second try."""
+
+    def __init__(self, jobs: Sequence[Job], bin_dir: str | None = None, retry_crashes: bool = False) -> None:
+        self._redact, finder = redactor_for(job.case for job in jobs), Finder(bin_dir)
+        self._device_runners = {
+            device.id: DeviceRunner(device, Native(device, finder, self._redact.secrets, retry_crashes))
+            for device in dict.fromkeys(job.device for job in jobs)
+        }
         self._host_link = threading.Lock()
         self._emitting = threading.Lock()
         self._aborted = False
@@ -112,21 +125,33 @@ class Scheduler:
             future.result()
         return {key: future.result() for key, future in zip(self._device_runners, self._futures, strict=True)}
 
-    def describe(self, jobs: Sequence[Job] = ()) -> dict[str, dict[str, Any]]:
-        """Readies each device for its jobs, and tells its libraries and state by device id."""
-        opened = (job for job in jobs if "skip" not in job.case.settings and job.backend != NATIVE)
-        needed = {(job.device.id, job.backend) for job in opened}
-        return self._each(lambda s: s.describe(sorted(name for key, name in needed if key == s.device.id)))
+    def describe(self, jobs: Sequence[Job] = ()) -> dict[str, DeviceFacts]:
+        """Readies each device for its jobs, and returns its libraries and state by device id."""
+        return self._each(lambda device_runner: device_runner.describe(jobs))
+
+    def software(self, jobs: Sequence[Job]) -> dict[str, dict[str, Software]]:
+        """Returns the program or library that each job would run now, by device id and case id."""
+        return self._each(lambda device_runner: self._redact(device_runner.software(jobs)))
 
     def run(self, jobs: Sequence[Job], emit: Callable[[Result], None], folder: Path | None = None) -> None:
-        """`emit` gets each result, one call at a time, before that device starts its next case."""
+        """Runs the jobs. `emit` gets one result at a time, before that device starts its next case."""
         suites: dict[tuple[str, str, str], list[Job]] = {}
         for job in jobs:
-            suites.setdefault((scope_of(job), job.case.config, job.case.suite), []).append(job)
+            suites.setdefault((scope_of(job.case), job.case.config, job.case.suite), []).append(job)
         # Devices wait for each other where the scope changes, so that the rest idle while a link is measured.
         # Whole-node cases come last, as they leave a context on every GPU.
         for _, stage in groupby(sorted(suites, key=lambda key: key[0] == "node"), key=lambda key: key[0]):
             self._each(partial(self._work, [job for key in stage for job in suites[key]], emit, folder))
+
+    def _masked(self, findings: Findings) -> Findings:
+        """Masks secrets in all but the figures, which may be many, and come from a masked log."""
+        if not self._redact.secrets:
+            return findings
+        return replace(
+            self._redact(replace(findings, metrics=(), method={})),
+            metrics=findings.metrics,
+            method=findings.method,
+        )
 
     def _work(
         self,
@@ -138,22 +163,28 @@ class Scheduler:
         own = (job for job in jobs if job.device.id == device_runner.device.id)
         for _, group in groupby(own, key=lambda job: (job.case.config, job.case.suite, job.backend)):
             suite = list(group)
-            with self._host_link if scope_of(suite[0]) == "link" else nullcontext():
+            with self._host_link if scope_of(suite[0].case) == "link" else nullcontext():
                 if self._aborted:
                     return
                 started, clock = timestamp(), time.monotonic()
                 for job, findings in device_runner.run(suite, folder):
-                    if scope_of(job) == "node":  # no one GPU is to blame for it
+                    if scope_of(job.case) == "node":  # no one GPU is to blame for it
                         findings = replace(findings, details={**findings.details, "scope": "node"})
                     with self._emitting:
                         if self._aborted:
                             return
-                        emit(job.result(_sane(findings), started, time.monotonic() - clock))
+                        emit(
+                            job.result(self._masked(_final(job, findings)), started, time.monotonic() - clock)
+                        )
                     started, clock = timestamp(), time.monotonic()
 
 
-def _sane(findings: Findings) -> Findings:
-    """No back end's figure is stored unless it is a number."""
+def _final(job: Job, findings: Findings) -> Findings:
+    """Fails a case that is required but was skipped, or that has a figure which is not a number."""
+    if findings.status == "skipped" and job.case.settings.required:
+        return replace(
+            findings, status="failed", reason=f"it is required, but was skipped: {findings.reason}"
+        )
     broken = [metric for metric in findings.metrics if not math.isfinite(metric.value)]
     if not broken:
         return findings

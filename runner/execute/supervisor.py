@@ -5,13 +5,21 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
+from importlib.util import find_spec
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
+from runner import __version__
 from runner.errors import UsageError
-from runner.execute.environment import child_environment
-from runner.model import Device, Findings, Job
+from runner.execute.environment import child_environment, suite_variables
+from runner.execute.software import software_at
+from runner.harness.software import LoadedLibrary
+from runner.model import Device, Findings, Job, Software
+from runner.spec.registry import workload_of
+from runner.spec.workload import Workload
 
 # Importing CuPy from a cold network file system can take this long.
 _START_SECONDS = 120
@@ -31,11 +39,12 @@ class WorkerLost(Exception):
 
 
 class Worker:
-    """A worker starts at the first call, and dies with the thread that made that call."""
+    """A process that starts at the first call, and dies with the thread that made that call."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._opened: dict[tuple[str, Device], dict[str, Any]] = {}
+        self._variables: Mapping[str, str] = {}  # that a suite adds to the environment
+        self._answers: dict[tuple[object, ...], Any] = {}  # those that hold for as long as the process lives
 
     def __enter__(self) -> "Worker":
         return self
@@ -54,7 +63,7 @@ class Worker:
                 stdout=self._log,
                 stderr=self._log,
                 pass_fds=[theirs.fileno()],
-                env=child_environment(),
+                env={**child_environment(), **self._variables},
                 start_new_session=True,  # Ctrl-C is for the supervisor
             )
 
@@ -71,7 +80,7 @@ class Worker:
                 self._process.wait(_KILL_SECONDS)
             self._connection.close()
             self._log.close()
-        self._process, self._opened = None, {}
+        self._process, self._answers = None, {}
 
     def call(self, function: str, *arguments: Any, timeout: float = _START_SECONDS) -> Any:
         """Calls "module:function" in the worker. Any error but a UsageError ends the worker."""
@@ -98,24 +107,57 @@ class Worker:
             raise WorkerLost(f"no result within {timeout:g} s", tail, timed_out=True)
         raise WorkerLost(value or f"the worker {describe_exit(process.returncode)}", tail)
 
-    def open(self, backend: str, device: Device) -> dict[str, Any]:
-        """Readies a back end, and gives its libraries' versions."""
-        if (backend, device) not in self._opened:
-            self._opened[backend, device] = self.call("runner.execute.worker:open_backend", backend, device)
-        return self._opened[backend, device]
+    def _call_once(self, function: str, *arguments: object) -> Any:
+        if (key := (function, *arguments)) not in self._answers:
+            self._answers[key] = self.call(f"runner.execute.worker:{function}", *arguments)
+        return self._answers[key]
+
+    def open(self, backend: str, device: Device) -> dict[str, str]:
+        """Readies a back end, and returns the versions of its runtime and driver."""
+        return dict(self._call_once("open_backend", backend, device))
+
+    def library(self, workload: Workload, backend: str, device: Device) -> LoadedLibrary | None:
+        """Loads the library that a workload measures, if it has one."""
+        found: LoadedLibrary | None = (
+            self._call_once("load_library", workload.library, backend, device) if workload.library else None
+        )
+        return found
+
+    def prepare(self, job: Job) -> dict[str, str]:
+        """Readies a process with the job's variables, back end and library, and returns their versions."""
+        if (variables := suite_variables(job.case)) != self._variables:
+            # Libraries read their variables when they load, so only a new process takes other values.
+            history = self._process and self.call("runner.execute.worker:sensor_history", job.device)
+            self.stop()
+            self._variables = variables
+            if history:
+                self.call("runner.execute.worker:restore_sensor_history", job.device, history)
+        versions = self.open(job.backend, job.device)
+        library = self.library(workload_of(job.case), job.backend, job.device)
+        return {**versions, **(library.versions if library else {})}
+
+    def software(self, job: Job) -> Software:
+        """Returns the library that a job measures, or else the file of ours that implements it."""
+        self.prepare(job)
+        workload = workload_of(job.case)
+        if library := self.library(workload, job.backend, job.device):
+            return software_at(library.path, next(iter(library.versions.values())))
+        module = find_spec(workload.implementation.partition(":")[0])
+        return software_at(str(module and module.origin), __version__)
 
     def run(self, job: Job) -> Findings:
+        software = None
         try:
-            self.open(job.backend, job.device)  # outside the case's time-out
+            software = self.software(job)  # outside the case's time-out
             findings: Findings = self.call(
-                "runner.execute.worker:run_job", job, timeout=job.case.timeout_seconds
+                "runner.execute.worker:run_job", job, timeout=job.case.settings.timeout_seconds
             )
         except WorkerLost as lost:
-            return lost.findings
+            findings = lost.findings
         except UsageError as error:  # the device was there when the run began
             self.stop()
-            return Findings("failed", str(error))
-        return findings
+            findings = Findings("failed", str(error))
+        return replace(findings, software=findings.software or software)
 
 
 def describe_exit(code: int | None) -> str:

@@ -8,11 +8,12 @@ import traceback
 from functools import cache
 from multiprocessing.connection import Connection
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from runner.devices import backends
-from runner.devices.sensors import sensors_of
+from runner.devices.sensors import SensorHistory, history_of, sensors_of
 from runner.errors import CaseFailed, CaseSkipped, UsageError
+from runner.harness.software import LoadedLibrary
 from runner.model import Device, Findings, Job
 from runner.spec import registry
 
@@ -24,7 +25,9 @@ _PR_SET_PDEATHSIG = 1
 
 def serve(descriptor: int, parent: int) -> None:
     # A supervisor that is killed outright releases the device's lock, so its worker must not go on.
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    prctl = ctypes.CDLL(None).prctl
+    prctl.argtypes = ctypes.c_int, ctypes.c_ulong
+    prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent:
         return
     faulthandler.enable()
@@ -51,13 +54,29 @@ def _bench(backend: str, device: Device) -> "Bench":
     return Bench(backends.open_backend(backend, device), sensors_of(device))
 
 
-def open_backend(backend: str, device: Device) -> dict[str, Any]:
+def open_backend(backend: str, device: Device) -> dict[str, str]:
     return _bench(backend, device).backend.versions()
 
 
+def load_library(function: str, backend: str, device: Device) -> LoadedLibrary | None:
+    """Calls a workload's `library`."""
+    library: LoadedLibrary | None = resolve_name(function)(_bench(backend, device).backend)
+    return library
+
+
+def sensor_history(device: Device) -> SensorHistory:
+    return history_of(sensors_of(device))
+
+
+def restore_sensor_history(device: Device, earlier: SensorHistory) -> None:
+    """Carries on from an earlier worker's readings, so that health checks cover the whole run."""
+    vars(sensor_history(device)).update(vars(earlier))
+
+
 def run_job(job: Job) -> Findings:
-    implementation = resolve_name(registry.workloads()[job.case.workload].implementation)
+    implementation = resolve_name(registry.workload_of(job.case).implementation)
     bench = _bench(job.backend, job.device)
+    bench.node_devices = job.node_devices
     with bench.one_case():
         try:
             findings: Findings = implementation(job.case, bench)

@@ -37,6 +37,6 @@ class Analysis(ABC):
 
 def analyses_of(run: Run) -> list[Analysis]:
     """Returns the analyses of the workloads in a run. One that this release lacks has none."""
-    workloads = map(registry.workloads().get, dict.fromkeys(result.workload for result in run.results))
+    workloads = map(registry.find, dict.fromkeys(result.workload for result in run.results))
     names = dict.fromkeys(workload.analysis for workload in workloads if workload and workload.analysis)
     return [resolve_name(name)(run) for name in names]

@@ -6,6 +6,7 @@ from runner.devices.peaks import link_peak, memory_peak
 from runner.errors import CaseFailed
 from runner.harness.bench import Bench, Timing
 from runner.model import Findings, Metric
+from runner.model.facts import extended
 
 # Clocks are told to the nearest MHz, and timers have a grain.
 _SLACK = 1.02
@@ -18,7 +19,7 @@ def findings(timing: Timing, *metrics: Metric) -> Findings:
 
 
 def with_details(found: Findings, *notes: str, **details: object) -> Findings:
-    return replace(found, details={**found.details, **details}, notes=(*found.notes, *notes))
+    return replace(found, details=extended(found.details, details), notes=(*found.notes, *notes))
 
 
 def cache_notes(bench: Bench, footprint_bytes: int) -> tuple[str, ...]:

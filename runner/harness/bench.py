@@ -5,15 +5,16 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 from runner.devices.backends.base import Backend, KernelBackend
 from runner.devices.sensors import SensorHistory, Sensors, Watch, history_of
 from runner.measure.sampling import Launch, Queue, Sampler
 from runner.measure.stopping import Estimate, StopLimits
-from runner.model import Case, Metric
+from runner.model import Case, Device, Metric
+from runner.model.facts import DetailFacts, Measurement, MethodFacts, Telemetry
+from runner.model.settings import TimedSettings
 
-_DEFAULT_COUNT = 1000  # TheRock's, of warm-ups and of timed launches
 _NOTABLE_DECAY = 0.02
 # For copies over a link and chains of single loads, which leave a GPU far below its power cap.
 LIGHT_LOAD_PACE = 1 / 8
@@ -28,8 +29,8 @@ class Timing:
     """A measured launch, and what a result says about it."""
 
     estimate: Estimate
-    method: dict[str, Any]
-    details: dict[str, Any]
+    method: MethodFacts
+    details: DetailFacts
     notes: tuple[str, ...]
 
     def _interval(self, value: float) -> tuple[float, float] | None:
@@ -51,6 +52,7 @@ class Bench:
     def __init__(self, backend: Backend, sensors: Sensors) -> None:
         self.backend, self.sensors = backend, sensors
         self.history: SensorHistory = history_of(sensors)  # it starts now, before any case
+        self.node_devices: Sequence[Device] = ()  # those that --device named, for a case of the whole node
         self._free_while_timed: list[int] = []
 
     @contextmanager
@@ -73,19 +75,20 @@ class Bench:
         self, case: Case, launches: Sequence[Launch], queue: Queue | None = None, pace: float = 1
     ) -> Timing:
         """On the back end's main queue, unless another is given. See `StopLimits.pace`."""
-        mode = case.option("timing", "adaptive")
+        settings = case.settings_as(TimedSettings)
+        mode = settings.timing or "adaptive"
         self._free_while_timed.append(self.backend.free_bytes())
         sampler = Sampler(queue or self.backend, launches)
         with Watch(self.sensors) as watch:
             if mode == "fixed":
-                counts = (case.option(key, _DEFAULT_COUNT) for key in ("cold_iterations", "iterations"))
-                warmup = max(case.option("min_warmup", 0), case.option("min_time", 0))
-                estimate = sampler.fixed(*counts, min_warmup_seconds=warmup)  # type: ignore[misc]
+                warmups = case.params.get("cold_iterations", settings.cold_iterations)
+                iterations = case.params.get("iterations", settings.iterations)
+                estimate = sampler.fixed(warmups, iterations, max(settings.min_warmup, settings.min_time))
             else:
-                estimate = sampler.adaptive(_limits(case, pace))
-        details = {"measurement": _describe(estimate)}
+                estimate = sampler.adaptive(_limits(settings, pace))
+        details = DetailFacts(measurement=_describe(estimate))
         if telemetry := watch.summary(estimate.timed_seconds):
-            details["telemetry"] = telemetry
+            details["telemetry"] = cast(Telemetry, telemetry)
         return Timing(estimate, {"timing": mode}, details, self._notes(estimate))
 
     def _notes(self, estimate: Estimate) -> tuple[str, ...]:
@@ -99,18 +102,18 @@ class Bench:
         return tuple(notes)
 
 
-def _limits(case: Case, pace: float) -> StopLimits:
+def _limits(settings: TimedSettings, pace: float) -> StopLimits:
     default = StopLimits()
     return StopLimits(
-        min_seconds=case.option("min_time", default.min_seconds),
-        max_seconds=case.option("max_time", default.max_seconds * pace),
-        confidence=case.option("confidence_percent", default.confidence * 100) / 100,
+        min_seconds=settings.min_time,
+        max_seconds=settings.max_time or default.max_seconds * pace,
+        confidence=settings.confidence_percent / 100 if settings.confidence_percent else default.confidence,
         pace=pace,
     )
 
 
-def _describe(estimate: Estimate) -> dict[str, Any]:
-    decay = {} if estimate.decay is None else {"decay_percent": round(estimate.decay * 100, 2)}
+def _describe(estimate: Estimate) -> Measurement:
+    decay: Measurement = {} if estimate.decay is None else {"decay_percent": round(estimate.decay * 100, 2)}
     return {
         "stop": estimate.stop,
         "samples": estimate.samples,

@@ -1,41 +1,49 @@
 """The absolute limits of a suite's `expect` key."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from runner.config.document import Place
 from runner.config.values import Reader
 from runner.errors import UsageError, first_few, suggest
 from runner.model import Case, Params, Result
+from runner.model.settings import Limit
 from runner.plan.ids import format_value
 from runner.spec import registry
 from runner.units import quantity
 
-_Limit = tuple[str, Mapping[str, Any], dict[str, set[str]]]  # metric, as written, spellings by parameter
+
+class _Entry(NamedTuple):
+    metric: str
+    position: int  # in the metric's list
+    limit: Limit
+    when: dict[str, set[str]]  # the spellings that match, by parameter
 
 
 def _spelling(value: Any) -> str:
     return format_value(quantity(value))
 
 
-class _SuiteLimits:
+class SuiteLimits:
+    """The limits of one suite. Mistakes in them are added to `problems`."""
+
     def __init__(self, cases: Sequence[Case], problems: list[str]) -> None:
         first = cases[0]
-        workload = registry.workloads()[first.workload]
+        workload = registry.workload_of(first)
         self._schemas, self._implied = workload.params, workload.implied
         self._known = set(self._schemas).union(*(case.params for case in cases))
         self._readers: dict[str, Reader] = {}
         # A generated file has a limit for every case, so those are looked up and not searched.
-        self._exact: dict[tuple[str, ...], dict[tuple[str, ...], list[_Limit]]] = {}
-        self._others: list[_Limit] = []
-        for metric, limits in first.settings["expect"].items():
+        self._exact: dict[tuple[str, ...], dict[tuple[str, ...], list[_Entry]]] = {}
+        self._others: list[_Entry] = []
+        for metric, limits in (first.settings.expect or {}).items():
             place = Place(f"suite {first.config}/{first.suite}: expect.{metric}", problems)
-            for limit in limits:
-                self._add(metric, limit, place)
+            for position, limit in enumerate(limits):
+                self._add(metric, position, limit, place)
 
-    def _add(self, metric: str, limit: Mapping[str, Any], place: Place) -> None:
+    def _add(self, metric: str, position: int, limit: Limit, place: Place) -> None:
         if "min" not in limit and "max" not in limit:
             place.report("a limit needs min or max")
         elif limit.get("min", -float("inf")) > limit.get("max", float("inf")):
@@ -43,9 +51,9 @@ class _SuiteLimits:
         when = {key: self._values(key, given, place) for key, given in sorted(limit.get("when", {}).items())}
         if all(len(values) == 1 for values in when.values()):
             table = self._exact.setdefault(tuple(when), {})
-            table.setdefault(tuple(map(min, when.values())), []).append((metric, limit, when))
+            table.setdefault(tuple(map(min, when.values())), []).append(_Entry(metric, position, limit, when))
         else:
-            self._others.append((metric, limit, when))
+            self._others.append(_Entry(metric, position, limit, when))
 
     def _values(self, key: str, given: Any, place: Place) -> set[str]:
         values = given if isinstance(given, list) else [given]
@@ -56,13 +64,14 @@ class _SuiteLimits:
             values = [read(value, place) for value in values]
         return set(map(_spelling, values))
 
-    def of(self, params: Params) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    def of(self, params: Params) -> Iterator[_Entry]:
+        """Yields the limits that apply to a case."""
         spelt = {key: _spelling(value) for key, value in {**self._implied, **params}.items()}
         for keys, table in self._exact.items():
-            yield from (limit[:2] for limit in table.get(tuple(spelt.get(key, "") for key in keys), ()))
-        for metric, limit, when in self._others:
-            if all(spelt.get(key) in values for key, values in when.items()):
-                yield metric, limit
+            yield from table.get(tuple(spelt.get(key, "") for key in keys), ())
+        for entry in self._others:
+            if all(spelt.get(key) in values for key, values in entry.when.items()):
+                yield entry
 
 
 class Expectations:
@@ -70,9 +79,9 @@ class Expectations:
 
     def __init__(self, cases: Sequence[Case]) -> None:
         problems: list[str] = []
-        limited = (case for case in cases if case.settings.get("expect"))
+        limited = (case for case in cases if case.settings.expect)
         self._suites = {
-            suite: _SuiteLimits(list(group), problems)
+            suite: SuiteLimits(list(group), problems)
             for suite, group in groupby(limited, key=lambda case: (case.config, case.suite))
         }
         if problems:
@@ -83,13 +92,15 @@ class Expectations:
         suite = self._suites.get((result.config, result.suite))
         if suite is None or result.status != "passed":
             return result
-        breaches = [text for limit in suite.of(result.params) for text in _breaches(result, *limit)]
+        breaches = [
+            text for entry in suite.of(result.params) for text in _breaches(result, entry.metric, entry.limit)
+        ]
         if not breaches:
             return result
         return replace(result, status="failed", reason=first_few(breaches, separator="; "))
 
 
-def _breaches(result: Result, name: str, limit: Mapping[str, Any]) -> Iterator[str]:
+def _breaches(result: Result, name: str, limit: Limit) -> Iterator[str]:
     labels = limit.get("labels", {})
     named = [metric for metric in result.metrics if metric.name.lower() == name.lower()]
     metrics = [metric for metric in named if labels.items() <= metric.labels.items()]

@@ -1,13 +1,16 @@
 """What is to be run, and where."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-from runner.model.facts import Params
+from runner.fields import declarations
+from runner.model.facts import Params, extended
 from runner.model.results import Findings, Result
+from runner.model.settings import Settings, series_settings
 
-DEFAULT_TIMEOUT_SECONDS = 600.0
+P = TypeVar("P")
+S = TypeVar("S", bound=Settings)
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,16 +22,19 @@ class Case:
     suite: str
     workload: str
     params: Params
-    settings: Params = field(default_factory=dict)
+    settings: Settings = field(default_factory=Settings)  # of the class that the workload declares
     directory: Path = Path()  # relative paths in the config start here
 
-    def option(self, name: str, default: Any = None) -> Any:
-        """A value that the matrix or, failing that, the suite may give."""
-        return self.params.get(name, self.settings.get(name, default))
+    def params_as(self, kind: type[P]) -> P:
+        """Returns the typed parameters. One that is also a suite key has the suite's value by default."""
+        settings, declared = vars(self.settings), declarations(kind)
+        inherited = {name: settings[name] for name in declared if settings.get(name) is not None}
+        return kind(**{**inherited, **self.params})
 
-    @property
-    def timeout_seconds(self) -> float:
-        return float(self.settings.get("timeout", DEFAULT_TIMEOUT_SECONDS + self.settings.get("min_time", 0)))
+    def settings_as(self, kind: type[S]) -> S:
+        """Returns the settings, as the class that the case's workload declares or one of its bases."""
+        assert isinstance(self.settings, kind)
+        return self.settings
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,13 +58,25 @@ class Job:
     case: Case
     backend: str
     device: Device
+    skip: str | None = None  # why the case cannot run here
+    # For a case that needs the whole node: how many GPUs it has, and which if --device named them.
+    node_gpus: int = 1
+    node_devices: tuple[Device, ...] = ()
+
+    @property
+    def skip_reason(self) -> str | None:
+        return self.case.settings.skip or self.skip
 
     @property
     def key(self) -> tuple[str, str]:
         return self.case.id, self.device.id
 
     def result(self, findings: Findings, started: str, seconds: float) -> Result:
+        """Ties findings to this job. Their method gains the settings that set a series apart."""
         case = self.case
+        settings = series_settings(type(case.settings), vars(case.settings), case.params, findings.method)
+        if settings and findings.method:
+            findings = replace(findings, method=extended(findings.method, settings))
         return Result(
             **{name: getattr(findings, name) for name in Findings.__dataclass_fields__},
             id=case.id,

@@ -1,12 +1,13 @@
 """The types of the facts that runs and results record: environment, request, method and details.
 
 They are typed dictionaries, because users read them as the mappings of the JSON results. A workload
-adds keys of its own by subclassing `Method` or `Details`.
+adds keys of its own by subclassing `MethodFacts` or `DetailFacts`, or through `extended`.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar, cast
 
+R = TypeVar("R", bound=Mapping[str, object])
 Params = Mapping[str, Any]  # a case's parameters, by name
 
 
@@ -78,6 +79,7 @@ class RequestFacts(TypedDict, total=False):
     bin_dir: str | None
     timing: str | None
     env_files: Sequence[str]
+    variables: Mapping[str, str]  # a digest of each variable that those files set, but for secrets
     check: bool
     baseline: str | None
     upload: bool
@@ -86,7 +88,7 @@ class RequestFacts(TypedDict, total=False):
 
 
 class MethodFacts(TypedDict, total=False):
-    """How a case was measured. It also holds each setting that starts a new series (`spec.settings`)."""
+    """How a case was measured. It also holds each setting that starts a new series (`model.settings`)."""
 
     timing: str
     program: str
@@ -130,6 +132,7 @@ class DetailFacts(TypedDict, total=False):
     peak: Peak
     peak_gflops: float
     ranks: int
+    version: str  # as the program printed it
     repeats: Mapping[str, object]
 
 
@@ -142,3 +145,8 @@ if TYPE_CHECKING:
     Details = DetailFacts
 else:
     Environment = Request = Method = Details = dict[str, Any]
+
+
+def extended(record: R, more: Mapping[str, object]) -> R:
+    """Returns a method or details with further keys, which only the workload that adds them reads."""
+    return cast(R, {**record, **more})

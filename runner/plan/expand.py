@@ -13,6 +13,7 @@ from runner.errors import UsageError, suggest
 from runner.model import Case
 from runner.plan.conditions import Conditions
 from runner.plan.ids import IdMaker
+from runner.spec.registry import variables_of
 
 MAX_CASES = 1_000_000
 # One mistake in a matrix tends to spoil many cases alike.
@@ -21,9 +22,13 @@ _REPORTED_PER_SUITE = 5
 _REFUSED_PER_SUITE = 1000
 
 
+def size_of(suite: Suite) -> int:
+    return prod(axis.rows.count for axis in suite.axes.values())
+
+
 def expand(suites: Sequence[Suite]) -> list[Case]:
-    """The suites' cases. Problems are reported to the suites' places."""
-    sizes = [prod(axis.rows.count for axis in suite.axes.values()) for suite in suites]
+    """Returns the suites' cases. Problems are reported to the suites' places."""
+    sizes = list(map(size_of, suites))
     if sum(sizes) > MAX_CASES:
         largest = suites[sizes.index(max(sizes))]
         largest.place.report(f"the plan has {sum(sizes):,} cases, past the limit of {MAX_CASES:,}")
@@ -39,18 +44,19 @@ def _is_consistent(suite: Suite) -> bool:
             if (first := setters.setdefault(key, name)) != name:
                 axis.place.report(f"axis '{first}' already sets {key}; replace '{first}', or set it to null")
     known = {*suite.workload.defaults, *suite.workload.implied}.union(
-        *(axis.keys for axis in suite.axes.values()), *(changes for _, changes in suite.adjust)
+        *(axis.keys for axis in suite.axes.values()), *(entry.changes for entry in suite.adjust)
     )
     for condition, place in suite.exclude:
         for key in condition.keys() - known:
             place.at(key).report(f"the matrix does not set '{key}'; {suggest(key, sorted(known))}")
-    if suite.settings.get("min_time", 0) >= suite.settings.get("timeout", float("inf")):
+    if suite.settings.hold_seconds >= suite.settings.timeout_seconds:
         suite.place.report("min_time is not shorter than timeout, so every case would time out")
     return len(suite.place.problems) == problems
 
 
-def _combinations(suite: Suite) -> Iterator[dict[str, Any]]:
-    adjust = Conditions((condition for condition, _ in suite.adjust), suite.workload.implied)
+def combinations(suite: Suite, adjusted: set[int] | None = None) -> Iterator[dict[str, Any]]:
+    """Yields each case's parameters. `adjusted` gains the position of each `adjust` entry that matches."""
+    adjust = Conditions((entry.when for entry in suite.adjust), suite.workload.implied)
     exclude = Conditions((condition for condition, _ in suite.exclude), suite.workload.implied)
     for rows in product(*(axis.rows.values() for axis in suite.axes.values())):
         params: dict[str, Any] = {}
@@ -60,7 +66,9 @@ def _combinations(suite: Suite) -> Iterator[dict[str, Any]]:
             params.setdefault(key, value)
         start = 0
         while (met := adjust.first(params, start)) is not None:
-            params, start = {**params, **suite.adjust[met][1]}, met + 1
+            params, start = {**params, **suite.adjust[met].changes}, met + 1
+            if adjusted is not None:
+                adjusted.add(met)
         if exclude.first(params) is None:
             yield params
 
@@ -69,11 +77,12 @@ def _cases(suite: Suite) -> list[Case]:
     workload, make_id = suite.workload, IdMaker(suite.config, suite.name, suite.workload)
     cases: dict[str, Case] = {}  # a combination that is listed twice is one case
     refused = Counter[str]()
-    for params in _combinations(suite):
+    for params in combinations(suite):
         case_id = make_id(params)
         case = Case(case_id, suite.config, suite.name, workload.name, params, suite.settings, suite.directory)
         cases.setdefault(case_id, case)
         try:
+            variables_of(case)
             if workload.check:
                 workload.check(case)
         except ValueError as error:
@@ -88,14 +97,14 @@ def _cases(suite: Suite) -> list[Case]:
 
 
 def _names(case: Case) -> list[str]:
-    """What a filter may match: the id with or without its config, the suite, or one `key=value`."""
+    """Returns what a filter may match: the id with or without its config, the suite, or one `key=value`."""
     within = case.id[len(case.config) + 1 :]
     pairs = within[len(case.suite) + 1 :].split(",")
     return [case.id, within, case.suite, f"{case.config}/{case.suite}", *pairs]
 
 
 def select(cases: list[Case], filters: Sequence[str]) -> list[Case]:
-    """The cases that match any filter. Each filter must match some case."""
+    """Returns the cases that match any filter. Each filter must match some case."""
     if not cases:
         raise UsageError("no suite is enabled, so there is nothing to run")
     chosen: set[str] = set()

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from runner.model import Params
-from runner.spec.declare import Workload
+from runner.spec.workload import Workload
 
 _RESERVED = re.compile(r"[%,=+\x00-\x1f\x7f]")
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean, stdev
 from typing import Any
 
-from runner.model import Better, Findings, Metric
+from runner.model import Better, Details, Findings, Metric
+from runner.model.facts import extended
 from runner.programs.numbers import typical, value_of
 
 MAX_METRICS = 100_000
@@ -125,7 +126,7 @@ def findings_of(sections: Iterable[Section]) -> Findings:
         "failed" if total.problem else "passed",
         total.problem and total.problem[:_REASON_CHARACTERS],
         tuple(_told_apart(total.metrics)),
-        details=total.details,
+        details=extended(Details(), total.details),
         notes=tuple(dict.fromkeys([*total.notes, *skips])),
     )
 

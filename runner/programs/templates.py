@@ -33,7 +33,7 @@ def _is_template(text: str) -> bool:
 
 
 def render(text: str, params: Params) -> str:
-    """Raises ValueError, with a message for users."""
+    """Fills in one template. Raises ValueError, with a message for users."""
     if not _is_template(text):
         return text
     template = _template(text)
@@ -52,7 +52,7 @@ def render(text: str, params: Params) -> str:
 
 
 def render_words(words: Iterable[object], params: Params) -> list[str]:
-    """One argument for each word, whatever it holds. A condition that gives nothing gives no argument."""
+    """Returns one argument for each word, except for a condition that gives nothing."""
     texts = list(map(str, words))
     if sum(map(len, filter(_is_template, texts))) > MAX_CHARACTERS:
         raise ValueError(f"the templates are longer than the limit of {MAX_CHARACTERS:,} characters in all")
@@ -83,10 +83,10 @@ def _operate(operation: Callable[[Any, Any], Any], symbol: str) -> Callable[[Any
     def checked(left: Any, right: Any) -> Any:
         if symbol == "%":
             _check_widths(left)
+        elif not isinstance(left, int | float) or not isinstance(right, int | float):
+            raise ValueError(f"{symbol} takes numbers; for one typed as text, use the int filter")
         elif symbol == "**" and abs(right) > _MAX_BITS:
             raise ValueError(_TOO_LARGE)
-        elif isinstance(left, str | list | tuple) or isinstance(right, str | list | tuple):
-            raise ValueError(f"{symbol} takes numbers; for one typed as text, use the int filter")
         return _bounded(operation(left, right))
 
     return checked
@@ -110,18 +110,16 @@ def _filter(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 @cache
 def _environment() -> Any:
     from jinja2 import StrictUndefined
-    from jinja2.sandbox import ImmutableSandboxedEnvironment
+    from jinja2.sandbox import SandboxedEnvironment
 
-    environment = ImmutableSandboxedEnvironment(
+    environment = SandboxedEnvironment(
         undefined=StrictUndefined,
         keep_trailing_newline=True,
         optimized=False,
         comment_start_string="\0",  # a shell's ${#list} opens no comment
         finalize=lambda value: str(value).lower() if isinstance(value, bool) else value,
     )
-    environment.globals.clear()
     environment.filters = {name: _filter(name, environment.filters[name]) for name in _FILTERS.split()}
-    environment.tests = {name: environment.tests[name] for name in ("defined", "undefined", "in")}
     environment.intercepted_binops = frozenset(("*", "**", "%"))
     for symbol in environment.intercepted_binops:
         environment.binop_table[symbol] = _operate(environment.binop_table[symbol], symbol)
@@ -130,7 +128,7 @@ def _environment() -> Any:
 
 @cache
 def _template(text: str) -> _Template:
-    """A refusal is kept too, as every case of the suite will ask."""
+    """Compiles a template. A refusal is cached too, as every case of the suite will ask."""
     from jinja2 import nodes
 
     try:

@@ -2,13 +2,27 @@
 
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Annotated, ClassVar
 
 from runner.errors import CaseFailed
-from runner.model import Case, Params
+from runner.families import Chain
+from runner.fields import given, integer, text
+from runner.model import Case, Findings, Params
+from runner.model.settings import ProgramSettings, ToolSettings
 from runner.programs.log import MAX_RECORD_CHARACTERS, Log
-from runner.programs.section import TOO_MANY, Section, TooMany, check_count
+from runner.programs.patterns import pattern_of
+from runner.programs.section import TOO_MANY, Quantity, Section, TooMany, check_count
+from runner.programs.templates import render_words
+
+# Parameters that many programs have. The counts have no default, as a suite key may give them.
+Flags = Annotated[str | None, text("Further arguments, passed on as they are.")]
+DeviceNumber = Annotated[
+    int | None, integer("The program's own number for a device, in place of --device.", 0)
+]
+Iterations = Annotated[int | None, integer("Timed launches.", maximum=2**31 - 1)]
+ColdIterations = Annotated[int | None, integer("Warm-up launches.", 0, maximum=2**31 - 1)]
+_VERSION_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
@@ -20,15 +34,23 @@ class Command:
     stdin: str | None = None
 
 
+@dataclass(frozen=True)
+class Hardware:
+    """What a command will run on."""
+
+    vendor: str = "cpu"  # nvidia, amd, intel, or cpu where no GPU was detected
+    gpus: int = 1  # that the program will see
+
+
 class Tool:
-    """An adapter. Its cases carry every parameter that has a default.
+    """The adapter of a program: it makes a case's command, and reads the output. It starts no process."""
 
-    A `vendor` is the device's: nvidia, amd, intel, or cpu where no GPU was detected.
-    """
-
+    params_type: ClassVar[type]  # a dataclass, declared as `runner.fields` describes
     vendors: ClassVar[tuple[str, ...]] = ("nvidia", "amd", "intel")
     # A line that matches one of these fails the test that printed it, whatever the exit status.
     failures: ClassVar[tuple[str, ...]] = ()
+    # A regular expression with one group, around the version that the program prints.
+    version_pattern: ClassVar[str | None] = None
     # Files that the program reads from its working directory, which is looked for by them.
     inputs: ClassVar[tuple[str, ...]] = ()
     # Whether it must not start without them, and those of them that must not be empty.
@@ -36,23 +58,73 @@ class Tool:
     filled_inputs: ClassVar[tuple[str, ...]] = ()
     # A parameter that takes patterns such as host_*, which are matched with the program's `listing`.
     listed: ClassVar[str | None] = None
+    # Parameters by which the program picks a device itself. With one of them set, it must see every GPU.
+    device_params: ClassVar[tuple[str, ...]] = ("device",)
 
-    def command(self, case: Case, vendor: str) -> Command:
-        """Raises ValueError, with a message for users, for a case that the program would get wrong."""
+    def command(self, case: Case, hardware: Hardware) -> Command:
+        """Returns the case's command. Raises ValueError for a case that the program would get wrong."""
         raise NotImplementedError
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
-        """Gives each test as soon as it is whole. `cases` is empty for a log from elsewhere."""
+        """Yields each test as soon as it is whole. `cases` is empty for a log from elsewhere."""
         raise NotImplementedError
+
+    def values(self, case: Case) -> Params:
+        """Returns the case's parameters with their defaults, as a suite's templates see them."""
+        return given(case.params_as(self.params_type))
+
+    def check(self, case: Case) -> None:
+        """Raises ValueError for a case whose program could not be started, or would get it wrong."""
+        self.command(case, Hardware())
+        settings = case.settings_as(ProgramSettings)
+        program = settings.program if isinstance(settings, ToolSettings) else None
+        if words := list(filter(None, (*settings.launcher, settings.cwd, program))):
+            render_words(words, self.values(case))
+        for pattern in (*settings.fail_on, *settings.require):
+            if pattern_of(pattern).matches(""):
+                raise ValueError(f"pattern '{pattern:.60}' matches every line")
+        if settings.version_pattern and pattern_of(settings.version_pattern).groups != 1:
+            raise ValueError("version_pattern needs exactly one group, around the version")
 
     def runs_on(self, case: Case, vendor: str) -> bool:
         return vendor in self.vendors
+
+    def refusal(self, case: Case, families: Chain) -> str | None:
+        """Returns why the program cannot measure the case on such a device, if it cannot."""
+        return None
+
+    def chooses_device(self, case: Case) -> bool:
+        return any(name in case.params for name in self.device_params)
+
+    def is_from_rocm(self, case: Case) -> bool:
+        """Whether the program is part of a ROCm build, even if its name does not show it."""
+        return False
+
+    def for_saved_log(self, case: Case) -> list[Case]:
+        """Returns the `cases` with which to read a log from elsewhere. Raises ValueError if it cannot be."""
+        return []
+
+    def own_time(self, case: Case) -> Quantity | None:
+        """Returns the metric for the program's wall time, if that is the case's figure."""
+        return None
+
+    def pilot(self, case: Case) -> Case | None:
+        """Returns a short case to run first, for a program whose counts depend on how long a call takes."""
+        return None
+
+    def after_pilot(self, case: Case, found: Findings) -> Case:
+        """Returns the case with the counts that its pilot suggests."""
+        raise NotImplementedError
+
+    def described(self, case: Case, findings: Findings) -> Findings:
+        """Returns the findings with their method, and any details that follow from the case."""
+        return replace(findings, method={"program": case.workload})
 
     def batch_key(self, case: Case) -> object:
         """Cases with the same key can share one process. None runs the case alone."""
         return None
 
-    def batch(self, cases: Sequence[Case], vendor: str) -> Command:
+    def batch(self, cases: Sequence[Case], hardware: Hardware) -> Command:
         raise NotImplementedError
 
     def matcher(self, cases: Sequence[Case]) -> Callable[[Section], int | None]:
@@ -66,13 +138,15 @@ class Tool:
         raise NotImplementedError
 
     def sections(self, blocks: Iterable[str], cases: Sequence[Case] = ()) -> Iterator[Section]:
-        """`read`, with the program's and the suite's failure messages applied."""
-        settings = cases[0].settings if cases else {}
-        log = Log(blocks, [*self.failures, *settings.get("fail_on", ())], settings.get("require", ()))
+        """Reads a log, and applies the program's and the suite's failure messages to its sections."""
+        settings = cases[0].settings_as(ProgramSettings) if cases else ProgramSettings()
+        version = _VersionWatch(settings.version_pattern or self.version_pattern)
+        log = Log(version.watching(blocks), [*self.failures, *settings.fail_on], settings.require)
         rest, figures = Section(), 0
         try:
             for section in self.read(log, cases):
                 check_count(figures := figures + (len(section.metrics) or 1))
+                section.details = version.details() | section.details
                 yield _with_what_the_log_saw(section, log)
         except TooMany:
             yield Section(problem=TOO_MANY)
@@ -89,6 +163,23 @@ class Tool:
             yield rest
 
 
+class _VersionWatch:
+    """Looks for a program's version in the output that passes through."""
+
+    def __init__(self, pattern: str | None) -> None:
+        self._pattern = pattern
+        self._found: str | None = None
+
+    def watching(self, blocks: Iterable[str]) -> Iterator[str]:
+        for block in blocks:
+            if self._pattern and not self._found and (matches := pattern_of(self._pattern).matches(block)):
+                self._found = (matches[0][1] or "").strip()[:_VERSION_CHARACTERS]
+            yield block
+
+    def details(self) -> dict[str, str]:
+        return {"version": self._found} if self._found else {}
+
+
 def _with_what_the_log_saw(section: Section, log: Log) -> Section:
     section.quote(log.take_complaint())
     if log.lost_a_line:
@@ -98,17 +189,17 @@ def _with_what_the_log_saw(section: Section, log: Log) -> Section:
 
 
 def options(params: Params, flags: Mapping[str, str]) -> list[str]:
-    """`--flag value` for each parameter that is set; true gives the flag alone, and false nothing."""
+    """Returns `--flag value` for each parameter that is set; true gives the flag alone."""
     words = []
     for name, flag in flags.items():
-        value = params.get(name, False)
-        if value is not False:
+        value = params.get(name)
+        if value is not None and value is not False:
             words += [flag] if value is True else [flag, str(value)]
     return words
 
 
-def extra_flags(params: Params) -> list[str]:
+def extra_flags(flags: str | None) -> list[str]:
     try:
-        return shlex.split(params.get("flags", ""))
+        return shlex.split(flags or "")
     except ValueError as error:
         raise ValueError(f"flags: {str(error).lower()}") from error

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from runner.spec.declare import Schema, choice
+from runner.fields import Schema, choice
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,73 @@
-"""What a config can ask for. A module here adds to it by exporting `WORKLOADS` or `SETTINGS`.
+"""Finds the workloads: each folder in `runner/workloads` has a `spec.py` that exports `WORKLOADS`.
 
-These modules only declare, and import nothing heavy, so that `plan` and `validate` stay quick.
+A spec only declares, and imports nothing heavy, so that `plan` and `validate` stay quick.
 """
 
-from collections.abc import Mapping
+import pkgutil
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import import_module
-from typing import Any
 
-from runner.spec.declare import Schema, Workload
+from runner.fields import Schema
+from runner.model import Case
+from runner.model.settings import ProgramSettings, Scope
+from runner.programs.templates import render
+from runner.programs.tool import Tool
+from runner.spec.workload import Workload
 
 
-def _exports(name: str) -> list[Any]:
-    names = "spec.settings spec.judging spec.programs workloads.blas.spec workloads.health.spec workloads.memory.spec workloads.module_load.spec workloads.transfer.spec workloads.transfer.node_spec workloads.tools.spec"
-    modules = (import_module(f"runner.{name}") for name in names.split())
-    return [getattr(module, name) for module in modules if hasattr(module, name)]
+def scan(package: str, suffix: str = "") -> Iterator[Workload]:
+    """Yields the `WORKLOADS` of each module in a package, or with a suffix, of one module in each folder."""
+    for found in pkgutil.iter_modules(import_module(package).__path__):
+        if found.ispkg == bool(suffix) and found.name != "spec":
+            yield from getattr(import_module(f"{package}.{found.name}{suffix}"), "WORKLOADS", ())
+
+
+def _all() -> Iterator[Workload]:
+    return scan("runner.workloads", ".spec")
 
 
 @cache
 def workloads() -> Mapping[str, Workload]:
-    return {workload.name: workload for group in _exports("WORKLOADS") for workload in group}
+    return {workload.name: workload for workload in _all()}
+
+
+@cache
+def find(name: str) -> Workload | None:
+    """Returns the workload of this name, in any letter case. It imports no more specs than it must."""
+    return next((workload for workload in _all() if workload.name.lower() == name.lower()), None)
+
+
+def workload_of(case: Case) -> Workload:
+    workload = find(case.workload)
+    assert workload
+    return workload
+
+
+def tool_of(case: Case) -> Tool:
+    """Returns the adapter of a case that the native back end can run."""
+    tool = workload_of(case).tool
+    assert tool
+    return tool
+
+
+def scope_of(case: Case) -> Scope:
+    workload = workload_of(case)
+    if isinstance(case.settings, ProgramSettings) and case.settings.scope:
+        return case.settings.scope
+    return "node" if workload.tool and workload.tool.chooses_device(case) else workload.scope
 
 
 @cache
 def settings() -> Mapping[str, Schema]:
-    """The suite keys that hold one value for all of a suite's cases."""
-    return {key: schema for group in _exports("SETTINGS") for key, schema in group.items()}
+    """Returns the suite keys of all workloads."""
+    return {key: schema for workload in workloads().values() for key, schema in workload.settings.items()}
+
+
+def variables_of(case: Case) -> dict[str, str]:
+    """Returns the case's `env`, with its templates filled in. Raises ValueError for a bad template."""
+    if not case.settings.env:
+        return {}
+    workload = workload_of(case)
+    values = {**workload.implied, **case.params, **(workload.tool.values(case) if workload.tool else {})}
+    return {name: render(value, values) for name, value in case.settings.env.items() if value is not None}

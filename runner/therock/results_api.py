@@ -8,9 +8,8 @@ from runner.model import Metric, Params, Result, Run
 from runner.plan.ids import format_value
 from runner.spec import registry
 from runner.therock.variables import DEPLOYMENT
-from runner.workloads.blas.calls import Shape
+from runner.workloads.blas.calls import FUNCTIONS, Shape, build_call
 from runner.workloads.blas.hipblaslt_bench import compute_type, layout
-from runner.workloads.blas.spec import FUNCTIONS, build_call
 from runner.workloads.tools.rocfft import TRANSFORM_NUMBERS
 
 PATH = "/api/v1/rock-ci-results"

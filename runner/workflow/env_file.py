@@ -16,7 +16,7 @@ _MAX_BYTES = 2**20
 
 
 def read(path: Path) -> dict[str, str]:
-    """No message quotes the file."""
+    """Returns a file's variables. Its errors never quote it, as it may hold secrets."""
     variables = {}
     for key, value, (source, line), broken in parse_stream(io.StringIO(read_text(path, _MAX_BYTES))):
         if broken or (key and (value is None or not key.isidentifier() or "\0" in value)):
@@ -35,7 +35,7 @@ def load(files: Iterable[str]) -> list[str]:
 
 
 def write(path: Path, variables: Mapping[str, str]) -> None:
-    """Only its owner can read it, at any moment."""
+    """Writes variables to a file that only its owner can ever read."""
     for name, value in variables.items():
         if re.search("[\ud800-\udfff]", value):
             raise UsageError(f"{name}: holds bytes that are not UTF-8 text, and cannot be saved")

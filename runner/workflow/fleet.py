@@ -16,6 +16,7 @@ import msgspec
 
 from runner import families
 from runner.errors import UsageError
+from runner.execute.environment import redactor_for
 from runner.exports.hostlist import fold, unfold
 from runner.exports.text import counted
 from runner.fleet import slurm
@@ -23,6 +24,7 @@ from runner.fleet.folder import Fleet, create_fleet
 from runner.fleet.slurm_options import SlurmOptions
 from runner.fleet.watch import Watcher
 from runner.model import timestamp
+from runner.model.settings import resume_settings
 from runner.store.folders import run_folders
 from runner.store.journal import read_run
 from runner.workflow.run import Observer, RunOptions, run
@@ -30,7 +32,6 @@ from runner.workflow.selection import Planner, Selection, validate
 
 Say = Callable[[str], None]
 
-_NO_BEARING_ON_FIGURES = ("timeout", "description", "expect", "tolerance_percent")
 _LOCK_POLL_SECONDS = 0.25
 
 
@@ -62,11 +63,12 @@ def _fingerprint(selection: Selection) -> str:
         except UsageError as error:  # a filter may match under some families only
             refusals.append(error)
             continue
+        redact = redactor_for(cases)
         facts = [
             (
                 case.id,
                 case.params,
-                {k: v for k, v in case.settings.items() if k not in _NO_BEARING_ON_FIGURES},
+                redact(resume_settings(type(case.settings), vars(case.settings))),
             )
             for case in cases
         ]

@@ -11,6 +11,7 @@ from runner.devices.sysfs import cpu_devices
 from runner.errors import UsageError
 from runner.execute.supervisor import Worker, WorkerLost
 from runner.model import Device
+from runner.spec import registry
 
 
 def _list_nvidia() -> list[Device]:
@@ -23,7 +24,7 @@ def _list_nvidia() -> list[Device]:
 
 
 def _names(device: Device) -> list[str]:
-    """With its bus id also as nvidia-smi and lspci print it."""
+    """Returns what `--device` may call it, with its bus id also as nvidia-smi and lspci print it."""
     bus = device.bus_id
     return [
         str(device.index),
@@ -41,7 +42,7 @@ class Machine:
         return cpu_devices()
 
     def choose(self, wanted: str | None, on_cpu: bool) -> list[Device]:
-        """The devices that `--device` names: by default the first."""
+        """Returns the devices that `--device` names: by default the first."""
         present = self.cpus() if on_cpu or not self.survey.gpus else list(self.survey.gpus)
         if wanted is None:
             return present[:1]
@@ -58,14 +59,18 @@ class Machine:
 
 
 def inventory(machine: Machine) -> list[dict[str, Any]]:
-    """Every device, with the back ends that open on it and why the others do not."""
+    """Lists every device, with the back ends that open on it and why the others do not."""
     entries = []
     for device in (*machine.survey.gpus, *machine.cpus()):
         working, unavailable = {}, {}
         with Worker() as worker:
             for name in (name for name, vendors in backends.VENDORS.items() if device.vendor in vendors):
                 try:
-                    working[name] = worker.open(name, device)
+                    versions = worker.open(name, device)
+                    able = (each for each in registry.workloads().values() if name in each.backends)
+                    for library in filter(None, (worker.library(each, name, device) for each in able)):
+                        versions |= library.versions
+                    working[name] = versions
                 except (UsageError, WorkerLost) as error:
                     unavailable[name] = str(error)
         entries.append(asdict(device) | {"backends": working, "unavailable": unavailable})

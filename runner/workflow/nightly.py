@@ -16,7 +16,7 @@ from runner.store.folders import new_run_id
 from runner.store.outbox import Outbox
 from runner.upload import messages
 from runner.workflow.deadline import DeadlineReached, Terminated, until
-from runner.workflow.run import Observer, RunOptions, run
+from runner.workflow.run import Observer, RunOptions, running
 from runner.workflow.selection import Selection
 from runner.workflow.uploads import Uploads
 
@@ -58,15 +58,21 @@ class Night:
         run_options = replace(
             run_options,
             check=True,
-            post=self._post,
-            wishes={**run_options.wishes, "upload": self._uploading and self._uploads.takes_runs},
+            request={
+                **run_options.request,
+                "nightly": True,
+                "upload": self._uploading and self._uploads.takes_runs,
+            },
             measure_until=self._measure_until,
             check_until=self._check_until,
         )
         machine = run_options.machine or socket.gethostname()
         try:
-            with _alone(self._results, selection, machine):
-                finished = run(selection, self._results, self._observer, run_options=run_options)
+            with (
+                _alone(self._results, selection, machine),
+                running(selection, self._results, self._observer, options=run_options) as finished,
+            ):
+                self._post(finished)
             publish(finished)
         except Terminated:
             self._break_down(machine, ["it was told to stop before it had finished"])

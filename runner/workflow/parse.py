@@ -11,32 +11,26 @@ from runner import __version__
 from runner.config.source import read_definition
 from runner.errors import UsageError, suggest
 from runner.model import Case, Device, Job, Run, timestamp
+from runner.model.facts import EnvironmentFacts
 from runner.plan.ids import format_value
 from runner.programs.log import MAX_LOG_BYTES, saved_blocks
 from runner.programs.section import TOO_MANY, Section, findings_of
 from runner.spec import registry
-from runner.spec.programs import NATIVE, tool_named
+from runner.spec.registry import tool_of
+from runner.spec.workload import NATIVE
 from runner.store.folders import new_run_id
-from runner.workloads.command.spec import check_reading
 
 _UNKNOWN = Device("unknown", 0, "unknown", "an unknown device", ())
 
 
 def _template(name: str) -> Case:
-    """A case that stands for the tool: a known one, or a user's definition."""
-    known = {key.lower(): key for key, workload in registry.workloads().items() if workload.kind == "tool"}
-    if name.lower() in known:
-        return Case("", "parse", known[name.lower()], known[name.lower()], {})
+    """Returns a case that stands for the tool: a known one, or a user's definition."""
+    if (known := registry.find(name)) and known.kind == "tool":
+        return Case("", "parse", known.name, known.name, {})
     if not Path(name).is_file():
-        raise UsageError(f"{name}: no such tool, or file that defines one; {suggest(name, known.values())}")
-    settings = read_definition(Path(name))
-    try:
-        if not settings.get("metrics"):
-            raise ValueError("it has no metrics to read")
-        check_reading(settings)
-    except ValueError as error:
-        raise UsageError(f"{name}: {error}") from error
-    return Case("", "parse", Path(name).stem, "command", {}, settings)
+        names = (workload.name for workload in registry.workloads().values() if workload.kind == "tool")
+        raise UsageError(f"{name}: no such tool, or file that defines one; {suggest(name, names)}")
+    return Case("", "parse", Path(name).stem, "command", {}, read_definition(Path(name)))
 
 
 def parse_log(tool: str, path: Path) -> Run:
@@ -44,8 +38,11 @@ def parse_log(tool: str, path: Path) -> Run:
     template, now = _template(tool), timestamp()
     if os.path.isfile(path) and path.stat().st_size > MAX_LOG_BYTES:  # noqa: PTH113
         raise UsageError(f"{path}: larger than the limit of {MAX_LOG_BYTES >> 30} GiB")
-    cases = [template] if template.workload == "command" else []
-    sections = list(tool_named(template.workload).sections(saved_blocks(path), cases))
+    try:
+        cases = tool_of(template).for_saved_log(template)
+    except ValueError as error:
+        raise UsageError(f"{tool}: {error}") from error
+    sections = list(tool_of(template).sections(saved_blocks(path), cases))
     if sections and sections[-1].problem == TOO_MANY:
         raise UsageError(f"{path}: {TOO_MANY}")
     groups: Iterable[list[Section]] = ([section] for section in sections)
@@ -59,5 +56,10 @@ def parse_log(tool: str, path: Path) -> Run:
         seen[name] += 1
         case = replace(template, id=name + (f"#{seen[name]}" if seen[name] > 1 else ""), params=params)
         results.append(Job(case, NATIVE, _UNKNOWN).result(findings_of(group), now, 0))
-    environment = {"runner": __version__, "log": str(path), "devices": {_UNKNOWN.id: {"name": _UNKNOWN.name}}}
+    environment: EnvironmentFacts = {
+        "runner": __version__,
+        "configs": [template.config],
+        "log": str(path),
+        "devices": {_UNKNOWN.id: {"name": _UNKNOWN.name}},
+    }
     return Run(new_run_id(), now, socket.gethostname(), environment, tuple(results), len(results), now)

@@ -1,52 +1,40 @@
 """Decides on which device, and through which back end, each case runs."""
 
 import os
-from dataclasses import replace
-from functools import cache, cached_property
+from dataclasses import dataclass, replace
+from functools import cache
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
 
 from runner.devices import backends
-from runner.errors import CaseSkipped, UsageError
+from runner.errors import UsageError
+from runner.execute.launch import Finder, command_line, showing_only
 from runner.families import Chain
 from runner.model import Case, Device, Job
 from runner.plan.expand import select
+from runner.programs.tool import Hardware
 from runner.spec import registry
-from runner.spec.programs import NATIVE, adapt, scope_of
+from runner.spec.registry import scope_of, tool_of, workload_of
+from runner.spec.workload import NATIVE
 from runner.workflow.machine import Machine
+from runner.workflow.programs import discover, require_programs
 from runner.workflow.selection import Planner, Selection
-
-if TYPE_CHECKING:
-    from runner.execute.launch import Finder
-
-# Elsewhere rocBLAS takes a request for tf32, and runs f32.
-_TF32_FAMILIES = ("gfx94x", "gfx95x")
-
-
-def _is_benchmark(case: Case) -> bool:
-    return registry.workloads()[case.workload].kind == "benchmark"
 
 
 class _Placer:
-    """Unless `strict`, it only plans, and does without whatever is not here."""
+    """Makes jobs of a selection's cases. Unless `strict`, it only plans, and needs no device or program."""
 
     def __init__(self, selection: Selection, machine: Machine, strict: bool) -> None:
         self.selection, self.machine, self._strict = selection, machine, strict
         self.planner = Planner(replace(selection, filters=()))  # a filter may name a test yet to be listed
         self.asked = selection.asked_family()
         self.on_cpu = selection.backend == "cpu" or self.asked == ("cpu",)
-
-    @cached_property
-    def finder(self) -> "Finder":
-        from runner.execute.launch import Finder
-
-        return Finder(self.selection.bin_dir, self._strict)
+        self.finder = Finder(selection.bin_dir, strict)
 
     def devices(self) -> list[Device]:
         return self.machine.choose(self.selection.device, self.on_cpu)
 
     def chain(self, needed: bool) -> Chain:
-        """The families that a plan is for. Finding them out takes a process, so only if `needed`."""
+        """Returns the families that a plan is for. Detecting them takes a process, so only if `needed`."""
         if self.asked or self.selection.backend == NATIVE or not needed:
             return self.asked or ()
         return self.devices()[0].families if self.on_cpu or not self.machine.survey.trouble else ()
@@ -55,90 +43,85 @@ class _Placer:
         cases = self.planner.cases(chain)
         suites = [suite for config in self.planner.configs for suite in config.resolve(chain)]
         if any(suite.workload.kind == "tool" for suite in suites):
-            from runner.workflow.programs import discover
-
             cases = discover(cases, suites, self.finder, self._strict)
         return select(cases, self.selection.filters)
 
-    def natively(self, case: Case, chain: Chain) -> Case | None:
-        """The case as the native back end takes it, which may be to skip it. None leaves it to another."""
-        if not _is_benchmark(case):
-            return self._over_the_node(case) if scope_of(case) == "node" else case
-        backend = self.selection.backend
-        if backend not in ("auto", NATIVE) or NATIVE not in registry.workloads()[case.workload].backends:
-            return None
-        programs = [case.settings.get("program", "rocblas-bench")]
-        if backend == "auto" and not ("amd" in chain and self.finder.find(programs, case.directory)):
-            return None
-        try:
-            adapt(case)
-            if (
-                case.params["precision"] == "tf32"
-                and chain[:1] == ("amd",)
-                and set(chain).isdisjoint(_TF32_FAMILIES)
-            ):
-                raise CaseSkipped("rocBLAS has tf32 only on gfx942 and gfx950")
-        except CaseSkipped as reason:
-            if backend == "auto" and _is_installed("cupy"):
-                return None
-            return replace(case, settings={"skip": str(reason), **case.settings})
-        return case
+    def is_native(self, case: Case, chain: Chain) -> bool:
+        """Whether the native back end takes a case, which may be to skip it."""
+        workload, backend = workload_of(case), self.selection.backend
+        if not workload.tool or not workload.implementation:
+            return bool(workload.tool)
+        if backend != "auto":
+            return backend == NATIVE
+        # A vendor's own program is preferred on that vendor's GPUs, where it is there or was asked for.
+        tool = workload.tool
+        if not chain or chain[0] not in tool.vendors or (tool.refusal(case, chain) and _is_installed("cupy")):
+            return False
+        names = self.finder.names(tool.command(case, Hardware(chain[0])), case)
+        return bool(self.finder.binding(names, case) or self.finder.find(names, case.directory))
 
-    def _over_the_node(self, case: Case) -> Case:
-        """A whole-node case has every GPU, unless --device names some."""
-        from runner.execute.launch import showing_only
-
-        if not self.selection.device or not (self._strict or self.machine.survey.gpus):
-            added: dict[str, Any] = {"node_gpus": len(self.machine.survey.gpus) or 1}
-        else:
-            devices = self.devices()
-            env = showing_only(devices, os.environ) | case.settings.get("env", {})
-            added = {"node_gpus": len(devices), "devices": [device.id for device in devices], "env": env}
-        return replace(case, settings={**case.settings, **added})
+    def node_devices(self) -> tuple[int, tuple[Device, ...]]:
+        """Returns how many GPUs a case of the whole node has, and which they are if --device names them."""
+        if self.selection.device and (self._strict or self.machine.survey.gpus):
+            return len(devices := self.devices()), tuple(devices)
+        return len(self.machine.survey.gpus) or 1, ()
 
     def job(self, case: Case, device: Device) -> Job:
         # Without a GPU, only a program that was asked for by name can tell whether there is one after all.
         stands_in = device.vendor != "amd" and self.selection.backend == NATIVE
-        native = self.natively(case, (self.asked or ()) if stands_in else device.families)
-        if not native:
+        chain = (self.asked or ()) if stands_in else device.families
+        node = self.node_devices() if scope_of(case) == "node" else (1, ())
+        if not self.is_native(case, chain):
             _check_family(self.asked, device)
-            case = self._over_the_node(case) if scope_of(case) == "node" and self.selection.device else case
-            return Job(case, _backend(case.workload, self.selection.backend, device), device)
-        if "skip" not in native.settings and device.vendor != "cpu":
-            tool, adapted = adapt(native)
-            if not tool.runs_on(adapted, device.vendor):  # its figures are not this GPU's
-                device = self.machine.cpus()[0]
-        return Job(native, NATIVE, device)
+            return Job(case, _backend(case.workload, self.selection.backend, device), device, None, *node)
+        refusal = tool_of(case).refusal(case, chain)
+        if not (
+            refusal
+            or case.settings.skip
+            or device.vendor == "cpu"
+            or tool_of(case).runs_on(case, device.vendor)
+        ):
+            device = self.machine.cpus()[0]  # its figures are not this GPU's
+        return Job(case, NATIVE, device, refusal, *node)
+
+
+@dataclass(frozen=True)
+class PlannedCommand:
+    case: Case
+    skip: str | None = None  # why the case would be skipped
+    line: str | None = None  # for a shell, if a program would run the case
 
 
 def plan(selection: Selection, machine: Machine | None = None) -> list[Case]:
-    """What `run` would do on the first chosen device. It needs no device or program."""
+    """Returns the cases that `run` would measure on the first device. It needs no device or program."""
     placer = _Placer(selection, machine or Machine(), strict=False)
     return placer.cases(placer.chain(needed=bool(placer.planner.families())))
 
 
-def plan_commands(selection: Selection) -> list[tuple[Case, str | None]]:
-    """The planned cases, each with its program's command line if one would run it."""
-    from runner.execute.launch import command_line
-
+def plan_commands(selection: Selection) -> list[PlannedCommand]:
+    """Returns the planned cases, each with its program's command line if one would run it."""
     placer = _Placer(selection, Machine(), strict=False)
     chain = placer.chain(needed=True)
-    planned: list[tuple[Case, str | None]] = []
+    planned = []
     for case in placer.cases(chain):
-        native = placer.natively(case, chain)
-        if not native and selection.backend == NATIVE:
-            raise _cannot_run(NATIVE, case.workload)
-        if native and "skip" not in native.settings:
-            tool, adapted = adapt(native)
-            launch = placer.finder.launch(tool, tool.command(adapted, (*chain, "cpu")[0]), adapted)
-            planned.append((native, command_line(launch, adapted)))
+        if not placer.is_native(case, chain):
+            if selection.backend == NATIVE:
+                raise _cannot_run(NATIVE, case.workload)
+            planned.append(PlannedCommand(case, case.settings.skip))
+        elif skip := case.settings.skip or tool_of(case).refusal(case, chain):
+            planned.append(PlannedCommand(case, skip))
         else:
-            planned.append((native or case, None))
+            gpus, named = placer.node_devices() if scope_of(case) == "node" else (1, ())
+            command = tool_of(case).command(case, Hardware((*chain, "cpu")[0], gpus))
+            invocation = placer.finder.invocation(
+                command, case, showing_only(named, os.environ) if named else {}
+            )
+            planned.append(PlannedCommand(case, line=command_line(invocation, case)))
     return planned
 
 
 def place(selection: Selection, machine: Machine) -> list[Job]:
-    """Raises UsageError rather than let one kind of device stand in for another."""
+    """Returns a run's jobs. Raises UsageError rather than let one kind of device stand in for another."""
     placer = _Placer(selection, machine, strict=True)
     if not placer.on_cpu and selection.backend != NATIVE and machine.survey.trouble:
         raise UsageError(f"{machine.survey.trouble}. To measure the CPU instead, pass --family cpu")
@@ -153,10 +136,7 @@ def place(selection: Selection, machine: Machine) -> list[Job]:
             if device == devices[0] or scope_of(case) != "node":  # a case that needs the whole node runs once
                 job = placer.job(case, device)
                 jobs.setdefault(job.key, job)
-    if native := [job for job in jobs.values() if job.backend == NATIVE and "skip" not in job.case.settings]:
-        from runner.workflow.programs import require_programs
-
-        require_programs(native, placer.finder, selection.bin_dir)
+    require_programs([job for job in jobs.values() if not job.skip_reason], placer.finder)
     return list(jobs.values())
 
 
@@ -181,7 +161,7 @@ def _cannot_run(backend: str, workload: str) -> UsageError:
 
 @cache
 def _backend(workload: str, asked: str, device: Device) -> str:
-    """The back end, of those that run in a worker, for a built-in benchmark."""
+    """Chooses the back end, of those that run in a worker, for a built-in benchmark."""
     able = [name for name in registry.workloads()[workload].backends if name in backends.VENDORS]
     if asked != "auto" and asked not in able:
         raise _cannot_run(asked, workload)

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import filter as matching
 from itertools import groupby
-from pathlib import Path
 
 from runner.config.axes import Axis, AxisValues
 from runner.config.suites import Suite
 from runner.errors import UsageError
+from runner.execute.environment import suite_variables
 from runner.execute.launch import Finder
-from runner.execute.native import listing
+from runner.execute.native import hardware_of, listing
 from runner.model import Case, Job, Params
 from runner.plan.expand import expand
-from runner.spec.programs import adapt
+from runner.spec.registry import tool_of
+from runner.spec.workload import NATIVE
 
 
 def discover(cases: list[Case], suites: Sequence[Suite], finder: Finder, strict: bool) -> list[Case]:
@@ -32,11 +33,12 @@ def discover(cases: list[Case], suites: Sequence[Suite], finder: Finder, strict:
 
 
 def _listed_rows(cases: list[Case], finder: Finder) -> list[Params] | None:
-    tool, first = adapt(cases[0])
+    tool, first = tool_of(cases[0]), cases[0]
     key = tool.listed
-    if not key or "skip" in first.settings or all(case.params[key].isidentifier() for case in cases):
+    if not key or first.settings.skip or all(case.params[key].isidentifier() for case in cases):
         return None
-    if not finder.find(finder.names(tool.listing(), first), first.directory):
+    programs = finder.names(tool.listing(), first)
+    if not finder.find(programs, first.directory, finder.binding(programs, first)):
         return None
     names, rows = listing(tool, first, finder), list[Params]()
     for case in cases:
@@ -49,27 +51,23 @@ def _listed_rows(cases: list[Case], finder: Finder) -> list[Params] | None:
 
 
 def _expand_rows(suite: Suite, rows: list[Params]) -> list[Case]:
-    """Through `expand` again, so that `exclude` and `adjust` see the tests' names."""
+    """Expands the suite again, so that `exclude`, `adjust` and `expect` see the tests' names."""
     keys = frozenset(key for row in rows for key in row).union(*(axis.keys for axis in suite.axes.values()))
-    cases = expand(
-        [replace(suite, axes={"listed": Axis(keys, AxisValues(len(rows), lambda: rows), suite.place)})]
-    )
+    listed = replace(suite, axes={"listed": Axis(keys, AxisValues(len(rows), lambda: rows), suite.place)})
+    cases = expand([listed])
     if suite.place.problems:
         raise UsageError(*suite.place.problems)
     return cases
 
 
-def require_programs(jobs: Sequence[Job], finder: Finder, bin_dir: str | None) -> None:
-    """Raises UsageError with everything that these native jobs would not find."""
-    problems = (
-        [f"--bin-dir {bin_dir}: no such folder"]
-        if bin_dir and not Path(bin_dir).expanduser().is_dir()
-        else []
-    )
+def require_programs(jobs: Sequence[Job], finder: Finder) -> None:
+    """Raises UsageError with every program, input and secret that these jobs would not find."""
+    problems: list[str] = []
     for job in jobs:
-        tool, case = adapt(job.case)
         try:
-            finder.launch(tool, tool.command(case, job.device.vendor), case)
+            suite_variables(job.case)
+            if job.backend == NATIVE:
+                finder.invocation(tool_of(job.case).command(job.case, hardware_of(job)), job.case)
         except UsageError as error:
             problems += error.problems
     if problems:

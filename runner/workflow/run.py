@@ -2,44 +2,40 @@
 
 import os
 import socket
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from runner import __version__
-from runner.devices.sysfs import host_facts, read_line
+from runner.devices import rocm
+from runner.devices.sysfs import host_facts
 from runner.errors import UsageError
+from runner.execute.environment import redactor_for
 from runner.execute.locks import holding
-from runner.execute.schedule import Scheduler, scope_of
+from runner.execute.schedule import Scheduler
 from runner.judge.limits import Expectations
-from runner.model import Device, Job, Params, Result, Run, timestamp
+from runner.model import Device, Job, Result, Run, timestamp
+from runner.model.facts import DeviceFacts, DeviceState, EnvironmentFacts, RequestFacts, extended
+from runner.spec.registry import scope_of
 from runner.store.folders import create_run, new_run_id, results_of
 from runner.store.journal import Journal, read_header, read_run
-from runner.workflow import resuming
+from runner.workflow import ci, resuming
 from runner.workflow.deadline import DeadlineReached, until
 from runner.workflow.machine import Machine
 from runner.workflow.placement import place
 from runner.workflow.selection import Selection
 
-# The labels that CI systems offer, by the variables that hold them.
-_CI_LABELS = {
-    "commit": ("GITHUB_SHA", "CI_COMMIT_SHA"),
-    "build": ("ARTIFACT_RUN_ID",),
-    "ci_run": ("GITHUB_RUN_ID", "CI_PIPELINE_ID"),
-}
-
 
 class Observer:
-    """Hears how a run is going. This one keeps quiet."""
+    """Is told how a run is going. This base class does nothing with it."""
 
     def say(self, message: str) -> None: ...
 
     def begin(self, run: Run, jobs: Sequence[Job]) -> None:
-        """`run` holds the results so far, and `jobs` are those still to do."""
+        """Is called before measuring. `run` holds the results so far, and `jobs` are those still to do."""
 
     def finished(self, result: Result) -> None: ...
 
@@ -49,7 +45,7 @@ def machine_label(given: str | None) -> str | None:
 
 
 def selection_of(folder: Path) -> Selection:
-    """What a stored run was asked to do."""
+    """Returns what a stored run was asked to do."""
     try:
         return msgspec.convert(read_header(folder).request, Selection)
     except ValueError as error:
@@ -65,9 +61,10 @@ class RunOptions:
     check: bool = False
     # Gives baselines for a check from outside the history, by case id, with notes on them.
     scores: Callable[[Run], tuple[Mapping[str, float], Sequence[str]]] | None = None
-    # Gets the run before its journal says that it is over, so that no kill can fall between the two.
-    post: Callable[[Run], None] | None = None
-    wishes: Params = field(default_factory=dict)  # stored with the request, for a resume to honour
+    trial: bool | None = None  # None makes it one in a pull request
+    request: RequestFacts = field(
+        default_factory=lambda: RequestFacts()
+    )  # the caller's flags, kept for a resume
     backends: Collection[str] = ()  # if given, the only ones that may be used
     # On the monotonic clock: when first measurements stop, and when those of suspects do.
     measure_until: float | None = None
@@ -79,32 +76,57 @@ def run(
     results: Path,
     observer: Observer,
     resume: Path | None = None,
-    run_options: RunOptions | None = None,
+    options: RunOptions | None = None,
 ) -> Run:
-    run_options = run_options or RunOptions()
-    stored = None
+    """Measures, stores and, if asked, judges a run."""
+    with running(selection, results, observer, resume, options) as finished:
+        return finished
+
+
+@contextmanager
+def running(
+    selection: Selection,
+    results: Path,
+    observer: Observer,
+    resume: Path | None = None,
+    options: RunOptions | None = None,
+) -> Iterator[Run]:
+    """Does what `run` does, and yields the run before its journal records the end.
+
+    A run that is killed inside the block can be resumed, so work that must follow every run belongs there.
+    """
+    options, stored = options or RunOptions(), None
     if resume:
-        stored = read_header(resume)
-        results = results_of(resume, results)
-        resuming.check_same_filing(stored, run_options.machine, run_options.labels)
-        run_options = replace(run_options, check=run_options.check or bool(stored.request.get("check")))
+        stored, results = read_run(resume), results_of(resume, results)
+        resuming.check_same_request(stored, options.machine, options.labels)
+        if options.trial not in (None, stored.is_trial):
+            raise UsageError(f"{resume}: a resume cannot change whether the run is a trial")
+        options = replace(options, check=options.check or stored.request.get("check", False))
     with ExitStack() as stack:
         try:
-            with until(run_options.measure_until):
-                jobs = _take_devices(selection, run_options, observer, resume, stack)
+            with until(options.measure_until):
+                jobs = _take_devices(selection, options, observer, resume, stack)
                 workers = stack.enter_context(ExitStack())
-                scheduler = workers.enter_context(Scheduler(_devices(jobs), selection.bin_dir))
+                scheduler = workers.enter_context(Scheduler(jobs, selection.bin_dir, options.check))
                 environment = _environment(jobs, scheduler.describe(jobs), selection.bin_dir)
+                if stored:
+                    resuming.check_same_environment(stored, environment)
+                    _check_software(stored, jobs, scheduler)
         except DeadlineReached:
             raise UsageError("the deadline came before the device was free and ready") from None
-        if stored:
-            resuming.check_same_environment(stored, environment)
-        folder = resume or create_run(results, _new_run(selection, run_options, environment, len(jobs)), jobs)
+        folder = resume or create_run(results, _new_run(selection, options, environment, jobs), jobs)
         journal = stack.enter_context(Journal(folder))
-        _Session(jobs, selection, run_options, observer, folder, journal).complete(
+        end = _Session(jobs, selection, options, observer, folder, journal).complete(
             scheduler, workers, results
         )
-    return read_run(folder)
+        run = read_run(folder)
+        if end is None:
+            yield run
+        else:
+            yield (
+                run := replace(run, finished=timestamp(), environment={**run.environment, "final_state": end})
+            )
+            journal.append("end", time=run.finished, state=end)
 
 
 def _devices(jobs: Sequence[Job]) -> list[Device]:
@@ -112,18 +134,27 @@ def _devices(jobs: Sequence[Job]) -> list[Device]:
 
 
 def _take_devices(
-    selection: Selection, run_options: RunOptions, observer: Observer, resume: Path | None, stack: ExitStack
+    selection: Selection, options: RunOptions, observer: Observer, resume: Path | None, stack: ExitStack
 ) -> list[Job]:
+    """Plans the run, waits for its devices' locks, and returns its jobs."""
     machine = Machine()
     jobs = place(selection, machine)
-    if run_options.backends and (used := {job.backend for job in jobs}) != set(run_options.backends):
-        wanted, found = (", ".join(sorted(names)) for names in (run_options.backends, used))
+    if options.backends and (used := {job.backend for job in jobs}) != set(options.backends):
+        wanted, found = (", ".join(sorted(names)) for names in (options.backends, used))
         raise UsageError(f"the back ends were pinned to {wanted}, but this run would use {found}")
     if resume:
-        resuming.check_same_jobs(resume, jobs)
-    others = machine.survey.gpus if any(scope_of(job) == "node" for job in jobs) else ()
+        resuming.check_same_jobs(resume, jobs, redactor_for(job.case for job in jobs))
+    others = machine.survey.gpus if any(scope_of(job.case) == "node" for job in jobs) else ()
     stack.enter_context(holding([*_devices(jobs), *others], observer.say))
     return jobs
+
+
+def _check_software(stored: Run, jobs: Sequence[Job], scheduler: Scheduler) -> None:
+    """Refuses to resume with another program or library than the run's earlier cases had."""
+    earlier = {(result.id, result.device): result for result in stored.results if result.software}
+    for device, found in scheduler.software([job for job in jobs if job.key in earlier]).items():
+        for case, software in found.items():
+            resuming.check_same_software(stored.folder, earlier[case, device], software)
 
 
 @dataclass
@@ -132,7 +163,7 @@ class _Session:
 
     jobs: Sequence[Job]
     selection: Selection
-    run_options: RunOptions
+    options: RunOptions
     observer: Observer
     folder: Path
     journal: Journal
@@ -147,7 +178,10 @@ class _Session:
     def _enforce(self, result: Result) -> Result:
         return self._limits[result.device].enforce(result)
 
-    def complete(self, scheduler: Scheduler, workers: ExitStack, results: Path) -> None:
+    def complete(
+        self, scheduler: Scheduler, workers: ExitStack, results: Path
+    ) -> dict[str, DeviceState] | None:
+        """Measures and judges what is left. If that ends the run, returns each device's final state."""
         run = read_run(self.folder)
         if run.check and (len(run.results) < len(self.jobs) or any(each.unconfirmed for each in run.results)):
             run = read_run(self.folder, judged=False)  # a deadline cut that check short
@@ -156,17 +190,11 @@ class _Session:
             run = self._measure(run, scheduler)
             ending, state = len(run.results) == len(self.jobs) and not run.finished, {}
             # A device that is gone has already failed its cases.
-            with suppress(UsageError, DeadlineReached), until(self.run_options.check_until):
+            with suppress(UsageError, DeadlineReached), until(self.options.check_until):
                 state = {key: facts["state"] for key, facts in scheduler.describe().items()} if ending else {}
-        if self.run_options.check and not run.check:
-            run, amended = self._check(run, results)
-            self.journal.add_check(run, amended)
-        if ending:
-            run = replace(run, finished=timestamp(), environment={**run.environment, "final_state": state})
-        if self.run_options.post:
-            self.run_options.post(run)
-        if ending:
-            self.journal.append("end", time=run.finished, state=state)
+        if self.options.check and not run.check:
+            self.journal.add_check(*self._check(run, results))
+        return state if ending else None
 
     def _measure(self, so_far: Run, scheduler: Scheduler) -> Run:
         results = list(so_far.results)
@@ -174,13 +202,18 @@ class _Session:
         left = [job for job in self.jobs if job.key not in done]
         self.observer.begin(so_far, left)
 
+        # A program tells its version only by running, so a resume can compare it no sooner than here.
+        earlier = {each.software.path: each for each in results if each.software and each.software.version}
+
         def keep(result: Result) -> None:
+            if result.software and result.software.path in earlier:
+                resuming.check_same_software(self.folder, earlier[result.software.path], result.software)
             result = self._enforce(result)
             self.journal.add(result)
             results.append(result)
             self.observer.finished(result)
 
-        self._schedule(scheduler, left, keep, self.run_options.measure_until)
+        self._schedule(scheduler, left, keep, self.options.measure_until)
         return replace(so_far, results=tuple(results))
 
     def _schedule(
@@ -194,7 +227,7 @@ class _Session:
             self.observer.say("Time is up, so measuring stops")
 
     def _again(self, keys: Sequence[tuple[str, str]]) -> list[Result]:
-        """In new workers, as some noise lasts for as long as a process does."""
+        """Measures suspects again, in new workers: some noise lasts for as long as a process does."""
         jobs, results = [self._by_key[key] for key in keys], []
         self.observer.say(f"Measuring {len(jobs)} suspect case(s) again")
 
@@ -202,8 +235,8 @@ class _Session:
             self.journal.append("repeat", result=result)
             results.append(result)
 
-        with Scheduler(_devices(jobs), self.selection.bin_dir) as scheduler:
-            self._schedule(scheduler, jobs, keep, self.run_options.check_until)
+        with Scheduler(jobs, self.selection.bin_dir, retry_crashes=True) as scheduler:
+            self._schedule(scheduler, jobs, keep, self.options.check_until)
         return results
 
     def _check(self, run: Run, results: Path) -> tuple[Run, Collection[tuple[str, str]]]:
@@ -211,12 +244,9 @@ class _Session:
         from runner.workflow.check import Checker
 
         def tolerance(result: Result) -> float | None:
-            value: float | None = self._by_key[result.id, result.device].case.settings.get(
-                "tolerance_percent"
-            )
-            return value
+            return self._by_key[result.id, result.device].case.settings.tolerance_percent
 
-        scores, notes = self.run_options.scores(run) if self.run_options.scores else ({}, ())
+        scores, notes = self.options.scores(run) if self.options.scores else ({}, ())
         with History(results, self.observer.say) as history:
             checker = Checker(run, history, tolerance, self._by_key, scores)
         checker.remeasure(self._again)
@@ -225,40 +255,34 @@ class _Session:
         return checker.judged(self._enforce, problems, notes), checker.remeasured
 
 
-def _new_run(selection: Selection, run_options: RunOptions, environment: dict[str, Any], planned: int) -> Run:
-    request = asdict(selection.anchored()) | {"check": run_options.check, **run_options.wishes}
-    offered = {
-        key: os.environ[name] for key, names in _CI_LABELS.items() for name in names if os.environ.get(name)
-    }
+def _new_run(
+    selection: Selection, options: RunOptions, environment: EnvironmentFacts, jobs: Sequence[Job]
+) -> Run:
+    trial = ci.is_pull_request() if options.trial is None else options.trial
+    redact = redactor_for(job.case for job in jobs)
+    selection = replace(selection.anchored(), sets=redact(selection.sets))
+    request = RequestFacts(check=options.check, trial=trial)
     return Run(
         new_run_id(),
         timestamp(),
         socket.gethostname(),
         environment,
-        planned=planned,
-        request=request,
-        machine=run_options.machine,
-        labels={**offered, **run_options.labels},
+        planned=len(jobs),
+        request=extended(request, {**asdict(selection), **options.request}),
+        machine=options.machine,
+        labels=redact({**ci.labels(), **options.labels}),
     )
-
-
-def _rocm_version(bin_dir: str | None) -> dict[str, str]:
-    """TheRock's results API files figures under it."""
-    programs = bin_dir or os.environ.get("THEROCK_BIN_DIR")
-    beside = [Path(programs).absolute().parent] if programs else []
-    roots = [*beside, Path(os.environ.get("ROCM_PATH", "/opt/rocm"))]
-    versions = (
-        read_line(Path(root, ".info", name)) for root in roots for name in ("version-rocm", "version")
-    )
-    return {"rocm": version} if (version := next(filter(None, versions), None)) else {}
 
 
 def _environment(
-    jobs: Sequence[Job], found: dict[str, dict[str, Any]], bin_dir: str | None
-) -> dict[str, Any]:
+    jobs: Sequence[Job], found: Mapping[str, DeviceFacts], bin_dir: str | None
+) -> EnvironmentFacts:
+    host = host_facts()
+    if version := rocm.version(bin_dir):
+        host["rocm"] = version
     return {
         "runner": __version__,
-        "host": host_facts() | _rocm_version(bin_dir),
+        "host": host,
         "configs": list(dict.fromkeys(job.case.config for job in jobs)),
-        "devices": {device.id: asdict(device) | found[device.id] for device in _devices(jobs)},
+        "devices": {device.id: extended(found[device.id], asdict(device)) for device in _devices(jobs)},
     }

@@ -13,6 +13,8 @@ from runner.families import Chain
 from runner.judge.limits import Expectations
 from runner.model import Case
 from runner.plan.expand import expand, select
+from runner.therock.configs import read_any_config
+from runner.workflow.unmatched import every_resolution, report_unmatched
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Selection:
         return families.chain(name) if name else None
 
     def anchored(self) -> "Selection":
-        """The same selection from any working directory, in any environment."""
+        """Returns a selection that means the same from any working directory, in any environment."""
 
         def absolute(name: str) -> str:
             return os.path.abspath(name) if os.path.isfile(name) else name  # noqa: PTH100, PTH113
@@ -51,19 +53,21 @@ class Planner:
 
     def __init__(self, selection: Selection) -> None:
         self._filters = selection.filters
+        self._entries_checked = False
         self._problems: list[str] = []
         self.configs: list[Config] = load(
-            selection.configs, selection.overrides, selection.sets, self._problems
+            selection.configs, selection.overrides, selection.sets, self._problems, read_any_config
         )
         if selection.timing:
             for suite in (suite for config in self.configs for suite in config.suites.values()):
-                suite.final.append(Layer(settings={"timing": selection.timing}))
+                if suite.workload and "timing" in suite.workload.settings:
+                    suite.flags.append(Layer(settings={"timing": selection.timing}))
         if self._problems:
             self._add_problems_of_sound_suites()
             raise UsageError(*self._problems)
 
     def _add_problems_of_sound_suites(self) -> None:
-        """Some mistakes show only in the cases, and users should hear of all at once."""
+        """Adds the mistakes that show only in the cases, so that users hear of all at once."""
         expand([suite for config in self.configs for suite in config.resolve(()) if suite.sound])
 
     def families(self) -> list[str]:
@@ -75,6 +79,12 @@ class Planner:
         if self._problems:
             raise UsageError(*self._problems)
         Expectations(cases)  # refuses a mistyped limit
+        if not self._entries_checked:
+            chains = [chain, (), *map(families.chain, self.families())]
+            report_unmatched(every_resolution(self.configs, list(dict.fromkeys(chains))))
+            if self._problems:
+                raise UsageError(*self._problems)
+            self._entries_checked = True
         return select(cases, self._filters)
 
 

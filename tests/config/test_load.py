@@ -115,16 +115,21 @@ def test_adjustments_apply_in_turn_and_excludes_after_them(adjust, exclude):
     def meets(shape, condition):
         return all(shape[key] in values for key, values in condition.items())
 
-    expected = set()
+    expected, met = set(), set()
     for values in product((1, 2, 3), repeat=3):
         shape = dict(zip("mnk", values, strict=True))
-        for condition, changes in adjust:
-            shape |= changes if meets(shape, condition) else {}
+        for position, (condition, changes) in enumerate(adjust):
+            if meets(shape, condition):
+                shape |= changes
+                met.add(position)
         if not any(meets(shape, condition) for condition in exclude):
             expected.add(tuple(shape.values()))
     assume(expected)
     suite = {"benchmark": "gemm", "matrix": {key: [1, 2, 3] for key in "mnk"}, "exclude": exclude}
     suite["adjust"] = [{"when": condition, "set": changes} for condition, changes in adjust]
+    if len(met) < len(adjust):
+        assert "matches no case" in refusal(cases, json.dumps({"suites": {"g": suite}}))
+        return
     found = cases(json.dumps({"suites": {"g": suite}}))
     assert sorted(tuple(case.params[key] for key in "mnk") for case in found) == sorted(expected)
 

@@ -1,8 +1,9 @@
 import pytest
 
 from runner.errors import UsageError
+from runner.spec.workload import KERNEL_BACKENDS
 from runner.workflow.selection import Planner, Selection
-from runner.workloads.memory.spec import KERNEL_BACKENDS, listed_chunks
+from runner.workloads.memory.spec import listed_chunks
 
 from support import ROOT, runner_json, write
 
@@ -48,7 +49,7 @@ def test_only_its_own_config_touches_shared_memory():
 @pytest.mark.parametrize("typed", ["1:5 8:0.5", "'8:.5, 1 : 5'", "[[1:5, 8:0.5]]"])
 def test_chunks_are_ranges_not_base_60(typed):
     (case,) = cases("memory", f"chunks: {typed}")
-    assert listed_chunks(case.params) == [(2**30, 5 * 2**30), (8 * 2**30, 2**29)]
+    assert listed_chunks(case.params["chunks"]) == [(2**30, 5 * 2**30), (8 * 2**30, 2**29)]
 
 
 def test_o2s_spellings_name_the_same_case():

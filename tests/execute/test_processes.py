@@ -82,7 +82,7 @@ def test_endless_output_is_stopped_and_leaves_a_small_log(monkeypatch):
     monkeypatch.setattr(processes, "MAX_LOG_BYTES", 2**24)
     with closing(processes.Processes()) as running:
         running.start(
-            Invocation(["yes"], {}, Path()), log := Path("yes.log").absolute(), time.monotonic() + 60
+            Invocation(["yes"], {}, Path(), "yes"), log := Path("yes.log").absolute(), time.monotonic() + 60
         )
         assert "its output is longer than the limit" in running.wait().problem
     assert log.read_bytes() == b"y\n" * 2**19

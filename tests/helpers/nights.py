@@ -54,7 +54,7 @@ def measure(*values, check=True, filters=(), **run_options):
     if values:
         figures(*values)
     selection = Selection(["mine.json"], family="cpu", filters=filters)
-    return run(selection, RESULTS, Observer(), run_options=RunOptions(check=check, **run_options))
+    return run(selection, RESULTS, Observer(), options=RunOptions(check=check, **run_options))
 
 
 def verdict(judged, position=0):

@@ -24,12 +24,26 @@ def backend():
         missing(str(error))
 
 
+def declared(workload, settings):
+    return workload.settings_type(
+        **{key: settings[key] for key in settings.keys() & workload.settings.keys()}
+    )
+
+
 @pytest.fixture
 def probe(backend):
     def run(name, sensors=None, settings=None, **params):
         workload = registry.workloads()[name]
         settings = settings or {"timing": "fixed", "iterations": 2, "cold_iterations": 1}
-        case = Case(name, "test", "test", name, {**workload.defaults, **params}, settings, Path.cwd())
+        case = Case(
+            name,
+            "test",
+            "test",
+            name,
+            {**workload.defaults, **params},
+            declared(workload, settings),
+            Path.cwd(),
+        )
         return resolve_name(workload.implementation)(case, Bench(backend, sensors or Sensors()))
 
     return run

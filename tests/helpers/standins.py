@@ -86,7 +86,7 @@ def run(*arguments, **options):
 
 def planned(*configs, **selection):
     """The command lines, for programs that need not be here."""
-    return [line for _, line in plan_commands(Selection(list(map(str, configs)), **selection))]
+    return [each.line for each in plan_commands(Selection(list(map(str, configs)), **selection))]
 
 
 def parsed(tool, log):

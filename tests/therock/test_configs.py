@@ -9,7 +9,7 @@ import pytest
 from runner.errors import UsageError
 from runner.workflow.placement import plan
 from runner.workflow.selection import Selection
-from runner.workloads.blas.spec import call_of
+from runner.workloads.blas.calls import call_of
 
 from helpers.standins import planned
 from helpers.therock import config

@@ -15,7 +15,7 @@ from runner.spec import registry
 from runner.therock import results_api, scores
 from runner.upload.targets import configured
 from runner.workflow.selection import Planner, Selection
-from runner.workloads.blas.spec import FUNCTIONS
+from runner.workloads.blas.calls import FUNCTIONS
 
 from helpers.nights import result_of, run_of
 from helpers.therock import PAYLOAD_SCHEMA

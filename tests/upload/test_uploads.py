@@ -159,8 +159,11 @@ def test_a_resumed_run_is_uploaded_as_it_was_asked_to_be(serve):
     process.kill()
     process.communicate()
     figures(100)
+    Path("keys.env").rename("moved.env")
     assert "no server is named" in runner("run", "--resume", "latest", status=2).stderr
-    assert runner_json("run", "--resume=latest", "--env-file=keys.env") == json.loads(server.accepted[0].body)
+    assert runner_json("run", "--resume=latest", "--env-file=moved.env") == json.loads(
+        server.accepted[0].body
+    )
 
 
 def test_a_damaged_upload_blocks_nothing_and_can_be_discarded(serve):

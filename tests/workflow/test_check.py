@@ -12,6 +12,7 @@ import pytest
 from runner.errors import UsageError
 from runner.judge.limits import Expectations
 from runner.model import Case, Metric
+from runner.model.settings import Settings
 from runner.store.history import History
 from runner.store.journal import records
 from runner.workflow.check import review
@@ -239,7 +240,7 @@ def test_a_breach_of_expect_fails_the_case_in_any_run():
 
 def limits_of(**expect):
     return Expectations(
-        [Case("c/s/x", "c", "s", "gemm", {"size": 4096, "precision": "f32"}, {"expect": expect})]
+        [Case("c/s/x", "c", "s", "gemm", {"size": 4096, "precision": "f32"}, Settings(expect=expect))]
     )
 
 

@@ -79,7 +79,7 @@ def execute(arguments: Namespace) -> int:
         uploads = Uploads(arguments.results, progress.say, _PATIENCE_SECONDS)
         if arguments.upload:
             uploads.require()
-        run_options = run_flags.run_options_from(arguments, uploads)
+        run_options = run_flags.run_options_from(arguments, uploads, given)
         selection = options.selection_from(arguments)
         if arguments.first == "install":
             return _install(arguments, selection, run_options, uploads, given)

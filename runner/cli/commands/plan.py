@@ -11,6 +11,7 @@ from prettytable import PrettyTable, TableStyle
 from runner.cli import options, output
 from runner.exports.text import printable
 from runner.model import Case
+from runner.spec.registry import tool_of
 from runner.workflow.placement import plan, plan_commands
 from runner.workflow.selection import Selection
 
@@ -29,7 +30,7 @@ def _table(cases: list[Case]) -> str:
 
 
 def _rerun(selection: Selection) -> list[str]:
-    """The start of a command that runs one of the selection's cases."""
+    """Returns the start of a command that runs one of the selection's cases."""
     flags = [("--override", file) for file in selection.overrides] + [
         ("--set", each) for each in selection.sets
     ]
@@ -39,15 +40,16 @@ def _rerun(selection: Selection) -> list[str]:
 
 
 def _commands(selection: Selection) -> str:
-    lines, adaptive, rerun = [], False, _rerun(selection)
-    for case, line in plan_commands(selection):
-        if reason := case.settings.get("skip"):
-            print(printable(f"{case.id} is skipped: {reason}"), file=sys.stderr)
+    lines, piloted, rerun = [], False, _rerun(selection)
+    for planned in plan_commands(selection):
+        case = planned.case
+        if planned.skip:
+            print(printable(f"{case.id} is skipped: {planned.skip}"), file=sys.stderr)
         else:
-            lines.append(line or shlex.join([*rerun, case.id]))
-            adaptive |= case.settings.get("timing") == "adaptive" and "rocblas-bench" in (line or "")
-    if adaptive:
-        print("Under adaptive timing, a short trial replaces these iteration counts", file=sys.stderr)
+            lines.append(planned.line or shlex.join([*rerun, case.id]))
+            piloted |= bool(planned.line and tool_of(case).pilot(case))
+    if piloted:
+        print("A short pilot run will replace these iteration counts", file=sys.stderr)
     return "".join(f"{line}\n" for line in lines)
 
 

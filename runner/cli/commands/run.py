@@ -2,13 +2,14 @@
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import replace
+from pathlib import Path
 
 from runner.cli import options, output, run_flags
 from runner.cli.progress import Progress
 from runner.errors import UsageError
 from runner.store.folders import find_run, results_of
 from runner.store.journal import read_header
-from runner.workflow.run import run, selection_of
+from runner.workflow.run import running, selection_of
 
 # How long a dead server may hold a run up.
 _PATIENCE_SECONDS = 8
@@ -33,16 +34,20 @@ def execute(arguments: Namespace) -> int:
     resume = find_run(arguments.resume, arguments.results) if arguments.resume else None
     if not resume and not arguments.configs:
         raise UsageError("name a config to run, or a run to --resume")
-    if arguments.env_files:
-        from runner.workflow import env_file
-
-        env_file.load(arguments.env_files)
     selection = options.selection_from(arguments, selection_of(resume) if resume else None)
     results = arguments.results
     if resume:
         results, request = results_of(resume, results), read_header(resume).request
         arguments.baseline = arguments.baseline or request.get("baseline")
         arguments.upload = request.get("upload") if arguments.upload is None else arguments.upload
+        # If one is gone, its variables may be set some other way. The resume checks their values.
+        stored_files = [file for file in request.get("env_files", ()) if Path(file).exists()]
+        arguments.env_files = [*stored_files, *(arguments.env_files or ())]
+    variables = []
+    if arguments.env_files:
+        from runner.workflow import env_file
+
+        variables = env_file.load(arguments.env_files)
     outputs = output.Outputs(arguments)
     with Progress() as progress:
         uploads = None
@@ -50,14 +55,14 @@ def execute(arguments: Namespace) -> int:
             from runner.workflow.uploads import Uploads
 
             uploads = Uploads(results, progress.say, _PATIENCE_SECONDS)
-        run_options = run_flags.run_options_from(arguments, uploads)
+        run_options = run_flags.run_options_from(arguments, uploads, variables)
         if uploads and arguments.upload:
             uploads.require()
-            run_options = replace(
-                run_options, post=uploads.post, wishes={**run_options.wishes, "upload": True}
-            )
+            run_options = replace(run_options, request={**run_options.request, "upload": True})
         try:
-            finished = run(selection, results, progress, resume, run_options)
+            with running(selection, results, progress, resume, run_options) as finished:
+                if uploads and arguments.upload:
+                    uploads.post(finished)
         except (KeyboardInterrupt, OSError):
             if progress.run:
                 progress.say(f"Stopped. Finished cases are kept; go on with --resume {progress.run.folder}")

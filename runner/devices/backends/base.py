@@ -2,7 +2,7 @@
 
 import mmap
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
@@ -17,7 +17,6 @@ from runner.errors import CaseSkipped
 from runner.measure.sampling import Launch, Queue
 from runner.model import Device
 from runner.resources import TEMPLATES
-from runner.workloads.blas.spec import Call
 
 # Slices of a buffer start at a multiple of this, which every device's widest access and OpenCL accept.
 ALIGNMENT = 512
@@ -60,17 +59,19 @@ class Buffer:
         return replace(self, offset=self.offset + offset, size_bytes=size_bytes)
 
     @property
+    def address(self) -> int:
+        """Where it starts, on a back end whose memory has addresses."""
+        return int(self.memory.ptr + self.offset)
+
+    @property
     def on_host(self) -> bool:
         return isinstance(self.memory, HostMemory)
-
-
-# Binds a BLAS routine to its operands, by their names.
-Binder = Callable[[Mapping[str, Buffer]], Launch]
 
 
 class Backend(ABC):
     """One device with one in-order queue. It is a `measure.sampling.Queue`."""
 
+    name: str
     asynchronous: bool
     cache_bytes: int  # the last level's
 
@@ -79,7 +80,7 @@ class Backend(ABC):
 
     @abstractmethod
     def versions(self) -> dict[str, str]:
-        """The libraries behind the figures."""
+        """Returns the versions of the runtime and the driver."""
 
     @abstractmethod
     def free_bytes(self) -> int: ...
@@ -99,18 +100,6 @@ class Backend(ABC):
 
     @abstractmethod
     def submit(self, recordings: Sequence[Any]) -> Callable[[], float]: ...
-
-    @abstractmethod
-    def blas(self, call: Call) -> Binder:
-        """The library's routine. Raises CaseSkipped, at once or on the first launch, if it has none."""
-
-    def blas_algorithms(self, call: Call) -> list[Binder]:
-        """Other ways that the library offers for the call, the likeliest first."""
-        return []
-
-    def blas_queue(self, call: Call) -> Queue:
-        """What times the library's routine."""
-        return self
 
     def require_memory(self, size_bytes: int) -> None:
         if size_bytes > (free := self.free_bytes()):
@@ -142,7 +131,6 @@ class KernelBackend(Backend):
     A launch goes to whichever stream is current when it is called or recorded.
     """
 
-    name: str
     language: str  # cuda or opencl
     compute_units: int
     has_doubles: bool

@@ -1,11 +1,10 @@
 """TheRock's config files, read as they are."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from runner.config.document import Place
-from runner.config.source import Config
+from runner.config.source import Config, read_config
 from runner.therock.configs import rocblas, siblings
 
 # Each shape is known by a key at its top.
@@ -18,7 +17,7 @@ _READERS = {
 }
 
 
-def reader_for(data: Any) -> Callable[[Any, Place, Path], Config] | None:
-    """The translator of a document in one of TheRock's shapes."""
+def read_any_config(data: Any, place: Place, path: Path) -> Config:
+    """Reads a document in one of TheRock's shapes, or else in our own format."""
     keys = data if isinstance(data, dict) and "suites" not in data else ()
-    return next((reader for key, reader in _READERS.items() if key in keys), None)
+    return next((reader for key, reader in _READERS.items() if key in keys), read_config)(data, place, path)

@@ -7,19 +7,18 @@ from typing import Any
 from runner.config.axes import Axis, AxisReader
 from runner.config.document import Place
 from runner.config.source import NAME, Config, SuiteSource, family_at
-from runner.config.suites import Condition, Layer, mapping_at
+from runner.config.suites import Adjustment, Condition, Layer, mapping_at
 from runner.config.values import Reader
 from runner.errors import suggest
-from runner.model import Params
+from runner.fields import choice, flag, text
+from runner.model.settings import COLD_ITERATIONS, FIXED_COUNT, ITERATIONS
 from runner.spec import registry
-from runner.spec.declare import Workload, choice, flag, text
-from runner.spec.settings import SETTINGS
-from runner.workloads.blas.spec import FUNCTIONS
+from runner.spec.workload import Workload
+from runner.workloads.blas.calls import FUNCTIONS
 
 # The lists that each kind of `dimensions` requires. More than one move together.
 _DIMENSIONS = {"sizes": ("sizes",), "separate": ("m", "n", "lda"), "simple": ("n",)}
-_COUNTS = {key: SETTINGS[key] for key in ("iterations", "cold_iterations")}
-_DEFAULT_COUNT = 1000
+_COUNTS = {"iterations": ITERATIONS, "cold_iterations": COLD_ITERATIONS}
 _ENTRY = {
     "type": "object",
     "properties": {
@@ -58,7 +57,7 @@ def read(data: dict[str, Any], place: Place, path: Path) -> Config:
     header = Reader(_HEADER)(data["benchmark_config"], place.at("benchmark_config"))
     if len(place.problems) > problems:
         return config
-    counts = Layer(settings={key: header.get(key, _DEFAULT_COUNT) for key in _COUNTS})
+    counts = Layer(settings={key: header.get(key, FIXED_COUNT) for key in _COUNTS})
     names = [entry["name"] for entry in header["benchmarks"]]
     for index, entry in enumerate(header["benchmarks"]):
         name, where = entry["name"], place.at("benchmark_config", "benchmarks", index)
@@ -130,9 +129,9 @@ class _Section:
                 place.at(key).report(f"unknown key; {suggest(key, [*lists, *others, 'gpu_overrides'])}")
         return axes
 
-    def _adjustments(self) -> list[tuple[Condition, Params]]:
-        """`extra_args`: flags that we know become parameters, and the rest pass through."""
-        adjustments: list[tuple[Condition, Params]] = []
+    def _adjustments(self) -> list[Adjustment]:
+        """Translates `extra_args`: flags that we know become parameters, and the rest pass through."""
+        adjustments: list[Adjustment] = []
         for precision, arguments in self._entry.get("extra_args", {}).items():
             place = self._entry_place.at("extra_args", precision)
             when = {"precision": list(self._reader.series("precision", precision, place).values())}
@@ -146,12 +145,12 @@ class _Section:
                 else:
                     flags += [("-" if len(flag_name) == 1 else "--") + flag_name, *([value] if value else [])]
             row = self._reader.row(params | ({"flags": shlex.join(flags)} if flags else {}), place)
-            adjustments.append((when, row))
+            adjustments.append(Adjustment(when, row))
         return adjustments
 
-    def _transposing(self, when: Condition, position: int, letter: str, place: Place) -> list[Any]:
+    def _transposing(self, when: Condition, position: int, letter: str, place: Place) -> list[Adjustment]:
         return [
-            (
+            Adjustment(
                 {**when, "transpose": [old]},
                 self._reader.row({"transpose": old[:position] + letter + old[position + 1 :]}, place.pin()),
             )

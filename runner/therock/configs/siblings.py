@@ -11,9 +11,9 @@ from runner.config.source import Config, SuiteSource, family_at
 from runner.config.suites import Layer, mapping_at
 from runner.config.values import Reader
 from runner.errors import suggest
+from runner.fields import Schema
 from runner.model import Params
 from runner.spec import registry
-from runner.spec.declare import Schema
 
 _LINES: Schema = {"type": "array", "items": {"type": "string"}}
 _SHAPES = {"input_shapes": "NN", "ntinput_shapes": "NT"}

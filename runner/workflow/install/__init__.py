@@ -32,7 +32,7 @@ def pin(selection: Selection) -> tuple[Selection, list[str]]:
     """Returns the selection with its devices and back end fixed, and the back ends. They must open now."""
     jobs = place(selection, Machine())
     devices = list(dict.fromkeys(job.device for job in jobs))
-    with Scheduler(devices, selection.bin_dir) as scheduler:
+    with Scheduler(jobs, selection.bin_dir) as scheduler:
         scheduler.describe(jobs)
     backends = sorted({job.backend for job in jobs})
     pinned = replace(

@@ -1,11 +1,12 @@
 """The library call that a BLAS case stands for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from runner.model import Params
+from runner.model import Case, Params
 from runner.spec.precisions import GEMM_TYPES, PRECISIONS, Precision
+from runner.workloads.blas.params import BlasParams, GemmParams, ScalParams
 
 
 class Shape(NamedTuple):
@@ -94,31 +95,31 @@ class Call:
         return self.touched_bytes + reread
 
 
-def _dimensions(params: Params, names: str) -> list[int]:
-    size = params.get("size")
-    missing = [name for name in names if name not in params]
+def _dimensions(params: BlasParams, names: str) -> list[int]:
+    size = params.size
+    missing = [name for name in names if getattr(params, name) is None]
     if missing and size is None:
         raise ValueError(f"needs {' and '.join(missing)}, or size")
     if size is not None and not missing:
         raise ValueError(f"size has no effect beside {', '.join(names)}; remove one or the other")
-    return [params.get(name, size) for name in names]
+    return [getattr(params, name) or size or 0 for name in names]
 
 
-def _matrix(params: Params, key: str, rows: int, columns: int, transposed: bool = False) -> Shape:
+def _matrix(params: BlasParams, key: str, rows: int, columns: int, transposed: bool = False) -> Shape:
     if transposed:
         rows, columns = columns, rows
-    ld = params.get(key, rows)
+    ld = getattr(params, key) or rows
     if ld < rows:
         raise ValueError(f"{key} is {ld}, less than the matrix's {rows} rows")
     return Shape(rows, columns, ld)
 
 
-def _vector(params: Params, key: str, length: int) -> Shape:
-    return Shape(1, length, params.get(key, 1))
+def _vector(params: BlasParams, key: str, length: int) -> Shape:
+    return Shape(1, length, getattr(params, key))
 
 
-def _gemm_types(params: Params) -> tuple[Precision, Precision, Precision]:
-    name, compute, result = params["precision"], params.get("compute_type"), params.get("output_type")
+def _gemm_types(params: BlasParams) -> tuple[Precision, Precision, Precision]:
+    name, compute, result = params.precision, params.compute_type, params.output_type
     for pair in GEMM_TYPES[name]:
         if compute in (None, pair[0]) and result in (None, pair[1]):
             return PRECISIONS[name], PRECISIONS[pair[0]], PRECISIONS[pair[1]]
@@ -126,8 +127,9 @@ def _gemm_types(params: Params) -> tuple[Precision, Precision, Precision]:
     raise ValueError(f"with precision {name}, compute_type and output_type can be: {known}")
 
 
-def _batched(params: Params, key: str, shape: Shape) -> Shape:
-    return shape._replace(batches=params.get("batch_count", 1), stride=params.get(key, shape.elements))
+def _batched(params: BlasParams, key: str, shape: Shape) -> Shape:
+    stride = getattr(params, key)
+    return shape._replace(batches=params.batch_count, stride=shape.elements if stride is None else stride)
 
 
 def _check_apart(key: str, shape: Shape) -> None:
@@ -138,10 +140,10 @@ def _check_apart(key: str, shape: Shape) -> None:
         raise ValueError(f"{key} is {stride}, so the batch's outputs would overlap")
 
 
-def gemm(function: str, params: Params) -> Call:
+def gemm(function: str, params: BlasParams) -> Call:
     m, n, k = _dimensions(params, "mnk")
-    trans_a, trans_b = params["transpose"]
-    alpha, beta = params.get("alpha", 1), params.get("beta", 0)
+    trans_a, trans_b = params.transpose[0], params.transpose[1]
+    alpha, beta = params.alpha, params.beta
     a = _matrix(params, "lda", m, k, trans_a != "N")
     b = _matrix(params, "ldb", k, n, trans_b != "N")
     c = _matrix(params, "ldc", m, n)
@@ -163,10 +165,10 @@ def gemm(function: str, params: Params) -> Call:
 
 
 def _uniform(
-    function: str, params: Params, arguments: Params, product: str, beta: float, flops: tuple[int, int]
+    function: str, params: BlasParams, arguments: Params, product: str, beta: float, flops: tuple[int, int]
 ) -> Call:
     """`product` is like "A:N x:T y:T"; `flops` has the real count, then the complex one."""
-    precision = PRECISIONS[params["precision"]]
+    precision = PRECISIONS[params.precision]
     roles = tuple((role[:-2], role[-1]) for role in product.split())
     alpha, count = arguments.get("alpha", 1), flops[precision.is_complex]
     return Call(function, precision, precision, precision, arguments, roles, alpha, beta, count)
@@ -177,27 +179,27 @@ def _moving(elements: int, call: Call) -> Call:
     return call
 
 
-def trsm(function: str, params: Params) -> Call:
+def trsm(function: str, params: BlasParams) -> Call:
     m, n = _dimensions(params, "mn")
-    side, transpose = params.get("side", "L"), params["transpose"]
+    side, transpose = params.side, params.transpose
     order = m if side == "L" else n
     a, b = _matrix(params, "lda", order, order), _matrix(params, "ldb", m, n)
     arguments = {
-        **{"side": side, "uplo": params.get("uplo", "U"), "transA": transpose},
-        **{"diag": params.get("diag", "N"), "m": m, "n": n, "alpha": params.get("alpha", 1)},
+        **{"side": side, "uplo": params.uplo, "transA": transpose},
+        **{"diag": params.diag, "m": m, "n": n, "alpha": params.alpha},
         **{"A": a, "lda": a.ld, "B": b, "ldb": b.ld},
     }
     flops = m * n * order
     return _uniform(function, params, arguments, f"A:{transpose} B:N B:N", 1, (flops, 4 * flops))
 
 
-def gemv(function: str, params: Params) -> Call:
+def gemv(function: str, params: BlasParams) -> Call:
     m, n = _dimensions(params, "mn")
-    transpose, beta = params["transpose"], params.get("beta", 0)
+    transpose, beta = params.transpose, params.beta
     inputs, outputs = (n, m) if transpose == "N" else (m, n)
     a, x, y = _matrix(params, "lda", m, n), _vector(params, "incx", inputs), _vector(params, "incy", outputs)
     arguments = {
-        **{"transA": transpose, "m": m, "n": n, "alpha": params.get("alpha", 1), "A": a, "lda": a.ld},
+        **{"transA": transpose, "m": m, "n": n, "alpha": params.alpha, "A": a, "lda": a.ld},
         **{"x": x, "incx": x.ld, "beta": beta, "y": y, "incy": y.ld},
     }
     flops = 2 * m * n + 2 * outputs, 8 * m * n + 6 * outputs
@@ -205,25 +207,25 @@ def gemv(function: str, params: Params) -> Call:
     return _moving(m * n + inputs + outputs * (2 if beta else 1), call)
 
 
-def ger(function: str, params: Params) -> Call:
+def ger(function: str, params: BlasParams) -> Call:
     m, n = _dimensions(params, "mn")
     a, x, y = _matrix(params, "lda", m, n), _vector(params, "incx", m), _vector(params, "incy", n)
     arguments = {
-        **{"m": m, "n": n, "alpha": params.get("alpha", 1), "x": x, "incx": x.ld},
+        **{"m": m, "n": n, "alpha": params.alpha, "x": x, "incx": x.ld},
         **{"y": y, "incy": y.ld, "A": a, "lda": a.ld},
     }
     flops = 2 * m * n + min(m, n), 8 * m * n + 6 * min(m, n)
     return _moving(2 * m * n + m + n, _uniform(function, params, arguments, "x:T y:N A:N", 1, flops))
 
 
-def dot(function: str, params: Params) -> Call:
+def dot(function: str, params: BlasParams) -> Call:
     (n,) = _dimensions(params, "n")
     x, y = _vector(params, "incx", n), _vector(params, "incy", n)
     arguments = {"n": n, "x": x, "incx": x.ld, "y": y, "incy": y.ld, "result": Shape(1, 1, 1)}
     return _moving(2 * n, _uniform(function, params, arguments, "x:N y:T result:N", 0, (2 * n, 8 * n)))
 
 
-def nrm2(function: str, params: Params) -> Call:
+def nrm2(function: str, params: BlasParams) -> Call:
     (n,) = _dimensions(params, "n")
     x = _vector(params, "incx", n)
     arguments = {"n": n, "x": x, "incx": x.ld, "result": Shape(1, 1, 1)}
@@ -232,18 +234,48 @@ def nrm2(function: str, params: Params) -> Call:
     return _moving(n, call)
 
 
-def axpy(function: str, params: Params) -> Call:
+def axpy(function: str, params: BlasParams) -> Call:
     (n,) = _dimensions(params, "n")
     x, y = _vector(params, "incx", n), _vector(params, "incy", n)
-    arguments = {"n": n, "alpha": params.get("alpha", 1), "x": x, "incx": x.ld, "y": y, "incy": y.ld}
+    arguments = {"n": n, "alpha": params.alpha, "x": x, "incx": x.ld, "y": y, "incy": y.ld}
     return _moving(3 * n, _uniform(function, params, arguments, "x:N x:N y:N", 1, (2 * n, 8 * n)))
 
 
-SCAL_ALPHA = 2  # at 1, libraries return at once
-
-
-def scal(function: str, params: Params) -> Call:
+def scal(function: str, params: BlasParams) -> Call:
     (n,) = _dimensions(params, "n")
     x = _vector(params, "incx", n)
-    arguments = {"n": n, "alpha": params.get("alpha", SCAL_ALPHA), "x": x, "incx": x.ld}
+    arguments = {"n": n, "alpha": params.alpha, "x": x, "incx": x.ld}
     return _moving(2 * n, _uniform(function, params, arguments, "x:N x:N x:N", 1, (n, 6 * n)))
+
+
+class Function(NamedTuple):
+    build: Callable[[str, BlasParams], Call]
+    param_names: str  # beside those that every routine takes
+    params_type: type[BlasParams] = BlasParams
+
+
+_GEMM, _BATCH = "m n k lda ldb ldc alpha beta", "stride_a stride_b stride_c batch_count"
+_MIXED = "ldd compute_type output_type"
+FUNCTIONS = {
+    "gemm": Function(gemm, f"{_GEMM} transpose", GemmParams),
+    "gemm_ex": Function(gemm, f"{_GEMM} {_MIXED} transpose", GemmParams),
+    "gemm_strided_batched": Function(gemm, f"{_GEMM} {_BATCH} transpose", GemmParams),
+    "gemm_strided_batched_ex": Function(gemm, f"{_GEMM} {_BATCH} {_MIXED} transpose", GemmParams),
+    "trsm": Function(trsm, "m n lda ldb alpha side uplo diag transpose"),
+    "gemv": Function(gemv, "m n lda incx incy alpha beta transpose"),
+    "ger": Function(ger, "m n lda incx incy alpha"),
+    "dot": Function(dot, "n incx incy"),
+    "axpy": Function(axpy, "n incx incy alpha"),
+    "scal": Function(scal, "n incx alpha", ScalParams),
+    "nrm2": Function(nrm2, "n incx"),
+}
+
+
+def build_call(function: str, params: Params) -> Call:
+    """Returns the call that parameters stand for. Raises ValueError if they make no sense together."""
+    build, _, params_type = FUNCTIONS[function]
+    return build(function, params_type(**params))
+
+
+def call_of(case: Case) -> Call:
+    return build_call(case.workload, case.params)

@@ -12,7 +12,8 @@ from runner.exports.analysis import Analysis, RooflinePoint
 from runner.exports.table import Table, grouped, table_of
 from runner.exports.text import figure, pairs
 from runner.model import Result, Run
-from runner.workloads.blas.spec import FUNCTIONS, BlasDetails, Call, build_call
+from runner.workloads.blas.calls import FUNCTIONS, Call, build_call
+from runner.workloads.blas.params import BlasDetails
 
 # A cliff is a neighbour, with every size within _NEAR, that is at least _STEEP times as fast.
 _NEAR = 1.05
@@ -70,7 +71,7 @@ def _measured(result: Result) -> _Measured | None:
     gflops = next((metric.value for metric in result.metrics if metric.name == "gflops"), 0)
     try:
         return _Measured(result, build_call(result.workload, result.params), gflops) if gflops > 0 else None
-    except (KeyError, ValueError):  # stored by a release that knows other types
+    except (KeyError, TypeError, ValueError):  # stored by a release that knows other types
         return None
 
 

@@ -2,15 +2,31 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
+from typing import Annotated
 
+from runner.fields import IN_EVERY_ID, Effect, choice, flag, integer, number, text
 from runner.model import Case, Params
+from runner.model.settings import FIXED_COUNT, INITIALIZATION, CountSettings, ToolSettings
 from runner.programs.log import Log
 from runner.programs.numbers import GB_PER_GIB
 from runner.programs.section import BANDWIDTH, GFLOPS, TIME, Section
 from runner.programs.table import CsvTable
-from runner.programs.tool import Command, Tool, extra_flags, options
-from runner.workloads.blas.rocblas_bench import PROTOCOL, section_of
+from runner.programs.tool import (
+    ColdIterations,
+    Command,
+    Flags,
+    Hardware,
+    Iterations,
+    Tool,
+    extra_flags,
+    options,
+)
+from runner.spec.precisions import PRECISIONS
+from runner.spec.workload import known_tool
+from runner.workloads.blas.params import TRANSPOSE_PAIRS
+from runner.workloads.blas.rocblas_bench import section_of
 
 _SAME_NAME = (
     "transA transB alpha beta lda stride_a ldb stride_b ldc stride_c ldd stride_d "
@@ -26,12 +42,57 @@ _SUMS = {"f64_r": "f64_r", "i8_r": "i32_r"}  # it takes no other compute type wi
 _FIGURES = {"hipblaslt-gflops": GFLOPS, "hipblaslt-gb/s": BANDWIDTH.times(GB_PER_GIB), "us": TIME}
 
 
+@dataclass(frozen=True, kw_only=True)
+class HipblasltSettings(ToolSettings, CountSettings):
+    initialization: Annotated[str | None, INITIALIZATION, Effect.MEASUREMENT] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class HipblasltParams:
+    size: Annotated[int | None, integer("Sets m, n and k.")] = None
+    m: Annotated[int | None, integer("A dimension of the product.")] = None
+    n: Annotated[int | None, integer("A dimension of the product.")] = None
+    k: Annotated[int | None, integer("A dimension of the product.")] = None
+    lda: Annotated[int | None, integer("A leading dimension; by default the matrix's rows.")] = None
+    ldb: Annotated[int | None, integer("A leading dimension; by default the matrix's rows.")] = None
+    ldc: Annotated[int | None, integer("A leading dimension; by default the matrix's rows.")] = None
+    ldd: Annotated[int | None, integer("A leading dimension; by default the matrix's rows.")] = None
+    batch_count: Annotated[int, integer("Products in one call.")] = 1
+    transpose: Annotated[str, choice("Whether A, then B, is transposed.", *TRANSPOSE_PAIRS), IN_EVERY_ID] = (
+        "NN"
+    )
+    precision: Annotated[
+        str,
+        choice(
+            "The operands' type.",
+            *("f16_r", "bf16_r", "f32_r", "f64_r", "i8_r", "f8_r", "bf8_r", "f8_fnuz_r", "bf8_fnuz_r"),
+            aliases={
+                word: PRECISIONS[name].rocblas
+                for name in ("f16", "bf16", "f32", "f64", "i8", "f8")
+                for word in (name, *PRECISIONS[name].spellings.split())
+            },
+        ),
+        IN_EVERY_ID,
+    ] = "f16_r"
+    compute_type: Annotated[
+        str | None, text("The type of the sums, as the program spells it (default: f32_r where it can be).")
+    ] = None
+    initialization: Annotated[str | None, INITIALIZATION] = None
+    activation_type: Annotated[str, text("A function applied to the result, such as relu or gelu.")] = "none"
+    alpha: Annotated[float, number("Scales the product.", **{"not": {"const": 0}})] = 1
+    beta: Annotated[float, number("Scales C.")] = 0
+    verify: Annotated[bool, flag("Compare the result with the CPU's.")] = True
+    iterations: Iterations = None
+    cold_iterations: ColdIterations = None
+    flags: Flags = None
+
+
 def compute_type(params: Params) -> str:
     return str(params.get("compute_type", _SUMS.get(params["precision"], "f32_r")))
 
 
 def layout(params: Params) -> dict[str, int]:
-    """m, n and k, then each operand's leading dimension and stride, under the program's names."""
+    """Returns m, n and k, then each operand's leading dimension and stride, under the program's names."""
     if missing := [key for key in "mnk" if key not in params and "size" not in params]:
         raise ValueError(f"needs {' and '.join(missing)}, or size")
     found = {key: params.get(key, params.get("size")) for key in "mnk"}
@@ -50,14 +111,17 @@ def layout(params: Params) -> dict[str, int]:
 
 
 class HipblasltBench(Tool):
+    params_type = HipblasltParams
     vendors = ("amd",)
+    version_pattern = r"hipBLASLt version: (\S+)"
     failures = (r"^(?:(?:rocblaslt |hipBLASLt )?[Ee]rror\b|Memory access fault)", "NO solution found")
 
-    def command(self, case: Case, vendor: str) -> Command:
-        counts = {key: PROTOCOL[key] for key in ("iterations", "cold_iterations")}
-        params = {"compute_type": compute_type(case.params), **counts, **case.params, **layout(case.params)}
-        params["transA"], params["transB"] = params["transpose"]
-        return Command(("hipblaslt-bench",), [*options(params, _FLAGS), *extra_flags(params)])
+    def command(self, case: Case, hardware: Hardware) -> Command:
+        params = self.values(case)
+        counts = dict.fromkeys(("iterations", "cold_iterations"), FIXED_COUNT)
+        values = {"compute_type": compute_type(params), **counts, **params, **layout(params)}
+        values["transA"], values["transB"] = params["transpose"]
+        return Command(("hipblaslt-bench",), [*options(values, _FLAGS), *extra_flags(params.get("flags"))])
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
         rows = CsvTable(["hipblaslt-Gflops", "us"], repeated_names=True).rows(log)
@@ -67,4 +131,4 @@ class HipblasltBench(Tool):
             yield max(group, key=lambda section: math.inf if section.problem else section.metrics[0].value)
 
 
-TOOL = HipblasltBench()
+WORKLOAD = known_tool("hipblaslt-bench", HipblasltBench(), HipblasltSettings)

@@ -1,15 +1,17 @@
-"""A BLAS benchmark's case in the terms of rocblas-bench."""
+"""Runs the built-in BLAS benchmarks through rocblas-bench."""
 
-from dataclasses import replace
 from typing import Any
 
-from runner.errors import CaseSkipped
-from runner.model import Case
+from runner.families import Chain
+from runner.model import Case, Params
 from runner.spec.precisions import Precision
-from runner.workloads.blas.spec import Call, Shape, call_of
+from runner.workloads.blas.calls import Call, Shape, call_of
+from runner.workloads.blas.params import BlasParams
+from runner.workloads.blas.rocblas_bench import RocblasBench, protocol_of
 
 _RENAMED = {"transA": "transposeA", "transB": "transposeB"}
-_PASSED_ON = ("iterations", "cold_iterations", "initialization", "flags")
+# Elsewhere rocBLAS takes a request for tf32, and runs f32.
+_TF32_FAMILIES = {"gfx94x", "gfx95x"}
 # Its other functions ignore --flush_memory_size.
 _CAN_FLUSH = ("axpy", "scal", "gemm_ex", "gemm_strided_batched_ex")
 _FLUSH_BYTES = 3 * 256 * 2**20  # three times an MI300's last cache
@@ -26,7 +28,7 @@ def _function(call: Call) -> str:
 
 
 def _mixed_types(call: Call, case: Case) -> dict[str, Any]:
-    """What the _ex functions take besides. They write to D, which is shaped as C is."""
+    """Returns the further flags of the _ex functions. They write to D, which is shaped as C is."""
     c = call.operands["C"]
     params = {"ldd": case.params.get("ldd", c.ld), "compute_type": _spelt(call.compute)}
     if call.result.rocblas != call.precision.rocblas:
@@ -36,13 +38,31 @@ def _mixed_types(call: Call, case: Case) -> dict[str, Any]:
     return params
 
 
-def as_rocblas_bench(case: Case) -> Case:
-    """Raises CaseSkipped for what rocblas-bench cannot measure."""
+def _is_cold(case: Case) -> bool:
+    return case.params_as(BlasParams).cache == "cold"
+
+
+class ThroughRocblasBench(RocblasBench):
+    def refusal(self, case: Case, families: Chain) -> str | None:
+        call = call_of(case)
+        if case.params.get("impl") == "tuned":
+            return "impl: tuned needs the cupy or opencl back end"
+        if call.precision.name == "f8":
+            return "rocBLAS has no f8 GEMM; use the hipblaslt-bench tool"
+        if call.precision.name == "tf32" and "amd" in families and _TF32_FAMILIES.isdisjoint(families):
+            return "rocBLAS has tf32 only on gfx942 and gfx950"
+        if _is_cold(case) and _function(call) not in _CAN_FLUSH:
+            return f"rocblas-bench keeps the cache cold only for {', '.join(_CAN_FLUSH)}"
+        return None
+
+    def values(self, case: Case) -> Params:
+        flags = {"flags": case.params["flags"]} if "flags" in case.params else {}
+        return {**_problem(case), **protocol_of(case), **flags}
+
+
+def _problem(case: Case) -> Params:
+    """Returns the flags that describe the case's call."""
     call = call_of(case)
-    if case.params.get("impl", "vendor") != "vendor":
-        raise CaseSkipped(f"impl: {case.params['impl']} needs the cupy or opencl back end")
-    if call.precision.name == "f8":
-        raise CaseSkipped("rocBLAS has no f8 GEMM; use the hipblaslt-bench tool")
     function = _function(call)
     params: dict[str, Any] = {"function": function, "precision": _spelt(call.precision)}
     params |= {
@@ -54,9 +74,6 @@ def as_rocblas_bench(case: Case) -> Case:
         params["math_mode"] = 1
     if any(shape.batches > 1 and shape.stride < shape.ld * shape.columns for shape in call.operands.values()):
         params["any_stride"] = True  # or it would widen the strides
-    if case.option("cache") == "cold":
-        if function not in _CAN_FLUSH:
-            raise CaseSkipped(f"rocblas-bench keeps the cache cold only for {', '.join(_CAN_FLUSH)}")
+    if _is_cold(case):
         params["flush_memory_size"] = _FLUSH_BYTES
-    params |= {key: case.params[key] for key in _PASSED_ON if key in case.params}
-    return replace(case, workload="rocblas-bench", params=params)
+    return params

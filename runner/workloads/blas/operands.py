@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from runner.devices.backends.base import Backend, Binder, Buffer, KernelBackend, aligned
+from runner.devices.backends.base import Backend, Buffer, KernelBackend, aligned
 from runner.measure.sampling import Launch
+from runner.workloads.blas.calls import Call, Shape
+from runner.workloads.blas.libraries.base import Binder
 from runner.workloads.blas.matrices import FillPattern, Matrix, matrices_on
-from runner.workloads.blas.spec import Call, Shape
 from runner.workloads.blas.triangles import triangles
 
 _INVERSE = "inverse of A"

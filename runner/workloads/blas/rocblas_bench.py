@@ -2,17 +2,32 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
 
 import yaml
 
-from runner.model import Case, Params
+from runner.fields import IN_EVERY_ID, Effect, Schema, choice, integer, number, text
+from runner.model import Case, Findings, Params
+from runner.model.settings import INITIALIZATION, ProtocolSettings, ToolSettings
 from runner.programs.log import Log
 from runner.programs.numbers import decimal_mark, value_of
 from runner.programs.section import BANDWIDTH, GFLOPS, TIME, Quantity, Section
 from runner.programs.table import CsvTable
-from runner.programs.tool import Command, Tool, extra_flags, options
+from runner.programs.tool import (
+    ColdIterations,
+    Command,
+    Flags,
+    Hardware,
+    Iterations,
+    Tool,
+    extra_flags,
+    options,
+)
+from runner.spec.precisions import PRECISIONS
+from runner.spec.workload import known_tool
+from runner.workloads.blas import pilot
 
 _PROGRAMS = ("rocblas-bench",)
 _TYPES = {"h": "f16_r", "s": "f32_r", "d": "f64_r", "c": "f32_c", "z": "f64_c"}
@@ -41,12 +56,58 @@ _OUTCOME = re.compile(
 )
 # A relative error that leaves no digit right. The programs print it, and exit with 0.
 _WRONG = 0.5
-# As TheRock runs it, and as the other back ends do under fixed timing.
-PROTOCOL: Params = {"initialization": "rand_int", "iterations": 1000, "cold_iterations": 1000}
+_PROTOCOL = ("initialization", "iterations", "cold_iterations")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RocblasSettings(ToolSettings, ProtocolSettings):
+    initialization: Annotated[str, INITIALIZATION, Effect.MEASUREMENT] = "rand_int"
+
+
+def _rocblas_type(description: str) -> Schema:
+    real = [p for p in PRECISIONS.values() if p.name != "tf32"]
+    aliases = {word: p.letter or p.rocblas for p in real for word in (p.name, *p.spellings.split())}
+    return choice(description, *dict.fromkeys(aliases.values()), "bf8_r", aliases=aliases)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RocblasParams:
+    function: Annotated[str | None, text("The routine, such as syrk.", pattern="^[a-z0-9_]+$")] = None
+    precision: Annotated[str, _rocblas_type("The operands' type."), IN_EVERY_ID] = "s"
+    a_type: Annotated[str | None, _rocblas_type("One type of an _ex function.")] = None
+    b_type: Annotated[str | None, _rocblas_type("One type of an _ex function.")] = None
+    c_type: Annotated[str | None, _rocblas_type("One type of an _ex function.")] = None
+    d_type: Annotated[str | None, _rocblas_type("One type of an _ex function.")] = None
+    compute_type: Annotated[str | None, _rocblas_type("One type of an _ex function.")] = None
+    size: Annotated[int | None, integer("Sets m, n, k and the leading dimensions.")] = None
+    m: Annotated[int | None, integer("A dimension.")] = None
+    n: Annotated[int | None, integer("A dimension.")] = None
+    k: Annotated[int | None, integer("A dimension.")] = None
+    lda: Annotated[int | None, integer("A dimension.")] = None
+    ldb: Annotated[int | None, integer("A dimension.")] = None
+    ldc: Annotated[int | None, integer("A dimension.")] = None
+    ldd: Annotated[int | None, integer("A dimension.")] = None
+    batch_count: Annotated[int | None, integer("A dimension.")] = None
+    alpha: Annotated[float | None, number("A scalar of the routine.")] = None
+    beta: Annotated[float | None, number("A scalar of the routine.")] = None
+    transposeA: Annotated[str | None, choice("Whether A is transposed.", *"NTC")] = None
+    transposeB: Annotated[str | None, choice("Whether B is transposed.", *"NTC")] = None
+    initialization: Annotated[str | None, INITIALIZATION] = None
+    calls: Annotated[
+        int | None,
+        integer("How often an application makes this call; weights the case.", **{"x-label": True}),
+    ] = None
+    iterations: Iterations = None
+    cold_iterations: ColdIterations = None
+    flags: Flags = None
+
+
+def protocol_of(case: Case) -> Params:
+    """Returns the initialisation and the counts: the matrix's, or else the suite's."""
+    return {key: case.params.get(key, getattr(case.settings, key)) for key in _PROTOCOL}
 
 
 def _flags(params: Params) -> dict[str, Any]:
-    params = {**params, **PROTOCOL, **params}  # its keys come last, and its values give way
     flags = {
         _RENAMED.get(key, key): value
         for key, value in params.items()
@@ -58,8 +119,8 @@ def _flags(params: Params) -> dict[str, Any]:
     return flags
 
 
-def _yaml_entry(case: Case) -> dict[str, Any]:
-    flags = _DEFAULTS | _flags(case.params)
+def _yaml_entry(params: Params) -> dict[str, Any]:
+    flags = _DEFAULTS | _flags(params)
     precision = flags.pop("precision")
     types = {key: _TYPES.get(name := flags.get(key, precision), name) for key in _TYPE_FLAGS}
     function = {"rocblas_function": f"rocblas_{flags.pop('function')}"}
@@ -105,25 +166,41 @@ def section_of(row: dict[str, str], figures: dict[str, Quantity]) -> Section:
 
 
 class RocblasBench(Tool):
+    params_type = RocblasParams
     vendors = ("amd",)
+    version_pattern = r"rocBLAS version: (\S+)"
     failures = (
         r"^(?:rocBLAS error|[Ee]rror:|Memory access fault)",
         r"rocblas_status_(?!success)",
         ": Failure$",
     )
 
-    def command(self, case: Case, vendor: str) -> Command:
-        flags = _flags(case.params)
+    def values(self, case: Case) -> Params:
+        # Any other parameter is a flag of that name, so these cannot be one dataclass.
+        return {**case.params, **protocol_of(case)}
+
+    def pilot(self, case: Case) -> Case | None:
+        return pilot.short_case(case)
+
+    def after_pilot(self, case: Case, found: Findings) -> Case:
+        return pilot.with_counts(case, self.values(case), found)
+
+    def described(self, case: Case, findings: Findings) -> Findings:
+        return pilot.described(case, self.values(case), findings)
+
+    def command(self, case: Case, hardware: Hardware) -> Command:
+        values = self.values(case)
+        flags = _flags(values)
         if "function" not in flags:
             raise ValueError("needs a function, such as syrk")
         spelt = {key: ("-" if len(key) == 1 else "--") + key for key in ("function", "precision", *flags)}
-        return Command(_PROGRAMS, [*options(flags, spelt), *extra_flags(case.params)])
+        return Command(_PROGRAMS, [*options(flags, spelt), *extra_flags(values.get("flags"))])
 
     def batch_key(self, case: Case) -> object:
-        return "yaml" if "flags" not in case.params and _flags(case.params).keys() <= _BATCHED else None
+        return "yaml" if "flags" not in case.params and _flags(self.values(case)).keys() <= _BATCHED else None
 
-    def batch(self, cases: Sequence[Case], vendor: str) -> Command:
-        entries = [_yaml_entry(case) for case in cases]
+    def batch(self, cases: Sequence[Case], hardware: Hardware) -> Command:
+        entries = [_yaml_entry(self.values(case)) for case in cases]
         text = yaml.dump(
             entries, Dumper=yaml.CSafeDumper, default_flow_style=None, sort_keys=False, width=9999
         )
@@ -132,9 +209,9 @@ class RocblasBench(Tool):
 
     def matcher(self, cases: Sequence[Case]) -> Callable[[Section], int | None]:
         entries = [
-            {key.lower(): _comparable(value) for key, value in _yaml_entry(case).items()}
-            | {"function": case.params["function"]}
-            for case in cases
+            {key.lower(): _comparable(value) for key, value in _yaml_entry(values).items()}
+            | {"function": values["function"]}
+            for values in map(self.values, cases)
         ]
         indexes: dict[tuple[str, ...], dict[tuple[Any, ...], int | None]] = {}
 
@@ -151,7 +228,7 @@ class RocblasBench(Tool):
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
         figures = {"rocblas-gflops": GFLOPS, "rocblas-gb/s": BANDWIDTH, "us": TIME}
-        asked = _flags(cases[0].params) if len(cases) == 1 else {}
+        asked = _flags(self.values(cases[0])) if len(cases) == 1 else {}
         for row in CsvTable(["us"], repeated_names=True).rows(log):
             section = section_of(row, figures)
             function = row.get("function") or asked.get("function", "")
@@ -164,4 +241,6 @@ class RocblasBench(Tool):
             yield section
 
 
-TOOL = RocblasBench()
+WORKLOAD = known_tool(
+    "rocblas-bench", RocblasBench(), RocblasSettings, other_params={"type": ["string", "number", "boolean"]}
+)

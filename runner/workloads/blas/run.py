@@ -1,15 +1,17 @@
 """Times one BLAS call, and checks its output."""
 
 import math
-from typing import Any
 
 from runner.devices.backends.base import Backend
 from runner.errors import CaseSkipped
 from runner.harness.bench import Bench
 from runner.model import Case, Findings
+from runner.model.facts import extended
+from runner.workloads.blas.calls import Call, call_of
+from runner.workloads.blas.libraries import library_for
 from runner.workloads.blas.operands import Operands, turns
+from runner.workloads.blas.params import BlasDetails, BlasParams, BlasSettings
 from runner.workloads.blas.peaks import peak_gflops
-from runner.workloads.blas.spec import Call, call_of
 from runner.workloads.blas.tuned import Tuner
 from runner.workloads.blas.verify import Verifier
 
@@ -22,17 +24,18 @@ _SHORT_CALL_SECONDS = 50e-6
 
 def run(case: Case, bench: Bench) -> Findings:
     call, backend = call_of(case), bench.backend
-    initialization, cache = case.option("initialization", "rand_int"), case.option("cache", "warm")
-    if "flags" in case.params or initialization == "trig_float":
-        raise CaseSkipped(f"only the native back end knows {case.params.get('flags', initialization)}")
-    tuner = Tuner(backend, call) if case.params.get("impl") == "tuned" else None
-    library = [] if tuner else [backend.blas(turn) for turn in turns(call)]
+    params, settings = case.params_as(BlasParams), case.settings_as(BlasSettings)
+    initialization, cache = params.initialization or settings.initialization, params.cache or settings.cache
+    if params.flags or initialization == "trig_float":
+        raise CaseSkipped(f"only the native back end knows {params.flags or initialization}")
+    tuner = Tuner(backend, call) if params.impl == "tuned" else None
+    library = [] if tuner else [library_for(backend).routine(turn) for turn in turns(call)]
     copies = _copies(backend, call) if cache == "cold" else 1
     backend.require_memory(copies * Operands.size_bytes(call) + Verifier.scratch_bytes(call))
 
-    operands = Operands(backend, call, initialization, case.option("seed", 0), copies)
-    details: dict[str, Any] = {"seed": operands.seed}
-    queue = backend.blas_queue(call)
+    operands = Operands(backend, call, initialization, settings.seed, copies)
+    details = BlasDetails(seed=operands.seed)
+    queue = library_for(backend).queue(call)
     if tuner:
         launches, details["tuning"] = tuner.fastest(operands)
     else:
@@ -57,8 +60,8 @@ def run(case: Case, bench: Bench) -> Findings:
         details["peak_gflops"] = peak
     return Findings(
         metrics=(*metrics, timing.duration()),
-        method=timing.method | {"initialization": initialization, "cache": cache},
-        details=timing.details | details,
+        method={**timing.method, "initialization": initialization, "cache": cache},
+        details=extended(timing.details, details),
         notes=tuple(notes),
     )
 

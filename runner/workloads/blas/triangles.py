@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from runner.workloads.blas.spec import Call
+from runner.workloads.blas.calls import Call
 
 # In the entries that the library must not read.
 _DECOY = 7

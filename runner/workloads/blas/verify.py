@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from runner.errors import CaseFailed
 from runner.measure.sampling import Launch
+from runner.workloads.blas.calls import Call
 from runner.workloads.blas.matrices import DeviceMatrices, Matrix
 from runner.workloads.blas.operands import Operands
-from runner.workloads.blas.spec import Call
 
 # In roundoffs. One rounding errs by about 0.4 of them (rms), so this is ten standard deviations.
 _OUTPUT_ROUNDINGS = 4

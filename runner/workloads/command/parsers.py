@@ -7,16 +7,16 @@ from itertools import chain
 from typing import Any
 
 from runner.errors import CaseFailed, suggest
-from runner.model import Params
 from runner.programs.documents import JSON_LINE, documents, values_at
 from runner.programs.log import Log
 from runner.programs.numbers import is_number
 from runner.programs.patterns import Match, Pattern, pattern_of
 from runner.programs.section import Section, check_count
 from runner.programs.table import CsvTable, column_key
+from runner.workloads.command.settings import CommandSettings
 
 Row = Mapping[str, Any]
-Parser = Callable[[Log, Params, Section], Iterable[Row]]
+Parser = Callable[[Log, CommandSettings, Section], Iterable[Row]]
 
 ENTRY_POINT_GROUP = "runner.parsers"
 _NOT_FINITE = re.compile(r"-?(?<![a-z])(?:inf(?:inity)?|nan)(?![a-z])", re.IGNORECASE)
@@ -25,8 +25,8 @@ _NOT_FINITE_WORDS = [re.compile(rf"{word}(?![a-z])") for word in ("inf(?:inity)?
 _is_phrase = re.compile(r"[^\d\s]\S*+\s").match
 
 
-def _csv(log: Log, settings: Params, section: Section) -> Iterator[Row]:
-    figures, labels = list(settings["metrics"]), settings.get("labels", [])
+def _csv(log: Log, settings: CommandSettings, section: Section) -> Iterator[Row]:
+    figures, labels = list(settings.metrics), (settings.labels or ())
     table, keys = CsvTable(figures, labels), {name: column_key(name) for name in (*figures, *labels)}
     figure_keys, numeric, rows = set(map(column_key, figures)), set[str](), []
 
@@ -51,8 +51,8 @@ def _csv(log: Log, settings: Params, section: Section) -> Iterator[Row]:
     section.notes += filter(None, [table.note])
 
 
-def _json(log: Log, settings: Params, _: Section) -> Iterator[Row]:
-    paths, labels = list(settings["metrics"]), {path: path for path in settings.get("labels", ())}
+def _json(log: Log, settings: CommandSettings, _: Section) -> Iterator[Row]:
+    paths, labels = list(settings.metrics), {path: path for path in (settings.labels or ())}
     for document in documents(log.lines(JSON_LINE), [path.partition(".")[0] for path in paths]):
         for path in paths:
             try:
@@ -61,10 +61,10 @@ def _json(log: Log, settings: Params, _: Section) -> Iterator[Row]:
                 raise CaseFailed("the JSON output is nested too deeply") from error
 
 
-def patterns_of(settings: Params) -> list[tuple[Pattern, dict[str, int]]]:
+def patterns_of(settings: CommandSettings) -> list[tuple[Pattern, dict[str, int]]]:
     """A suite's patterns, each with the number of the group that gives each column."""
-    patterns = [(found, found.names) for found in map(pattern_of, settings.get("pattern", ()))]
-    for column, metric in settings["metrics"].items():
+    patterns = [(found, found.names) for found in map(pattern_of, settings.pattern)]
+    for column, metric in settings.metrics.items():
         if "pattern" in metric:
             found = pattern_of(metric["pattern"])
             if column not in found.names and found.groups != 1:
@@ -100,7 +100,7 @@ def _missed_figures(line: str, pattern: Pattern, groups: Mapping[str, int]) -> I
                 return
 
 
-def _regex(log: Log, settings: Params, _: Section) -> Iterator[Row]:
+def _regex(log: Log, settings: CommandSettings, _: Section) -> Iterator[Row]:
     patterns = patterns_of(settings)
     for block in log.blocks:
         lowered = block.lower()
@@ -110,7 +110,7 @@ def _regex(log: Log, settings: Params, _: Section) -> Iterator[Row]:
                 matches = pattern.matches(line)
                 for match in matches:
                     row = _row_of(match, groups)
-                    for column in row.keys() & settings["metrics"].keys():
+                    for column in row.keys() & settings.metrics.keys():
                         _check_whole(match, groups[column])
                     yield row
                 if suspect and not matches and _NOT_FINITE.search(line):
@@ -135,7 +135,7 @@ def parser_named(name: str) -> Parser:
     except Exception as error:
         raise ValueError(f"the parser '{name}' cannot be loaded: {error}") from error
 
-    def plugged_in(log: Log, _settings: Params, _section: Section) -> Iterator[Row]:
+    def plugged_in(log: Log, _settings: CommandSettings, _section: Section) -> Iterator[Row]:
         try:
             yield from map(dict, function(log.lines()))
         except Exception as error:

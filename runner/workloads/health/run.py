@@ -5,6 +5,7 @@ from collections.abc import Callable
 from runner.errors import CaseSkipped
 from runner.harness.bench import Bench
 from runner.model import Case, Findings, Metric
+from runner.workloads.health.spec import HealthParams
 
 # A power cap is how a healthy GPU runs under load; these are not.
 _SLOWDOWNS = {
@@ -17,7 +18,8 @@ _WAKING_BYTES, _WAKING_COPIES = 2**24, 64
 
 
 def run(case: Case, bench: Bench) -> Findings:
-    return _CHECKS[case.params["check"]](case, bench)
+    params = case.params_as(HealthParams)
+    return _CHECKS[params.check](params, bench)
 
 
 def _verdict(problem: str | None, *metrics: Metric, notes: tuple[str, ...] = ()) -> Findings:
@@ -33,9 +35,9 @@ def _growth(bench: Bench, counter: str) -> int | None:
     return int(now - before)
 
 
-def _ecc(case: Case, bench: Bench) -> Findings:
+def _ecc(params: HealthParams, bench: Bench) -> Findings:
     if (new := _growth(bench, "ecc_uncorrected")) is None:
-        raise CaseSkipped("this device tells no ECC counts")
+        raise CaseSkipped("ECC counters are not available on this device")
     counts = {
         "uncorrected ECC errors before the run": bench.history.first_state["ecc_uncorrected"],
         "corrected ECC errors during the run": _growth(bench, "ecc_corrected"),
@@ -47,10 +49,10 @@ def _ecc(case: Case, bench: Bench) -> Findings:
     )
 
 
-def _slowdown(case: Case, bench: Bench) -> Findings:
+def _slowdown(params: HealthParams, bench: Bench) -> Findings:
     ticks, history = _growth(bench, "slowdown_ticks"), bench.history
     if ticks is None and not bench.sensors.tells_slowdown():
-        raise CaseSkipped("this device does not tell a slowdown from its power cap")
+        raise CaseSkipped("this device does not report thermal slowdown apart from its power cap")
     if ticks is None and not history.watched:
         raise CaseSkipped("no case has loaded the device yet; put this suite last")
     seen = sorted(_SLOWDOWNS & history.throttle_reasons) + (["thermal slowdown"] if ticks else [])
@@ -58,10 +60,10 @@ def _slowdown(case: Case, bench: Bench) -> Findings:
     return _verdict(problem, Metric("slowdowns", len(seen), "kinds", "lower"))
 
 
-def _link(case: Case, bench: Bench) -> Findings:
+def _link(params: HealthParams, bench: Bench) -> Findings:
     backend = bench.kernels
     if not bench.history.first_state.get("pcie_max_width"):
-        raise CaseSkipped("this device tells of no PCIe link")
+        raise CaseSkipped("this device reports no PCIe link")
     # An idle link may narrow to save power, so it is read while it carries copies.
     copy = backend.copy(backend.allocate(_WAKING_BYTES), backend.allocate_host(_WAKING_BYTES))
     recording = backend.record([copy] * _WAKING_COPIES)
@@ -69,8 +71,8 @@ def _link(case: Case, bench: Bench) -> Findings:
     pending, state = backend.submit([recording]), bench.sensors.state()
     pending()
     if "pcie_width" not in state:
-        raise CaseSkipped("this device does not tell its link's present width")
-    width, wanted = state["pcie_width"], case.params.get("pcie_width", state["pcie_max_width"])
+        raise CaseSkipped("this device does not report its current PCIe link width")
+    width, wanted = state["pcie_width"], params.pcie_width or state["pcie_max_width"]
     generation, newest = state.get("pcie_generation", 0), state.get("pcie_max_generation", 0)
     return _verdict(
         f"the PCIe link is x{width}, and should be x{wanted}" if width < wanted else None,
@@ -79,4 +81,8 @@ def _link(case: Case, bench: Bench) -> Findings:
     )
 
 
-_CHECKS: dict[str, Callable[[Case, Bench], Findings]] = {"ecc": _ecc, "slowdown": _slowdown, "link": _link}
+_CHECKS: dict[str, Callable[[HealthParams, Bench], Findings]] = {
+    "ecc": _ecc,
+    "slowdown": _slowdown,
+    "link": _link,
+}

@@ -1,23 +1,35 @@
 """Checks of what a device says about itself, after other suites have loaded it."""
 
-from runner.spec.declare import Workload, choice
-from runner.workloads.memory.spec import KERNEL_BACKENDS
+from dataclasses import dataclass
+from typing import Annotated
 
-_PARAMS = {
-    "check": choice(
-        "Fail on new uncorrected ECC errors, on thermal or hardware slowdown, or on a narrow PCIe link.",
-        *("ecc", "slowdown", "link"),
-    ),
-    "pcie_width": choice("The lanes that the link should have; by default its most.", 1, 2, 4, 8, 16, 32),
-}
+from runner.fields import IN_EVERY_ID, choice
+from runner.model.settings import Settings
+from runner.spec.workload import KERNEL_BACKENDS, Workload
+
+
+@dataclass(frozen=True, kw_only=True)
+class HealthParams:
+    check: Annotated[
+        str,
+        choice(
+            "Fail on new uncorrected ECC errors, on thermal or hardware slowdown, or on a narrow PCIe link.",
+            *("ecc", "slowdown", "link"),
+        ),
+        IN_EVERY_ID,
+    ] = "ecc"
+    pcie_width: Annotated[
+        int | None, choice("The lanes that the link should have; by default its most.", 1, 2, 4, 8, 16, 32)
+    ] = None
+
 
 WORKLOADS = [
     Workload(
         "health",
         "benchmark",
-        _PARAMS,
-        backends=KERNEL_BACKENDS,
-        defaults={"check": "ecc"},
+        HealthParams,
+        Settings,
+        KERNEL_BACKENDS,
         implementation="runner.workloads.health.run:run",
     )
 ]

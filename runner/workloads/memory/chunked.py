@@ -14,11 +14,11 @@ from runner.harness.bench import Bench
 from runner.harness.launches import ceiling, in_turn
 from runner.harness.pattern import Patterns
 from runner.measure.sampling import Launch
-from runner.model import Case, Findings, Params
+from runner.model import Case, Findings
 from runner.workloads.memory.chunks import Chunk, allocate_chunks
 from runner.workloads.memory.passes import BlockShape, Passes, fastest, looping_shape, peak_shapes
 from runner.workloads.memory.scan import with_scan
-from runner.workloads.memory.spec import is_prime
+from runner.workloads.memory.spec import MemoryParams, is_prime
 
 _ELEMENTS = {1: "u8", 4: "u32", 8: "u64", 16: "uint4"}
 _WRITTEN = 0xA5A5A5A5  # every byte alike, so that it is the same pattern at any width
@@ -29,13 +29,13 @@ _SLICE_BYTES = 2**16
 
 
 def run(case: Case, bench: Bench) -> Findings:
-    backend, params = bench.kernels, case.params
-    mode = params.get("mode", "sequential")
+    backend, params = bench.kernels, case.params_as(MemoryParams)
+    mode = params.mode
     chunks = allocate_chunks(backend, params, in_one_piece=mode == "distributed")
     work = _Work(backend, params, chunks)
     launches = [bound() for _, bound in work.kernels]
     if mode == "concurrent":
-        streams = min(params.get("streams", 8), len(launches))
+        streams = min(params.streams, len(launches))
         everything = backend.concurrently([(backend, launches[lane::streams]) for lane in range(streams)])
     else:
         everything = in_turn(*launches)
@@ -46,27 +46,27 @@ def run(case: Case, bench: Bench) -> Findings:
 
     total = sum(chunk.buffer.size_bytes for chunk in chunks)
     found = with_details(in_memory(bench, timing, total, total), launch=work.description, chunks=len(chunks))
-    if params.get("addresses"):
+    if params.addresses:
         addresses = {str(chunk): f"{work.patterns.address(chunk.buffer):#x}" for chunk in chunks}
         found = with_details(found, *(f"{k} is at {v}" for k, v in addresses.items()), addresses=addresses)
     if mode == "sequential" and len(chunks) > 1:
-        found = with_scan(found, backend, chunks, launches, params.get("slow_percent", 10))
+        found = with_scan(found, backend, chunks, launches, params.slow_percent)
     return found
 
 
 class _Work:
     """A case's kernels, each with the chunks that it covers."""
 
-    def __init__(self, backend: KernelBackend, params: Params, chunks: list[Chunk]) -> None:
+    def __init__(self, backend: KernelBackend, params: MemoryParams, chunks: list[Chunk]) -> None:
         self._backend, self._params, self._chunks = backend, params, chunks
-        self._size: int = params["element_bytes"]
-        self._strided, _, self._operation = params["test"].rpartition("_")
+        self._size: int = params.element_bytes
+        self._strided, _, self._operation = params.test.rpartition("_")
         self._word = _WRITTEN if self._operation == "write" else 0
         self.patterns = Patterns(backend)
         self.description: dict[str, Any] = {}
 
-        distributed, element = params.get("mode") == "distributed", _ELEMENTS[self._size]
-        shapes = peak_shapes(backend, element) if params.get("pool", "peak") == "peak" else []
+        distributed, element = params.mode == "distributed", _ELEMENTS[self._size]
+        shapes = peak_shapes(backend, element) if params.pool == "peak" else []
         if shapes and (distributed or self._strided):  # the shape matters little, and a trial would take long
             shapes = [looping_shape(backend, element)]
         self._passes = Passes(
@@ -92,7 +92,7 @@ class _Work:
         """Steps of a prime reach every element only if it does not divide their number."""
         if not self._strided:
             return 1
-        prime = self._params.get("prime") or next(
+        prime = self._params.prime or next(
             p for p in counting(_FIRST_PRIME, 2) if is_prime(p) and all(count % p for count in counts)
         )
         if divided := [count for count in counts if count % prime == 0]:
@@ -107,11 +107,11 @@ class _Work:
     def _pool(self) -> tuple[int, int]:
         """Blocks and threads, as O2 chooses them, but never none."""
         params, units, most = self._params, self._backend.compute_units, self._backend.max_threads
-        if (threads := params.get("threads", most)) > most:
+        if (threads := params.threads or most) > most:
             raise CaseSkipped(f"a block of this device has at most {most} threads")
         pools = {"single": 1, "multi": max(1, units // len(self._chunks)), "all": units}
-        return pools.get(params["pool"]) or params["blocks"], max(
-            1, int(threads * params.get("thread_fraction", 1))
+        return pools.get(params.pool) or params.blocks or 1, max(
+            1, int(threads * (params.thread_fraction or 1))
         )
 
     def _bound(

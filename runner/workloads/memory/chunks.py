@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from runner.devices.backends.base import Buffer, KernelBackend
 from runner.errors import CaseSkipped
-from runner.model import Params
-from runner.workloads.memory.spec import MAX_CHUNKS, PAGE_BYTES, listed_chunks
+from runner.workloads.memory.spec import MAX_CHUNKS, PAGE_BYTES, MemoryParams, listed_chunks
 
 
 @dataclass(frozen=True)
@@ -25,18 +24,18 @@ class Chunk:
         return self.buffer.slice(0, half), self.buffer.slice(half, half)
 
 
-def allocate_chunks(backend: KernelBackend, params: Params, in_one_piece: bool) -> list[Chunk]:
+def allocate_chunks(backend: KernelBackend, params: MemoryParams, in_one_piece: bool) -> list[Chunk]:
     """From one allocation, unless the back end's limit on one forces more."""
-    if "chunks" in params:
-        ranges = listed_chunks(params)
+    if params.chunks:
+        ranges = listed_chunks(params.chunks)
         backend.require_memory(total := sum(ranges[-1]))
         whole = backend.allocate(total)
         return [Chunk(number, span[0], whole.slice(*span)) for number, span in enumerate(ranges, start=1)]
 
-    size = params.get("chunk_bytes", 2**30) // PAGE_BYTES * PAGE_BYTES
-    count = params.get("chunk_count", 1)
-    if "free_fraction" in params:
-        room = int(backend.free_bytes() * params["free_fraction"])
+    size = params.chunk_bytes // PAGE_BYTES * PAGE_BYTES
+    count = params.chunk_count or 1
+    if params.free_fraction:
+        room = int(backend.free_bytes() * params.free_fraction)
         count = room // size
         if not 0 < count <= MAX_CHUNKS:
             raise CaseSkipped(

@@ -10,6 +10,7 @@ from runner.harness.pattern import Patterns, for_each
 from runner.measure.sampling import Launch
 from runner.model import Case, Findings
 from runner.workloads.memory.passes import BlockShape, Passes, fastest, peak_shapes
+from runner.workloads.memory.spec import StreamParams
 
 _SCALAR = 3
 # How many times the result holds a, and b.
@@ -21,8 +22,9 @@ _PIECE = 4096
 
 
 def run(case: Case, bench: Bench) -> Findings:
-    backend, test, size = bench.kernels, case.params["test"], case.params.get("array_bytes", 2**30)
-    real, element, largest = _TYPES[case.params["precision"]]
+    params = case.params_as(StreamParams)
+    backend, test, size = bench.kernels, params.test, params.array_bytes
+    real, element, largest = _TYPES[params.precision]
     if real == "double" and not backend.has_doubles:
         raise CaseSkipped("this device has no f64; set precision to f32")
     dtype = np.dtype(np.float64 if real == "double" else np.float32)

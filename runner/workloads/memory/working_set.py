@@ -12,6 +12,7 @@ from runner.harness.launches import ceiling
 from runner.harness.pattern import PIECE_BYTES, Patterns
 from runner.model import Case, Findings
 from runner.workloads.memory.passes import Passes, looping_shape
+from runner.workloads.memory.spec import WorkingSetParams
 
 _BLOCKS_PER_UNIT = 4  # few enough that all run at once
 # A GPU's first-level caches start each launch empty, so a launch circles a small set many times.
@@ -20,9 +21,10 @@ _SMALL_SET_BYTES, _SMALL_SET_LOADS, _LOADS = 2**18, 2**17, 2**13
 
 
 def run(case: Case, bench: Bench) -> Findings:
-    size = case.params["size_bytes"] // PIECE_BYTES * PIECE_BYTES
+    params = case.params_as(WorkingSetParams)
+    size = params.size_bytes // PIECE_BYTES * PIECE_BYTES
     bench.kernels.require_memory(size)
-    measure = _latency if case.params["test"] == "latency" else _bandwidth
+    measure = _latency if params.test == "latency" else _bandwidth
     return measure(case, bench, bench.kernels.allocate(size))
 
 

@@ -16,7 +16,8 @@ from runner.devices.backends.base import KernelBackend
 from runner.errors import CaseFailed, CaseSkipped
 from runner.harness.bench import Bench
 from runner.model import Case, Findings, Metric
-from runner.workloads.module_load.spec import file_of, kernel_names
+from runner.model.facts import DetailFacts, MethodFacts
+from runner.workloads.module_load.spec import ModuleLoadParams, file_of, kernel_names
 
 # The caches of compiled code: NVIDIA's, PoCL's, PyOpenCL's, Intel's and AMD's.
 _NO_CACHES = {
@@ -28,21 +29,32 @@ _NO_CACHES = {
 }
 
 
+class _Method(MethodFacts):
+    loading: str
+
+
+class _Details(DetailFacts):
+    kernels: int
+    module_bytes: int
+    samples_us: dict[str, list[float]]
+
+
 def run(case: Case, bench: Bench) -> Findings:
-    backend, loading = bench.kernels, case.params.get("loading", "lazy")
+    params = case.params_as(ModuleLoadParams)
+    backend, loading = bench.kernels, params.loading
     if loading == "eager" and backend.loader().mode() is None:
         raise CaseSkipped("only CUDA has a choice of lazy or eager loading")
-    generated = "code_object" not in case.params
+    generated = not params.code_object
     with tempfile.TemporaryDirectory() as scratch:
         if generated:
-            names = [f"kernel_{index}" for index in range(case.params.get("kernels", 1000))]
+            names = [f"kernel_{index}" for index in range(params.kernels)]
             path = Path(scratch, "module")
             path.write_bytes(_generate(backend, len(names)))
         else:
             names, path = kernel_names(case), file_of(case, "code_object")
         place = {"backend": backend.name, "device": asdict(backend.device)}
         request = {**place, "path": str(path), "names": names, "generated": generated}
-        loads = [_load_once(request, loading) for _ in range(case.params.get("loads", 6))]
+        loads = [_load_once(request, loading) for _ in range(params.loads)]
         size_bytes = path.stat().st_size
 
     mode = loads[0]["mode"]
@@ -51,8 +63,8 @@ def run(case: Case, bench: Bench) -> Findings:
     samples = {name: sorted(load["us"][name] for load in loads) for name in loads[0]["us"]}
     return Findings(
         metrics=tuple(Metric(k, median(v), "us", "lower", interval=_interval(v)) for k, v in samples.items()),
-        method={"loading": mode or "the driver's own"},
-        details={"kernels": len(names), "module_bytes": size_bytes, "samples_us": samples},
+        method=_Method(loading=mode or "the driver's own"),
+        details=_Details(kernels=len(names), module_bytes=size_bytes, samples_us=samples),
     )
 
 

@@ -1,13 +1,29 @@
 """The benchmark of loading code onto a device."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
+from runner.fields import choice, integer, text
 from runner.model import Case
-from runner.spec.declare import Workload, choice, integer, text
-from runner.workloads.memory.spec import KERNEL_BACKENDS
+from runner.model.settings import Settings
+from runner.spec.workload import KERNEL_BACKENDS, Workload
 
 _MAX_BYTES = {"code_object": 2**31, "names": 2**26}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModuleLoadParams:
+    kernels: Annotated[int, integer("Kernels in a generated module.", 2, maximum=20000)] = 1000
+    code_object: Annotated[
+        str | None, text("Your own module: a cubin, fatbin, PTX or AMD code object, or an OpenCL binary.")
+    ] = None
+    names: Annotated[str | None, text("A file with the names of its kernels, one a line.")] = None
+    loading: Annotated[
+        str, choice("Whether CUDA loads a kernel when it is first needed.", "lazy", "eager")
+    ] = "lazy"
+    loads: Annotated[int, integer("How often to load it, each time in a new process.", maximum=1000)] = 6
 
 
 def file_of(case: Case, key: str) -> Path:
@@ -20,7 +36,7 @@ def file_of(case: Case, key: str) -> Path:
 
 
 def kernel_names(case: Case) -> list[str]:
-    """Each name once: a second lookup is quicker, and would flatter the mean."""
+    """Returns each listed name once. A second lookup is quicker, and would lower the mean."""
     path = file_of(case, "names")
     try:
         data = path.read_bytes()
@@ -44,22 +60,13 @@ def _check(case: Case) -> None:
         kernel_names(case)
 
 
-_PARAMS = {
-    "kernels": integer("Kernels in a generated module.", 2, maximum=20_000, default=1000),
-    "code_object": text("Your own module: a cubin, fatbin, PTX or AMD code object, or an OpenCL binary."),
-    "names": text("A file with the names of its kernels, one a line."),
-    "loading": choice(
-        "Whether CUDA loads a kernel when it is first needed.", "lazy", "eager", default="lazy"
-    ),
-    "loads": integer("How often to load it, each time in a new process.", maximum=1000, default=6),
-}
-
 WORKLOADS = [
     Workload(
         "module_load",
         "benchmark",
-        _PARAMS,
-        backends=KERNEL_BACKENDS,
+        ModuleLoadParams,
+        Settings,
+        KERNEL_BACKENDS,
         check=_check,
         implementation="runner.workloads.module_load.run:run",
         scope="link",  # it is mostly the host's work, and takes the driver's locks

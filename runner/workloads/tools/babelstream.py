@@ -3,13 +3,27 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
+from runner.fields import integer, text
 from runner.model import Case
+from runner.model.settings import IterationSettings, ToolSettings
 from runner.programs.log import Log
 from runner.programs.numbers import decimal_mark, is_number
 from runner.programs.section import BANDWIDTH, Quantity, Section, check_count
 from runner.programs.table import cells_of, delimiters_of
-from runner.programs.tool import Command, Tool, extra_flags, options
+from runner.programs.tool import (
+    Command,
+    DeviceNumber,
+    Flags,
+    Hardware,
+    Iterations,
+    Tool,
+    extra_flags,
+    options,
+)
+from runner.spec.precisions import precision_choice
+from runner.spec.workload import known_tool
 
 _FLAGS = {"elements": "--arraysize", "iterations": "--numtimes", "float": "--float", "device": "--device"}
 _MODELS = {"nvidia": ("cuda",), "amd": ("hip",), "intel": ("sycl2020-usm", "sycl2020-acc", "sycl")}
@@ -20,6 +34,24 @@ _TRIAD_ONLY = re.compile(r"Bandwidth \(([KMGT])(i?)B/s\):\s+(\S+)")
 _KERNELS = ("copy", "mul", "add", "triad", "dot", "nstream")
 _WORD = rf"[ \"]*+(?i:function|{'|'.join(_KERNELS)})\b"
 _LINES = rf"{_WORD}|Bandwidth \(|(?:[^\s,;]*+[,;\t])+?{_WORD}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class BabelStreamSettings(ToolSettings, IterationSettings):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class BabelStreamParams:
+    model: Annotated[
+        str | None,
+        text("The build, such as cuda for cuda-stream; by default the GPU's own.", pattern="^[\\w.-]+$"),
+    ] = None
+    elements: Annotated[int | None, integer("The length of each array.")] = None
+    precision: Annotated[str, precision_choice("The elements' type.", "f32", "f64")] = "f64"
+    iterations: Iterations = None
+    device: DeviceNumber = None
+    flags: Flags = None
 
 
 def _scale(prefix: str, binary: str) -> float:
@@ -50,19 +82,22 @@ def _header(line: str) -> _Header | None:
 
 
 class BabelStream(Tool):
+    params_type = BabelStreamParams
+    version_pattern = r"^Version: (\S+)"
     # Version 5.0 exits with 0 after these.
     failures = ("Validation failed", "FAILED validation", "^Error: ")
 
     def runs_on(self, case: Case, vendor: str) -> bool:
         return case.params.get("model") not in _HOST_MODELS
 
-    def command(self, case: Case, vendor: str) -> Command:
-        params = {**case.params, "float": case.params["precision"] == "f32"}
-        if params.get("iterations", 2) < 2:
+    def command(self, case: Case, hardware: Hardware) -> Command:
+        params = case.params_as(BabelStreamParams)
+        if params.iterations == 1:
             raise ValueError("iterations must be at least 2, as the first is not counted")
-        models = [params["model"]] if "model" in params else _MODELS.get(vendor, ("omp", "cuda", "hip"))
-        programs = [f"{model}-stream" for model in models] + ([] if "model" in params else ["babelstream"])
-        return Command(programs, ["--csv", *options(params, _FLAGS), *extra_flags(params)])
+        models = [params.model] if params.model else _MODELS.get(hardware.vendor, ("omp", "cuda", "hip"))
+        programs = [f"{model}-stream" for model in models] + ([] if params.model else ["babelstream"])
+        values = vars(params) | {"float": params.precision == "f32"}
+        return Command(programs, ["--csv", *options(values, _FLAGS), *extra_flags(params.flags)])
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
         header: _Header | None = None
@@ -99,4 +134,4 @@ def _finished(section: Section, rates: list[tuple[Quantity, str, str]]) -> Secti
     return section
 
 
-TOOL = BabelStream()
+WORKLOADS = [known_tool("babelstream", BabelStream(), BabelStreamSettings)]

@@ -3,12 +3,16 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated
 
+from runner.fields import choice, flag, integer
 from runner.model import Case, Metric
 from runner.programs.log import Log
 from runner.programs.numbers import NUMBER
 from runner.programs.section import BANDWIDTH, GFLOPS, GIOPS, LATENCY, Quantity, Section
-from runner.programs.tool import Command, Tool, extra_flags, options
+from runner.programs.tool import Command, DeviceNumber, Flags, Hardware, Tool, extra_flags, options
+from runner.spec.workload import known_tool
 
 # Our name for each test, and the flag that selects it in versions 1 and 2.
 _TESTS = {
@@ -41,6 +45,16 @@ _MAPPING = ("enqueuemap", "enqueueunmap")
 _OVER_A_COPY = 3  # version 2's own test of that
 
 
+@dataclass(frozen=True, kw_only=True)
+class ClpeakParams:
+    test: Annotated[str, choice("The test.", "all", *_TESTS)] = "all"
+    platform: Annotated[int | None, integer("The OpenCL platform's number.", 0)] = None
+    device: DeviceNumber = None
+    event_timer: Annotated[bool, flag("Time with OpenCL's events.")] = False
+    version: Annotated[int, choice("clpeak's major version, as 2 renamed its flags.", 1, 2)] = 1
+    flags: Flags = None
+
+
 def _moved_nothing(variant: str, rate: str, earlier: Sequence[Metric]) -> bool:
     if not variant.lower().startswith(_MAPPING) or not re.fullmatch(r"[0-9]+\.[0-9]+", rate):
         return False
@@ -49,12 +63,17 @@ def _moved_nothing(variant: str, rate: str, earlier: Sequence[Metric]) -> bool:
 
 
 class Clpeak(Tool):
+    params_type = ClpeakParams
+    device_params = ("device", "platform")
     failures = (r"^(?:no platforms found| *Tests skipped)", r"cl[A-Z]\w+ \(-\d+\)", r" \[error\] ")
 
-    def command(self, case: Case, vendor: str) -> Command:
-        params, version = case.params, case.params["version"] - 1
-        test = [_TESTS[params["test"]][version]] if params["test"] != "all" else []
-        return Command(("clpeak",), [*test, *options(params, _FLAGS[version]), *extra_flags(params)])
+    def command(self, case: Case, hardware: Hardware) -> Command:
+        params = case.params_as(ClpeakParams)
+        version = params.version - 1
+        test = [_TESTS[params.test][version]] if params.test != "all" else []
+        return Command(
+            ("clpeak",), [*test, *options(vars(params), _FLAGS[version]), *extra_flags(params.flags)]
+        )
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
         section: Section | None = None
@@ -96,4 +115,4 @@ def _finished(section: Section) -> Section:
     return section
 
 
-TOOL = Clpeak()
+WORKLOADS = [known_tool("clpeak", Clpeak(), scope="link")]

@@ -7,7 +7,8 @@ from dataclasses import replace
 from runner.model import Case
 from runner.programs.log import Log
 from runner.programs.section import TIME, Section, check_count
-from runner.programs.tool import Command, Tool
+from runner.programs.tool import Command, Hardware, Tool
+from runner.spec.workload import NoParams, known_tool
 
 _TIMINGS = {
     "for hipModuleLoad": "load",
@@ -19,6 +20,7 @@ _TIMING = re.compile(rf"Time taken ({'|'.join(_TIMINGS)}) : (\S+) nanoseconds")
 
 
 class HipPerfModuleLoad(Tool):
+    params_type = NoParams
     vendors = ("amd",)
     failures = (r"^(?:error: |Failed (?:to|in) |Downloading con)",)
     # If one is missing, the program fetches a whole folder over plain HTTP.
@@ -29,7 +31,7 @@ class HipPerfModuleLoad(Tool):
         *(f"TensileLibrary_gfx{target}.co" for target in (803, 900, 906, 908)),
     )
 
-    def command(self, case: Case, vendor: str) -> Command:
+    def command(self, case: Case, hardware: Hardware) -> Command:
         return Command(("hipPerfModuleLoad",), ())
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
@@ -51,4 +53,4 @@ class HipPerfModuleLoad(Tool):
             yield section
 
 
-TOOL = HipPerfModuleLoad()
+WORKLOADS = [known_tool("hipPerfModuleLoad", HipPerfModuleLoad())]

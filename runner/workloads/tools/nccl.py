@@ -2,14 +2,27 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Annotated
 
 from runner.errors import CaseFailed
+from runner.fields import IN_EVERY_ID, choice, flag, integer, text
 from runner.model import Case
+from runner.model.settings import CountSettings, ToolSettings
 from runner.programs.log import Log
 from runner.programs.numbers import NUMBER, value_of
 from runner.programs.section import BANDWIDTH, TIME, Section
-from runner.programs.tool import Command, Tool, extra_flags, options
+from runner.programs.tool import (
+    ColdIterations,
+    Command,
+    Flags,
+    Hardware,
+    Iterations,
+    Tool,
+    extra_flags,
+    options,
+)
+from runner.spec.workload import known_tool
 
 _FLAGS = {
     "min_bytes": "--minbytes",
@@ -34,6 +47,32 @@ _LINES = (
 _MPI_LAUNCHER = re.compile(r"\b(?:mpirun|mpiexec|orterun|prterun|srun|jsrun|aprun|flux)\b")
 # Rates have two decimals, so one below this may be printed as zero.
 _SMALLEST_RATE = 0.02
+
+
+@dataclass(frozen=True, kw_only=True)
+class NcclSettings(ToolSettings, CountSettings):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class NcclParams:
+    collective: Annotated[
+        str, text("The test, such as all_reduce or alltoall.", pattern="^[a-z0-9_]+$"), IN_EVERY_ID
+    ] = "all_reduce"
+    datatype: Annotated[str, text("The elements' type, such as float, half or int8.")] = "float"
+    op: Annotated[str, choice("The reduction.", "sum", "prod", "min", "max", "avg", "mulsum", "all")] = "sum"
+    min_bytes: Annotated[int, integer("The first message size.")] = 2**30
+    max_bytes: Annotated[int | None, integer("The last message size; by default the first.")] = None
+    step_factor: Annotated[int, integer("Multiplies the size from one row to the next.", 2)] = 2
+    gpus: Annotated[
+        int | str | None,
+        {"description": "GPUs for each thread, or all.", "anyOf": [integer(""), {"enum": ["all"]}]},
+    ] = None
+    threads: Annotated[int | None, integer("Threads in each process.")] = None
+    check: Annotated[bool | None, flag("Verify the results, as the program does unless told.")] = None
+    iterations: Iterations = None
+    cold_iterations: ColdIterations = None
+    flags: Flags = None
 
 
 class _Run:
@@ -109,25 +148,32 @@ class _Run:
 
 
 class NcclTests(Tool):
+    params_type = NcclParams
     vendors = ("nvidia", "amd")
+    version_pattern = r"[NR]CCL version +:? *(\S+)"
     failures = (
         r"^# *(?:Out of bounds values|Avg bus bandwidth).*FAILED",
         r"Test (?:\w+ )?(?:failure|timeout)",
         r"invalid \w+ \S+, defaulting to ",  # and then measures that instead
     )
 
-    def command(self, case: Case, vendor: str) -> Command:
-        params = dict(case.params)
-        params.setdefault("max_bytes", params["min_bytes"])
-        if params["min_bytes"] > params["max_bytes"]:
+    def command(self, case: Case, hardware: Hardware) -> Command:
+        params = case.params_as(NcclParams)
+        max_bytes = params.max_bytes or params.min_bytes
+        if params.min_bytes > max_bytes:
             raise ValueError("min_bytes is more than max_bytes")
-        under_mpi = _MPI_LAUNCHER.search(" ".join(case.settings.get("launcher", ())))
-        if params.setdefault("gpus", 1 if under_mpi else "all") == "all":
-            params["gpus"] = max(1, case.settings.get("node_gpus", 1) // params.get("threads", 1))
-        if "check" in params:
-            params["check"] = int(params["check"])
-        program = params["collective"].removesuffix("_perf") + "_perf"
-        return Command((program,), [*options(params, _FLAGS), *extra_flags(params)])
+        under_mpi = _MPI_LAUNCHER.search(" ".join(case.settings_as(ToolSettings).launcher))
+        gpus = params.gpus or (1 if under_mpi else "all")
+        values = vars(params) | {
+            "max_bytes": max_bytes,
+            "gpus": max(1, hardware.gpus // (params.threads or 1)) if gpus == "all" else gpus,
+            "check": None if params.check is None else int(params.check),
+        }
+        program = params.collective.removesuffix("_perf") + "_perf"
+        return Command((program,), [*options(values, _FLAGS), *extra_flags(params.flags)])
+
+    def is_from_rocm(self, case: Case) -> bool:
+        return case.workload == "rccl-tests"
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
         run, first_ranks = _Run(), 0
@@ -161,4 +207,6 @@ def _unfinished(run: _Run) -> Section:
     return run.section
 
 
-TOOL = NcclTests()
+WORKLOADS = [
+    known_tool(name, NcclTests(), NcclSettings, scope="node") for name in ("nccl-tests", "rccl-tests")
+]

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
+from typing import Annotated, Any
 
 from runner.errors import CaseFailed
+from runner.fields import IN_EVERY_ID, flag, integer, text
 from runner.model import Case
 from runner.programs.documents import JSON_LINE, documents
 from runner.programs.log import Log
 from runner.programs.numbers import NUMBER, value_of
 from runner.programs.section import BANDWIDTH, LATENCY, Section, check_count
-from runner.programs.tool import Command, Tool, extra_flags, options
+from runner.programs.tool import Command, Flags, Hardware, Tool, extra_flags, options
+from runner.spec.workload import known_tool
 
 _FLAGS = {
     "buffer_mib": "--bufferSize",
@@ -35,6 +37,39 @@ _NOT_FOUND = re.compile(r"Testcase (\S+) not found")
 _WAIVED = "nvbandwidth waived it, as this machine lacks what it needs"
 
 Matrix = list[tuple[str, dict[str, Any]]]  # each row's label, and its cells by column
+
+
+@dataclass(frozen=True, kw_only=True)
+class NvbandwidthParams:
+    # Not by index, which shifts from one version to the next.
+    testcase: Annotated[
+        str,
+        text("A test's name, or a pattern such as host_to_*.", pattern="^[A-Za-z*?][\\w*?]*$"),
+        IN_EVERY_ID,
+    ] = "*"
+    buffer_mib: Annotated[
+        int | None, integer("The buffer's size in MiB (the program's default: 512 since 0.7).", maximum=2**20)
+    ] = None
+    samples: Annotated[int | None, integer("Samples of each cell.")] = None
+    loop_count: Annotated[int | None, integer("Copies in each sample.")] = None
+    use_mean: Annotated[bool, flag("Keep the samples' mean, not their median.")] = False
+    skip_verification: Annotated[bool, flag("Do not check what was copied.")] = False
+    disable_affinity: Annotated[bool, flag("Do not bind the thread near each GPU.")] = False
+    numa_node: Annotated[
+        int | None, integer("Bind the thread and its memory to this node, through numactl.", 0)
+    ] = None
+    huge_pages: Annotated[bool, flag("Put host buffers on huge pages (0.9 and later).")] = False
+    target_pairs: Annotated[
+        int | None, integer("Sample this many pairs in multi-node tests (0.9 and later).")
+    ] = None
+    pair: Annotated[
+        str | None, text("Two GPUs' UUIDs, to measure only between them (0.11).", pattern="^\\S+ +\\S+$")
+    ] = None
+    verbose: Annotated[bool, flag("Log every sample.")] = False
+    json: Annotated[bool, flag("Have it print JSON, which has more digits but nothing until the end.")] = (
+        False
+    )
+    flags: Flags = None
 
 
 def _add_matrix(section: Section, matrix: Matrix, total: object, direction: str) -> None:
@@ -154,29 +189,30 @@ def _read_json(lines: Iterable[str]) -> Iterator[Section]:
 
 
 class Nvbandwidth(Tool):
+    params_type = NvbandwidthParams
     vendors = ("nvidia",)
     listed = "testcase"
     failures = (r"^(?:Error[: ]|\[(?:CUDA|cuda)\w*\]|NVML_ERROR|ASSERT in expression| Invalid value when)",)
 
-    def command(self, case: Case, vendor: str) -> Command:
-        return self.batch([case], vendor)
+    def command(self, case: Case, hardware: Hardware) -> Command:
+        return self.batch([case], hardware)
 
     def batch_key(self, case: Case) -> object:
-        return tuple(sorted(item for item in case.params.items() if item[0] != "testcase"))
+        return replace(case.params_as(NvbandwidthParams), testcase="")
 
-    def batch(self, cases: Sequence[Case], vendor: str) -> Command:
-        params, names = dict(cases[0].params), [case.params["testcase"] for case in cases]
-        if params.get("json") and any(name.startswith("multinode") for name in names):
+    def batch(self, cases: Sequence[Case], hardware: Hardware) -> Command:
+        params, names = cases[0].params_as(NvbandwidthParams), [case.params["testcase"] for case in cases]
+        if params.json and any(name.startswith("multinode") for name in names):
             raise ValueError("nvbandwidth's JSON holds wrong values for multi-node tests; leave json off")
         launcher = []
-        if "numa_node" in params:
-            launcher = ["numactl", f"--cpunodebind={params['numa_node']}", f"--membind={params['numa_node']}"]
-            params["disable_affinity"] = True  # or it would move itself back beside each GPU
-        pair = ["--pair", *params["pair"].split()] if "pair" in params else []
+        if params.numa_node is not None:
+            launcher = ["numactl", f"--cpunodebind={params.numa_node}", f"--membind={params.numa_node}"]
+            params = replace(params, disable_affinity=True)  # or it would move itself back beside each GPU
+        pair = ["--pair", *params.pair.split()] if params.pair else []
         tests = ["--testcase", *names]
         if names[0].endswith("*"):  # only in a plan that was made without the program
             tests = ["--testcasePrefixes", names[0][:-1]] if names[0][:-1] else []
-        arguments = [*options(params, _FLAGS), *pair, *extra_flags(params), *tests]
+        arguments = [*options(vars(params), _FLAGS), *pair, *extra_flags(params.flags), *tests]
         return Command(("nvbandwidth",), arguments, launcher=launcher)
 
     def matcher(self, cases: Sequence[Case]) -> Callable[[Section], int | None]:
@@ -211,4 +247,4 @@ class Nvbandwidth(Tool):
         return [line.split()[1].rstrip(":") for line in log.lines(r"\d+, \w+:\s*$")]
 
 
-TOOL = Nvbandwidth()
+WORKLOADS = [known_tool("nvbandwidth", Nvbandwidth(), scope="node")]

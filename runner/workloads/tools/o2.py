@@ -3,14 +3,17 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Annotated
 
-from runner.model import Case, Params
+from runner.fields import IN_EVERY_ID, choice, flag, integer, number, text
+from runner.model import Case
 from runner.programs.log import Log
 from runner.programs.numbers import GB_PER_GIB, NUMBER
 from runner.programs.section import BANDWIDTH, Section, check_count
-from runner.programs.tool import Command, Tool, extra_flags, options
+from runner.programs.tool import Command, DeviceNumber, Flags, Hardware, Tool, extra_flags, options
+from runner.spec.workload import known_tool
 
 _PROGRAMS = {"nvidia": "o2-gpu-memory-benchmark-cuda", "amd": "o2-gpu-memory-benchmark-hip"}
 _LABELS = ("type", "test", "mode", "pool")
@@ -39,35 +42,101 @@ _NAMES = {"total throughput": "summed_bandwidth", "total throughput with host ti
 _IMPOSSIBLE_GB_PER_S = 100_000
 
 
-def _chunks(params: Params) -> list[tuple[float, float]]:
-    pairs = (word.split(":") for word in params.get("chunks", "").split())
+_GIB = r"(\d+\.?\d*|\.\d+)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class O2Params:
+    type: Annotated[
+        str,
+        choice(
+            "The element type; char, int and ulong are for builds before October 2024.",
+            *("int8_t", "int32_t", "uint64_t", "int4", "char", "int", "ulong"),
+        ),
+        IN_EVERY_ID,
+    ] = "int4"
+    test: Annotated[
+        str,
+        choice("The access; r is for random.", "read", "write", "copy", "rread", "rwrite", "rcopy"),
+        IN_EVERY_ID,
+    ] = "read"
+    mode: Annotated[
+        str,
+        choice(
+            "How chunks are run.",
+            *("seq", "con", "dis"),
+            aliases={"sequential": "seq", "concurrent": "con", "distributed": "dis"},
+        ),
+        IN_EVERY_ID,
+    ] = "seq"
+    pool: Annotated[
+        str,
+        choice(
+            "Blocks in a kernel: one, a share of the multiprocessors, all of them, or `blocks`.",
+            *("sb", "mb", "ab", "cb"),
+            aliases={"single": "sb", "multiple": "mb", "all": "ab", "manual": "cb"},
+        ),
+        IN_EVERY_ID,
+    ] = "ab"
+    chunks: Annotated[
+        str | None,
+        text("Ranges as start:size in GiB, such as '0:1 2:1'.", pattern=f"^{_GIB}:{_GIB}( +{_GIB}:{_GIB})*$"),
+    ] = None
+    chunk_gib: Annotated[
+        float | None, number("Without chunks, cut all memory into pieces of this size.", exclusiveMinimum=0)
+    ] = None
+    memory_fraction: Annotated[
+        float | None, number("The share of free memory to take.", exclusiveMinimum=0, maximum=1)
+    ] = None
+    blocks: Annotated[int | None, integer("Blocks in a kernel, for pool cb.", maximum=2**31 - 1)] = None
+    threads: Annotated[int | None, integer("Threads in a block.", maximum=1024)] = None
+    thread_fraction: Annotated[
+        float | None, number("The share of those threads to use.", exclusiveMinimum=0, maximum=1)
+    ] = None
+    launches: Annotated[int | None, integer("Timed launches in a run.")] = None
+    runs: Annotated[int | None, integer("Runs, of which the median is kept.")] = None
+    streams: Annotated[int | None, integer("Streams, for mode con.")] = None
+    prime: Annotated[
+        int | None,
+        integer(
+            "The stride of the random tests. With 2 they would touch half the data.", 3, maximum=2**31 - 1
+        ),
+    ] = None
+    inspect: Annotated[bool, flag("Log the chunks' addresses.")] = False
+    raw: Annotated[bool, flag("Read six digits, not three; mode con then has no totals.")] = True
+    device: DeviceNumber = None
+    flags: Flags = None
+
+
+def _chunks(params: O2Params) -> list[tuple[float, float]]:
+    pairs = (word.split(":") for word in (params.chunks or "").split())
     return sorted((float(start), float(size)) for start, size in pairs)
 
 
-def _starves_a_chunk(params: Params, blocks: int) -> bool:
+def _starves_a_chunk(params: O2Params, blocks: int) -> bool:
     """Distributed mode rounds each chunk's share of the blocks down, and counts its bytes regardless."""
     sizes = [size for _, size in _chunks(params)]
     return bool(sizes) and min(sizes) * blocks < sum(sizes)
 
 
-def _check(params: Params) -> None:
-    chunks, prime, pool = _chunks(params), params.get("prime"), params["pool"]
-    if params["test"] in ("rread", "rwrite", "rcopy") and not prime:
+def _check(params: O2Params) -> None:
+    chunks, prime, pool = _chunks(params), params.prime, params.pool
+    if params.test in ("rread", "rwrite", "rcopy") and not prime:
         raise ValueError("the random tests need a prime, such as 1000003")
     if prime and any(prime % divisor == 0 for divisor in range(2, math.isqrt(prime) + 1)):
         raise ValueError(f"prime is {prime}, which is not one")
-    if params.get("chunk_gib", 1) % 1:
+    if (params.chunk_gib or 1) % 1:
         raise ValueError("with a fractional chunk_gib the program hangs or overlaps chunks; use chunks")
-    if chunks and "chunk_gib" in params:
+    if chunks and params.chunk_gib:
         raise ValueError("chunk_gib has no effect beside chunks")
     if any(size <= 0 for _, size in chunks) or any(a[0] + a[1] > b[0] + 1e-9 for a, b in pairwise(chunks)):
         raise ValueError("chunks must not be empty or overlap")
-    if pool == "cb" and "blocks" not in params:
+    if pool == "cb" and not params.blocks:
         raise ValueError("pool cb needs blocks")
-    if params.get("threads", 1024) * params.get("thread_fraction", 1) < 1:
+    if (params.threads or 1024) * (params.thread_fraction or 1) < 1:
         raise ValueError("thread_fraction leaves no thread")
-    if params["mode"] == "dis":
-        blocks = {"sb": 1, "cb": params.get("blocks")}.get(pool)
+    if params.mode == "dis":
+        blocks = {"sb": 1, "cb": params.blocks}.get(pool)
         if (not chunks and pool in ("sb", "mb")) or (blocks and _starves_a_chunk(params, blocks)):
             raise ValueError(
                 f"mode dis with pool {pool} would leave chunks without a block, and report a rate for work "
@@ -89,7 +158,7 @@ class _Test:
         check_count(self._count)
         self._rates.setdefault((name, "all" if self._labels.get("mode") == "dis" else chunk), []).append(rate)
 
-    def count_blocks(self, found: re.Match[str], params: Params) -> None:
+    def count_blocks(self, found: re.Match[str], params: O2Params) -> None:
         if "0" in (found[1], found[2]) or (found[3] and _starves_a_chunk(params, int(found[3]))):
             self.section.fail("a chunk got no block, so the rate counts work that never ran")
         elif found[2]:
@@ -112,23 +181,24 @@ class _Test:
 
 
 class O2Benchmark(Tool):
+    params_type = O2Params
     vendors = ("nvidia", "amd")
     failures = (
         r"^(?:error: |Prime number must|Invalid prime|Unkonwn |Manual pool|Failed to conf|Error pars)",
     )
 
-    def command(self, case: Case, vendor: str) -> Command:
-        params = dict(case.params)
+    def command(self, case: Case, hardware: Hardware) -> Command:
+        params = case.params_as(O2Params)
         _check(params)
-        if params["pool"] != "cb":
-            params.pop("blocks", None)
-        chunks = ["--arbitrary", *params["chunks"].split()] if "chunks" in params else []
-        programs = [_PROGRAMS[vendor]] if vendor in _PROGRAMS else [*_PROGRAMS.values()]
-        return Command(programs, [*options(params, _FLAGS), *chunks, *extra_flags(params)])
+        if params.pool != "cb":
+            params = replace(params, blocks=None)
+        chunks = ["--arbitrary", *params.chunks.split()] if params.chunks else []
+        programs = [_PROGRAMS[hardware.vendor]] if hardware.vendor in _PROGRAMS else [*_PROGRAMS.values()]
+        return Command(programs, [*options(vars(params), _FLAGS), *chunks, *extra_flags(params.flags)])
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
-        params = cases[0].params if cases else {}
-        asked = {key: params[key] for key in _LABELS if key in params}
+        params = cases[0].params_as(O2Params) if cases else O2Params()
+        asked = {key: getattr(params, key) for key in _LABELS if cases}
         test: _Test | None = None
         kind, unfinished, blocks = "", False, None
         for line in log.lines(_LINES):
@@ -167,4 +237,4 @@ def _labels(kind: str, started: re.Match[str]) -> dict[str, str]:
     return dict(zip(_LABELS, (kind, test, started[1], _POOLS[started[4]]), strict=True))
 
 
-TOOL = O2Benchmark()
+WORKLOADS = [known_tool("o2-gpu-memory-benchmark", O2Benchmark())]

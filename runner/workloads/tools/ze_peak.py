@@ -2,12 +2,27 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated
 
+from runner.fields import choice, flag, integer
 from runner.model import Case
+from runner.model.settings import CountSettings, ToolSettings
 from runner.programs.log import Log
 from runner.programs.numbers import NUMBER
 from runner.programs.section import BANDWIDTH, GFLOPS, GIOPS, LATENCY, Section
-from runner.programs.tool import Command, Tool, extra_flags, options
+from runner.programs.tool import (
+    ColdIterations,
+    Command,
+    DeviceNumber,
+    Flags,
+    Hardware,
+    Iterations,
+    Tool,
+    extra_flags,
+    options,
+)
+from runner.spec.workload import known_tool
 
 _FLAGS = {
     **{"test": "-t", "driver": "-r", "device": "-d", "iterations": "-i", "cold_iterations": "-w"},
@@ -32,8 +47,32 @@ _LINES = (
 )
 
 
+_TESTS = "global_bw hp_compute sp_compute dp_compute int_compute transfer_bw kernel_lat"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ZePeakSettings(ToolSettings, CountSettings):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class ZePeakParams:
+    test: Annotated[str, choice("The group of tests.", "all", *_TESTS.split())] = "all"
+    driver: Annotated[int | None, integer("The Level Zero driver's number.", 0)] = None
+    device: DeviceNumber = None
+    sub_device: Annotated[int | None, integer("Measure only this tile of the device.", 0)] = None
+    explicit_scaling: Annotated[bool, flag("Spread the work over the tiles.")] = False
+    engine_group: Annotated[int | None, integer("The command queue group.", 0)] = None
+    engine_index: Annotated[int | None, integer("The queue within that group.", 0)] = None
+    iterations: Iterations = None
+    cold_iterations: ColdIterations = None
+    flags: Flags = None
+
+
 class ZePeak(Tool):
+    params_type = ZePeakParams
     vendors = ("intel",)
+    device_params = ("device", "sub_device")
     inputs = ("ze_global_bw.spv",)
     # Given a device or an engine that is not there, it says so and measures another.
     failures = (
@@ -41,22 +80,22 @@ class ZePeak(Tool):
         "disabling fixed dispatch",
     )
 
-    def command(self, case: Case, vendor: str) -> Command:
-        params, env = dict(case.params), {}
-        if "-e" in extra_flags(params):
+    def command(self, case: Case, hardware: Hardware) -> Command:
+        params, env = case.params_as(ZePeakParams), {}
+        if "-e" in (flags := extra_flags(params.flags)):
             raise ValueError("with -e, ze_peak takes microseconds for nanoseconds in its rates")
-        if "engine_index" in params and "engine_group" not in params:
+        if params.engine_index is not None and params.engine_group is None:
             raise ValueError("engine_index has no effect without engine_group")
-        if "sub_device" in params:
-            if params.get("explicit_scaling"):
+        if params.sub_device is not None:
+            if params.explicit_scaling:
                 raise ValueError("explicit_scaling uses every sub-device, so it cannot go with sub_device")
-            mask = f"{params.pop('device', 0)}.{params['sub_device']}"
+            mask = f"{params.device or 0}.{params.sub_device}"
             env = {"ZE_AFFINITY_MASK": mask, "ZE_FLAT_DEVICE_HIERARCHY": "COMPOSITE"}
-        if params.get("test") == "all":
-            del params["test"]
+            params = replace(params, device=None)
+        values = vars(params) | {"test": params.test != "all" and params.test}
         # Older versions swallow the argument after -x.
-        last = ["-x"] if params.get("explicit_scaling") else []
-        return Command(("ze_peak",), [*options(params, _FLAGS), *extra_flags(params), *last], env)
+        last = ["-x"] if params.explicit_scaling else []
+        return Command(("ze_peak",), [*options(values, _FLAGS), *flags, *last], env)
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
         section: Section | None = None
@@ -95,4 +134,4 @@ def _finished(section: Section | None) -> Iterator[Section]:
         yield section
 
 
-TOOL = ZePeak()
+WORKLOADS = [known_tool("ze_peak", ZePeak(), ZePeakSettings, scope="link")]

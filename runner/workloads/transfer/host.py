@@ -12,14 +12,14 @@ from runner.harness.pattern import Patterns
 from runner.harness.queues import Contended, HostClock
 from runner.model import Case, Findings
 from runner.workloads.transfer.copies import copier, exchanger, local_copier, require_reach
-from runner.workloads.transfer.spec import DEFAULT_BYTES
+from runner.workloads.transfer.spec import DEFAULT_BYTES, TransferParams
 
 _KEPT_BYTES = 2**28
 
 
 def run(case: Case, bench: Bench) -> Findings:
-    test = case.params["test"]
-    size = case.params.get("size_bytes", DEFAULT_BYTES.get(test, 0))
+    params = case.params_as(TransferParams)
+    test, size = params.test, params.size_bytes or DEFAULT_BYTES.get(params.test, 0)
     with near(bench.backend.device) as numa:
         if test == "launch_latency":
             found = _launch_latency(case, bench)
@@ -44,8 +44,9 @@ def _host_buffer(backend: KernelBackend, size: int, kind: HostKind, slot: int) -
 
 
 def _copy(case: Case, bench: Bench, size: int) -> Findings:
-    backend, test, patterns = bench.kernels, case.params["test"], Patterns(bench.kernels)
-    kind, local, both = case.params.get("host_memory", "pinned"), "local" in test, "bidirectional" in test
+    params = case.params_as(TransferParams)
+    backend, test, patterns = bench.kernels, params.test, Patterns(bench.kernels)
+    kind, local, both = params.host_memory, "local" in test, "bidirectional" in test
     engine = "sm" if test.endswith("_sm") else "ce"
     if engine == "sm":
         require_reach(backend)

@@ -20,17 +20,21 @@ from runner.harness.pattern import Patterns
 from runner.harness.queues import Contended
 from runner.measure.sampling import Launch, Queue
 from runner.model import Case, Device, Findings, Metric
+from runner.model.facts import DetailFacts, extended
 from runner.workloads.transfer.copies import ELEMENT_BYTES, copier, exchanger, require_reach
-from runner.workloads.transfer.node_spec import LATENCY
-from runner.workloads.transfer.spec import COPY_BYTES, RING_BYTES
+from runner.workloads.transfer.spec import COPY_BYTES, LATENCY, RING_BYTES, NodeTransferParams
 
 Gpu = KernelBackend
 Cell = tuple[str, str, Findings]  # row, column, and what was found there
 
 
+class _Details(DetailFacts):
+    devices: dict[str, str]  # each GPU's id, by its number in the matrix
+
+
 def run(case: Case, bench: Bench) -> Findings:
     visible = neighbours(bench.backend.device)
-    chosen = case.settings.get("devices", [device.id for device in visible])
+    chosen = [device.id for device in bench.node_devices or visible]
     return measure(case, bench, _group(bench.kernels, tuple(d for d in visible if d.id in chosen)))
 
 
@@ -40,7 +44,7 @@ def _group(backend: KernelBackend, devices: tuple[Device, ...]) -> list[Gpu]:
 
 
 def measure(case: Case, bench: Bench, gpus: Sequence[Gpu]) -> Findings:
-    test = case.params["test"]
+    test = case.params_as(NodeTransferParams).test
     node = _Node(case, bench, gpus)
     if "host" in test:
         return node.summed_up(list(node.with_host()))
@@ -86,9 +90,10 @@ def _name(gpu: Gpu) -> str:
 class _Node:
     def __init__(self, case: Case, bench: Bench, gpus: Sequence[Gpu]) -> None:
         self._case, self._bench, self._gpus = case, bench, gpus
-        self._test: str = case.params["test"]
+        params = case.params_as(NodeTransferParams)
+        self._test = params.test
         self._engine, self._both = self._test[-2:], "bidirectional" in self._test
-        self._size = RING_BYTES if self._test == LATENCY else case.params.get("size_bytes", COPY_BYTES)
+        self._size = RING_BYTES if self._test == LATENCY else params.size_bytes or COPY_BYTES
         self._seeds = count(1)  # each copy has data of its own, so that none can pass for another
 
     def _copy(self, driver: Gpu, other: Gpu | None, inward: bool) -> _Copy:
@@ -185,8 +190,8 @@ class _Node:
         ]
         return Findings(
             metrics=(replace(worst, name=f"worst_{worst.name}", labels={}), *matrix.values(), *totals),
-            method={**cells[0][2].method, "size_bytes": self._size, "devices": len(self._gpus)},
-            details={"devices": {_name(gpu): gpu.device.id for gpu in self._gpus}},
+            method=extended(cells[0][2].method, {"size_bytes": self._size, "devices": len(self._gpus)}),
+            details=_Details(devices={_name(gpu): gpu.device.id for gpu in self._gpus}),
             notes=tuple(dict.fromkeys(note for *_, found in cells for note in found.notes)),
         )
 

@@ -13,18 +13,21 @@ from runner.harness.bench import Bench, Timing
 from runner.harness.pattern import Patterns
 from runner.harness.queues import HostClock
 from runner.model import Case, Findings, Metric
+from runner.model.facts import extended
+from runner.workloads.transfer.spec import SharedMemoryParams
 
 # Advice can keep pages where they are; without any, every copy pays for moving them.
 _METHOD = {"advice": "none", "pages_start_on": "device"}
 
 
 def run(case: Case, bench: Bench) -> Findings:
-    size = case.params.get("size_bytes", 2**28)
+    params = case.params_as(SharedMemoryParams)
+    size = params.size_bytes
     with near(bench.backend.device):
-        if not case.params.get("sub_devices"):
+        if not params.sub_devices:
             timing = _time(case, bench, bench.kernels, size)
             # A device that writes through to the host leaves the host's own copy no link to cross.
-            by_gpu = case.params["test"].startswith("gpu")
+            by_gpu = params.test.startswith("gpu")
             found = (
                 over_link(bench, timing, size)
                 if by_gpu
@@ -37,11 +40,12 @@ def run(case: Case, bench: Bench) -> Findings:
             found = findings(timings[0], mean, *each)
         else:
             raise CaseSkipped("this device has no sub-devices")
-    return replace(found, method={**found.method, **_METHOD})
+    return replace(found, method=extended(found.method, _METHOD))
 
 
 def _time(case: Case, bench: Bench, backend: KernelBackend, size: int) -> Timing:
-    by_gpu, inward = case.params["test"].startswith("gpu"), "_to_" in case.params["test"]
+    test = case.params_as(SharedMemoryParams).test
+    by_gpu, inward = test.startswith("gpu"), "_to_" in test
     patterns = Patterns(backend)
     shared, host = (
         backend.allocate_host(size, "shared"),

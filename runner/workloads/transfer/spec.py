@@ -1,8 +1,12 @@
-"""The benchmarks of what passes between host and device."""
+"""The benchmarks of what passes between the host and a device, and among a node's devices."""
 
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from runner.fields import IN_EVERY_ID, byte_size, choice, flag
 from runner.model import Case
-from runner.spec.declare import Workload, choice, flag
-from runner.workloads.memory.spec import KERNEL_BACKENDS, size
+from runner.model.settings import TimedSettings
+from runner.spec.workload import KERNEL_BACKENDS, Workload
 
 # nvbandwidth's names.
 COPIES = [
@@ -21,44 +25,87 @@ MAX_SHARED_BYTES = 2**31
 _MIN_RING_BYTES = 2**18
 
 
+LATENCY = "device_to_device_latency_sm"
+_STEMS = (
+    *(f"{way}{both}_memcpy" for both in ("", "_bidirectional") for way in ("all_to_host", "host_to_all")),
+    *(
+        f"{pattern}_{access}"
+        for pattern in (
+            "device_to_device_memcpy",
+            "device_to_device_bidirectional_memcpy",
+            "all_to_one",
+            "one_to_all",
+        )
+        for access in ("read", "write")
+    ),
+)
+NODE_TESTS = (*(f"{stem}_{engine}" for engine in ("ce", "sm") for stem in _STEMS), LATENCY)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransferParams:
+    test: Annotated[
+        str,
+        choice("What to measure.", *COPIES, "device_local_copy", "host_device_latency_sm", "launch_latency"),
+        IN_EVERY_ID,
+    ] = COPIES[0]
+    size_bytes: Annotated[
+        int | None,
+        byte_size(
+            "Of one copy: 256 MiB by default, 1 GiB on the device, 2 MiB for latency.", 16, multipleOf=16
+        ),
+    ] = None
+    host_memory: Annotated[
+        Literal["pinned", "pageable"], choice("The host buffer's kind.", "pinned", "pageable")
+    ] = "pinned"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedMemoryParams:
+    test: Annotated[
+        str,
+        choice(
+            "Who copies, the GPU or the host's memcpy, and which way.",
+            *(
+                "gpu_copy_to_shared",
+                "gpu_copy_from_shared",
+                "system_copy_to_shared",
+                "system_copy_from_shared",
+            ),
+        ),
+        IN_EVERY_ID,
+    ] = "gpu_copy_to_shared"
+    size_bytes: Annotated[int, byte_size("Of one copy.", 16, multipleOf=16, maximum=MAX_SHARED_BYTES)] = (
+        COPY_BYTES
+    )
+    sub_devices: Annotated[bool, flag("Measure each part of a device that OpenCL can partition.")] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeTransferParams:
+    test: Annotated[str, choice("What to measure.", *NODE_TESTS), IN_EVERY_ID] = NODE_TESTS[0]
+    size_bytes: Annotated[int | None, byte_size("Of one copy: 256 MiB by default.", 16, multipleOf=16)] = None
+
+
 def _check(case: Case) -> None:
-    test, size_bytes = case.params["test"], case.params.get("size_bytes")
-    if case.params.get("host_memory") == "pageable" and test not in COPIES[:2]:
+    params = case.params_as(TransferParams)
+    if params.host_memory == "pageable" and params.test not in COPIES[:2]:
         raise ValueError(f"pageable memory works only with {' and '.join(COPIES[:2])}")
-    if size_bytes and test not in DEFAULT_BYTES:
-        raise ValueError(f"size_bytes has no effect on {test}")
-    if size_bytes and test == "host_device_latency_sm" and size_bytes < _MIN_RING_BYTES:
-        raise ValueError(f"below {_MIN_RING_BYTES >> 10} KiB, {test} would time the device's cache")
+    if params.size_bytes and params.test in ("launch_latency", LATENCY):
+        raise ValueError(f"size_bytes has no effect on {params.test}")
+    if params.size_bytes and params.test == "host_device_latency_sm" and params.size_bytes < _MIN_RING_BYTES:
+        raise ValueError(f"below {_MIN_RING_BYTES >> 10} KiB, {params.test} would time the device's cache")
 
 
-_TRANSFER = {
-    "test": choice(
-        "What to measure.", *COPIES, "device_local_copy", "host_device_latency_sm", "launch_latency"
-    ),
-    "size_bytes": size(
-        "Of one copy: 256 MiB by default, 1 GiB on the device, 2 MiB for latency.", 16, multipleOf=16
-    ),
-    "host_memory": choice("The host buffer's kind.", "pinned", "pageable", default="pinned"),
-}
-_SHARED = {
-    "test": choice(
-        "Who copies, the GPU or the host's memcpy, and which way.",
-        *("gpu_copy_to_shared", "gpu_copy_from_shared", "system_copy_to_shared", "system_copy_from_shared"),
-    ),
-    "size_bytes": size("Of one copy.", 16, multipleOf=16, maximum=MAX_SHARED_BYTES, default=COPY_BYTES),
-    "sub_devices": flag("Measure each part of a device that OpenCL can partition.", default=False),
-}
+def _workload(name: str, module: str, params: type, **more: Any) -> Workload:
+    implementation = f"runner.workloads.transfer.{module}:run"
+    return Workload(
+        name, "benchmark", params, TimedSettings, KERNEL_BACKENDS, implementation=implementation, **more
+    )
+
 
 WORKLOADS = [
-    Workload(
-        name,
-        "benchmark",
-        params,
-        backends=KERNEL_BACKENDS,
-        defaults={"test": params["test"]["enum"][0]},
-        check=check,
-        implementation=f"runner.workloads.transfer.{'host' if name == 'transfer' else 'shared'}:run",
-        scope="link",
-    )
-    for name, params, check in (("transfer", _TRANSFER, _check), ("shared_memory", _SHARED, None))
+    _workload("transfer", "host", TransferParams, check=_check, scope="link"),
+    _workload("shared_memory", "shared", SharedMemoryParams, scope="link"),
+    _workload("node_transfer", "node", NodeTransferParams, check=_check, scope="node"),
 ]

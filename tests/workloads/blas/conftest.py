@@ -5,8 +5,9 @@ import pytest
 from runner.devices.backends import open_backend
 from runner.spec.registry import workloads
 from runner.workflow.machine import Machine
+from runner.workloads.blas.calls import build_call
+from runner.workloads.blas.libraries import loaded_library
 from runner.workloads.blas.operands import Operands
-from runner.workloads.blas.spec import build_call
 
 from support import missing
 
@@ -25,7 +26,7 @@ def backend(request):
 
 @pytest.fixture
 def clblast():
-    if "CLBlast" not in _open("opencl").versions():
+    if not loaded_library(_open("opencl")):
         missing("needs CLBlast (on Debian: libclblast1)")
 
 

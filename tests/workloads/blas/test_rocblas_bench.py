@@ -92,8 +92,10 @@ def test_the_program_is_looked_for_in_order(monkeypatch):
     monkeypatch.setenv("THEROCK_BIN_DIR", "therock")
     monkeypatch.setenv("ROCM_PATH", "rocm")
     monkeypatch.setenv("PATH", "path")
-    for program in programs:
-        assert planned(config(s=GEMM), backend="native", bin_dir="given")[0].split()[0] == str(program)
+    for program, bin_dir in zip(programs, ["given", None, None, None], strict=True):
+        assert planned(config(s=GEMM), backend="native", bin_dir=bin_dir)[0].split()[0] == str(program)
+        if program == programs[1]:
+            monkeypatch.delenv("THEROCK_BIN_DIR")
         program.unlink()
 
 
@@ -124,13 +126,15 @@ def test_a_case_with_no_row_of_its_own_is_rerun_alone(env, alone):
     assert sum("--function" in words for words in calls()) == alone
 
 
-@pytest.mark.parametrize(("fault", "reason"), [("DIE_AT", "signal 6"), ("HANG_AT", "no result within")])
-def test_one_case_that_dies_takes_no_other_with_it(fault, reason):
+@pytest.mark.parametrize(
+    ("fault", "reason", "starts"), [("DIE_AT", "signal 6", 3), ("HANG_AT", "no result within", 2)]
+)
+def test_one_case_that_dies_takes_no_other_with_it(fault, reason, starts):
     install("rocblas-bench", ROCBLAS)
     suite = {"benchmark": "gemm", "matrix": {"size": [100, 200, 300, 400]}, "timeout": 3}
     results = run(config(s=suite), *NATIVE, env={fault: "200"}, status=1)
     assert rates(results) == {(100, "f32"): 1000, (200, "f32"): None, (300, "f32"): 1000, (400, "f32"): 1000}
-    assert reason in results[1]["reason"] and len(calls()) == 3
+    assert reason in results[1]["reason"] and len(calls()) == starts
 
 
 def test_what_it_cannot_measure_is_skipped():

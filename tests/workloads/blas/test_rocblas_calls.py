@@ -9,8 +9,8 @@ import pytest
 from runner.devices.backends.base import Buffer
 from runner.errors import CaseSkipped
 from runner.spec.registry import workloads
-from runner.workloads.blas.libraries.vendor import Rocblas
-from runner.workloads.blas.spec import build_call
+from runner.workloads.blas.calls import build_call
+from runner.workloads.blas.libraries.rocblas import Rocblas
 
 ADDRESSES = {"A": 0xA00, "B": 0xB00, "C": 0xC00, "x": 0xD00, "y": 0xE00, "result": 0xF00}
 
@@ -22,7 +22,7 @@ class StandIn:
         self.calls, self.state, self.needed_bytes, self.status = [], {}, 0, 0
         self._querying = False
 
-    def __getattr__(self, symbol):
+    def __getitem__(self, symbol):
         return lambda _handle, *arguments: self._take(symbol.removeprefix("rocblas_"), arguments)
 
     def _take(self, name, arguments):
@@ -30,7 +30,7 @@ class StandIn:
         if name.endswith("size_query"):
             self._querying = name.startswith("start")
             if arguments:
-                arguments[0]._obj.value = self.needed_bytes
+                arguments[0].contents.value = self.needed_bytes
         elif name.startswith(("set_", "get_", "create_")):
             self.state[name] = values
         elif self._querying:
@@ -46,18 +46,24 @@ class StandIn:
 @pytest.fixture
 def library(monkeypatch):
     stand_in = StandIn()
-    monkeypatch.setitem(sys.modules, "cupy.cuda", SimpleNamespace(cublas=None))
+    monkeypatch.setitem(sys.modules, "cupy.cuda.cublas", SimpleNamespace())
     monkeypatch.setattr(ctypes, "CDLL", lambda _: stand_in)
     return stand_in
 
 
 @pytest.fixture
 def bind(library):
-    blas = Rocblas(1, lambda size: Buffer(SimpleNamespace(ptr=4096), size))
+    blas = Rocblas(
+        SimpleNamespace(
+            stream=SimpleNamespace(ptr=1), allocate=lambda size: Buffer(SimpleNamespace(ptr=4096), size)
+        )
+    )
 
     def launch_of(function, **params):
         call = build_call(function, {**workloads()[function].defaults, **params})
-        return blas.routine(call)({name: ADDRESSES[name] for name in call.operands})
+        return blas.routine(call)(
+            {name: Buffer(SimpleNamespace(ptr=ADDRESSES[name]), 1) for name in call.operands}
+        )
 
     return launch_of
 

@@ -9,6 +9,7 @@ import pytest
 from runner.errors import CaseFailed, CaseSkipped
 from runner.spec.precisions import PRECISIONS
 from runner.workloads.blas.libraries import clblast as opencl_blas
+from runner.workloads.blas.libraries import library_for
 from runner.workloads.blas.matrices import FillPattern, Matrix, StagedMatrices, matrices_on
 from runner.workloads.blas.operands import turns
 from runner.workloads.blas.verify import Verifier
@@ -113,7 +114,7 @@ def test_the_types_of_machine_learning():
 def test_a_call_that_is_slightly_off_fails(backend, operands_of, function, params, fault):
     operands = operands_of(function, **params)
     wrong = replace(operands.call, arguments={**operands.call.arguments, **fault})
-    (launch,) = operands.launches([backend.blas(wrong)])
+    (launch,) = operands.launches([library_for(backend).routine(wrong)])
     launch()
     with pytest.raises(CaseFailed):
         Verifier(operands).check(launch)
@@ -137,7 +138,9 @@ def test_calls_that_overwrite_their_input_do_not_drift(backend, operands_of, fun
     operands = operands_of(function, size=64, **params)
     output = operands.buffers(0)[operands.call.output].slice(0, 256)
     before = backend.download(output, np.float32)
-    for launch in operands.launches([backend.blas(call) for call in turns(operands.call)]) * 2000:
+    for launch in (
+        operands.launches([library_for(backend).routine(call) for call in turns(operands.call)]) * 2000
+    ):
         launch()
     assert backend.download(output, np.float32) == pytest.approx(before, abs=0.01)
 
@@ -171,7 +174,8 @@ def test_a_device_without_doubles_is_verified_on_the_host(backend, operands_of, 
     from runner.workloads.blas.tuned import Tuner
 
     monkeypatch.setattr(backend, "has_doubles", False)
-    monkeypatch.setattr(opencl_blas, "_library", lambda: None)
+    monkeypatch.setattr(opencl_blas, "_SONAME", "libabsent.so")
+    monkeypatch.delitem(vars(library_for(backend)), "_api", raising=False)
     operands = operands_of("ger", m=67, n=30, lda=70)
     assert isinstance(operands.matrices, StagedMatrices)
     (launch,), tuning = Tuner(backend, operands.call).fastest(operands)
@@ -180,7 +184,7 @@ def test_a_device_without_doubles_is_verified_on_the_host(backend, operands_of, 
     with pytest.raises(CaseFailed):
         Verifier(operands).check(lambda: None)
     with pytest.raises(CaseSkipped, match="CLBlast, which is not installed"):
-        backend.blas(operands.call)
+        library_for(backend).routine(operands.call)
 
 
 @without_gpu

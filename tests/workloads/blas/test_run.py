@@ -102,7 +102,10 @@ def test_flops_follow_rocblas_bench():
 def test_cache_modes_are_flagged_and_recorded(backend):
     warm, cold = run(backend, suite("gemv", size=300, cache=["warm", "cold"]))
     assert "fits in cache" in warm["notes"] and "fits in cache" not in cold.get("notes", [])
-    assert cold["method"] == {"timing": "fixed", "initialization": "rand_int", "cache": "cold"}
+    assert (
+        cold["method"].items()
+        >= {"timing": "fixed", "initialization": "rand_int", "cache": "cold", "iterations": 2}.items()
+    )
     assert cold["details"]["measurement"]["launches"] > warm["details"]["measurement"]["launches"]
 
 

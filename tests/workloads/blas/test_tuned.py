@@ -5,6 +5,7 @@ import pytest
 
 from runner.errors import CaseFailed, CaseSkipped
 from runner.measure.sampling import Sampler
+from runner.workloads.blas.libraries import library_for
 from runner.workloads.blas.tuned import Tuner
 from runner.workloads.blas.tuned.race import LIBRARY, race
 from runner.workloads.blas.tuned.scratch import Scratch
@@ -12,6 +13,12 @@ from runner.workloads.blas.verify import Verifier
 
 CUPY = pytest.param("cupy", marks=pytest.mark.gpu)
 on_kernel_backends = pytest.mark.parametrize("backend", ["opencl", CUPY], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def unoptimised(monkeypatch):
+    """Halves PoCL's time to build each variant. The tests that run configs build them optimised."""
+    monkeypatch.setenv("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")
 
 
 def our_ways(operands):
@@ -128,7 +135,7 @@ def numpy_gemm(backend, monkeypatch):
 
         return lambda buffers: lambda: launch(buffers)
 
-    monkeypatch.setattr(backend, "blas", blas)
+    monkeypatch.setattr(library_for(backend), "routine", blas)
 
 
 @on_kernel_backends

@@ -3,7 +3,6 @@
 import re
 import shlex
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,13 +11,15 @@ from runner.errors import UsageError
 from runner.execute.launch import Finder
 from runner.execute.native import Native
 from runner.model import Device, Job
+from runner.programs.tool import Hardware
 from runner.spec import registry
-from runner.spec.programs import adapt
+from runner.spec.registry import tool_of
 from runner.workflow.placement import plan
 from runner.workflow.selection import Selection
 
 from helpers import logs as synthetic
 from helpers.standins import CAPTURES, NVBANDWIDTH, calls, config, figures, install, planned, run
+from helpers.tool_logs import HIPBLASLT_1500
 from support import ROOT, capture, program, runner, without_gpu
 
 O2 = "o2-gpu-memory-benchmark"
@@ -147,7 +148,7 @@ def test_therocks_hipblaslt_json():
 
 
 def test_a_suites_initialization_is_part_of_how_hipblaslt_was_measured():
-    install("hipblaslt-bench", f"print({capture('hipblaslt-bench/gfx942_v1500.txt').read_text()!r})")
+    install("hipblaslt-bench", f"print({HIPBLASLT_1500!r})")
     plain = {"tool": "hipblaslt-bench", "matrix": {"size": 4096}}
     results = run(config(a=plain, b=plain | {"initialization": "rand_int"}), "--bin-dir=bin")
     assert [result["method"].get("initialization") for result in results] == [None, "rand_int"]
@@ -178,8 +179,7 @@ def test_therocks_rccl_json(monkeypatch):
 )
 def test_nccl_uses_every_gpu_unless_mpi_starts_a_process_for_each(launcher, gpus):
     (case,) = plan(Selection([str(config(s={"tool": "nccl-tests", "launcher": launcher}))]))
-    tool, case = adapt(replace(case, settings={**case.settings, "node_gpus": 8}))
-    assert f"--ngpus {gpus}" in shlex.join(tool.command(case, "nvidia").arguments)
+    assert f"--ngpus {gpus}" in shlex.join(tool_of(case).command(case, Hardware("nvidia", 8)).arguments)
 
 
 def test_nccl_built_without_mpi_is_caught():

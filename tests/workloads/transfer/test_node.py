@@ -9,9 +9,10 @@ from runner.devices.sensors import sensors_of
 from runner.errors import CaseFailed
 from runner.harness.bench import Bench
 from runner.model import Case
+from runner.model.settings import TimedSettings
 from runner.workflow.machine import Machine
 from runner.workloads.transfer import node as node_transfer
-from runner.workloads.transfer.node_spec import LATENCY, TESTS
+from runner.workloads.transfer.spec import LATENCY, NODE_TESTS
 
 from helpers.fleets import gpu, result, write_run
 from support import runner, runner_json
@@ -20,7 +21,7 @@ ON_POCL = ["run", "multi-gpu", "--family", "cpu", "--set", "defaults.max_time=0.
 SMALL = [
     word for suite in ("host", "peers", "fan") for word in ("--set", f"suites.{suite}.matrix.size_bytes=1MiB")
 ]
-PEER_TESTS = [test for test in TESTS if "host" not in test]
+PEER_TESTS = [test for test in NODE_TESTS if "host" not in test]
 
 
 def pocl(count):
@@ -39,7 +40,7 @@ def cells(found, name):
 
 def test_every_test_gives_its_matrix_on_two_devices():
     results = by_test(runner_json(*ON_POCL, *SMALL, "--device", "all", env=pocl(2)))
-    assert sorted(results) == sorted(TESTS) and len(TESTS) == 25
+    assert sorted(results) == sorted(NODE_TESTS) and len(NODE_TESTS) == 25
     for test, found in results.items():
         name, worst = ("latency", max) if test == LATENCY else ("bandwidth", min)
         matrix, row = cells(found, name), "host" if "host" in test else "all"
@@ -66,7 +67,7 @@ def check_one_device(results):
     assert {results[test]["reason"] for test in PEER_TESTS} == {"needs a second GPU"}
     assert all(results[test]["status"] == "skipped" for test in PEER_TESTS)
     assert all(
-        cells(results[test], "bandwidth").keys() == {("host", "0")} for test in {*TESTS} - {*PEER_TESTS}
+        cells(results[test], "bandwidth").keys() == {("host", "0")} for test in {*NODE_TESTS} - {*PEER_TESTS}
     )
 
 
@@ -90,7 +91,7 @@ def stand_ins(backend, device, count):
 
 def case(test, size_bytes=2**22 + 48, **settings):
     params = {"test": test} | ({} if test == LATENCY else {"size_bytes": size_bytes})
-    return Case("c/s", "c", "s", "node_transfer", params, {"max_time": 0.01} | settings)
+    return Case("c/s", "c", "s", "node_transfer", params, TimedSettings(**{"max_time": 0.01} | settings))
 
 
 @pytest.fixture
@@ -190,7 +191,7 @@ def test_one_gpu_skips_its_peers():
 
 # One GPU's copy engine takes three copies to the host in turn, never at once. The test above has those.
 @pytest.mark.gpu
-@pytest.mark.parametrize("test", [test for test in TESTS if test in PEER_TESTS or test.endswith("_sm")])
+@pytest.mark.parametrize("test", [test for test in NODE_TESTS if test in PEER_TESTS or test.endswith("_sm")])
 def test_every_test_records_and_verifies_on_cupy_with_one_gpu_standing_in_for_three(test):
     bench, gpus = stand_ins("cupy", Machine().survey.gpus[0], 3)
     found = node_transfer.measure(case(test, 2**25 + 48, max_time=0.05), bench, gpus)

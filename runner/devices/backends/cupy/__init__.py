@@ -2,8 +2,8 @@
 
 import os
 
-from runner.devices.amd import rocm_folder
 from runner.devices.backends.base import Backend
+from runner.devices.rocm import rocm_folder
 from runner.errors import UsageError
 from runner.model import Device
 

@@ -2,8 +2,8 @@
 
 import ctypes
 import gc
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import cupy
@@ -11,17 +11,12 @@ import numpy as np
 from cupy.cuda import driver, runtime
 from numpy.typing import DTypeLike, NDArray
 
-from runner.devices.backends.base import Binder, Buffer, HostKind, HostMemory, Kernel, KernelBackend
-from runner.devices.backends.cupy.library import Routine, address
+from runner.devices.backends.base import Buffer, HostKind, HostMemory, Kernel, KernelBackend
 from runner.devices.backends.cupy.loader import CupyLoader
 from runner.errors import CaseSkipped, UsageError
 from runner.measure.sampling import Launch
 from runner.model import Device
-from runner.workloads.blas.libraries.vendor import Cublas, VendorBlas
-from runner.workloads.blas.spec import Call
 
-# What cuBLAS's manual asks for on Hopper. Without one it would allocate inside the timed graph.
-_BLAS_WORKSPACE_BYTES = 32 * 2**20
 _DELAY = """extern "C" __global__ void delay(long long cycles) {{
     long long start = {clock}();
     while ({clock}() - start < cycles) {{}}
@@ -60,17 +55,11 @@ class CupyBackend(KernelBackend):
         """The runtime has one current device, and a worker may hold back ends on several."""
         runtime.setDevice(self.ordinal)
 
-    @cached_property
-    def _blas(self) -> VendorBlas:
-        self._workspace = self.allocate(_BLAS_WORKSPACE_BYTES)
-        return Cublas(self.stream.ptr, address(self._workspace), _BLAS_WORKSPACE_BYTES)
-
     def versions(self) -> dict[str, str]:
         return {
             "cupy": cupy.__version__,
             f"{self._PLATFORM}_runtime": str(runtime.runtimeGetVersion()),
             f"{self._PLATFORM}_driver": str(runtime.driverGetVersion()),
-            self._blas.name: self._blas.version(),
         }
 
     def free_bytes(self) -> int:
@@ -102,7 +91,7 @@ class CupyBackend(KernelBackend):
         runtime.memcpyAsync(target, source, size_bytes, runtime.memcpyDefault, self.stream.ptr)
 
     def copy(self, target: Buffer, source: Buffer) -> Launch:
-        return partial(self._copy, address(target), address(source), source.size_bytes, (target, source))
+        return partial(self._copy, target.address, source.address, source.size_bytes, (target, source))
 
     def synchronize(self) -> None:
         self.stream.synchronize()
@@ -131,13 +120,13 @@ class CupyBackend(KernelBackend):
 
     def upload(self, array: NDArray[Any]) -> Buffer:
         array, buffer = np.ascontiguousarray(array), self.allocate(array.nbytes)
-        self._copy(address(buffer), array.ctypes.data, array.nbytes)
+        self._copy(buffer.address, array.ctypes.data, array.nbytes)
         self.synchronize()
         return buffer
 
     def download(self, buffer: Buffer, dtype: DTypeLike) -> NDArray[Any]:
         array = np.empty(buffer.size_bytes, np.uint8)
-        self._copy(array.ctypes.data, address(buffer), array.nbytes)
+        self._copy(array.ctypes.data, buffer.address, array.nbytes)
         self.synchronize()
         return array.view(dtype)
 
@@ -150,7 +139,7 @@ class CupyBackend(KernelBackend):
 
             def bind(blocks: int, threads: int, arguments: Sequence[Buffer | np.generic]) -> Launch:
                 self._check_grid(blocks, threads)
-                values = tuple(np.uint64(address(a)) if isinstance(a, Buffer) else a for a in arguments)
+                values = tuple(np.uint64(a.address) if isinstance(a, Buffer) else a for a in arguments)
                 return partial(self._launch, function, blocks, threads, values, arguments)
 
             return bind
@@ -204,13 +193,3 @@ class CupyBackend(KernelBackend):
             return float(cupy.cuda.get_elapsed_time(start, end)) / 1000
 
         return seconds
-
-    def blas(self, call: Call) -> Binder:
-        return partial(_bind_addresses, self._blas.routine(call))
-
-    def blas_algorithms(self, call: Call) -> list[Binder]:
-        return [partial(_bind_addresses, routine) for routine in self._blas.algorithms(call)]
-
-
-def _bind_addresses(routine: Routine, buffers: Mapping[str, Buffer]) -> Launch:
-    return routine({name: address(buffer) for name, buffer in buffers.items()})

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 from runner.devices.backends.base import Buffer, HostKind, HostMemory
@@ -11,7 +10,6 @@ from runner.devices.sensors import sensors_of
 from runner.errors import CaseSkipped
 from runner.measure.sampling import Launch
 from runner.model import Device
-from runner.workloads.blas.libraries.vendor import Rocblas, VendorBlas
 
 
 @dataclass
@@ -37,10 +35,6 @@ class HipBackend(CupyBackend):
         # The Infinity Cache lies behind the L2.
         self.cache_bytes = max(self.cache_bytes, sensors_of(device).cache_bytes() or 0)
         self._capturing = self._graph_is_whole = False
-
-    @cached_property
-    def _blas(self) -> VendorBlas:
-        return Rocblas(self.stream.ptr, self.allocate)
 
     def _lend_to_host(self, size_bytes: int, kind: HostKind) -> HostMemory:
         if kind == "shared" and b"xnack+" not in self.properties["gcnArchName"]:

@@ -8,7 +8,7 @@ from typing import Any
 from cupy.cuda import compiler, driver, runtime
 
 from runner.devices.backends.base import Buffer
-from runner.devices.backends.cupy.library import address
+from runner.devices.clibrary import c_function
 from runner.errors import CaseFailed
 from runner.measure.sampling import Launch
 
@@ -23,7 +23,7 @@ class CupyLoader:
         if runtime.is_hip:
             return None
         mode = ctypes.c_int()
-        ctypes.CDLL("libcuda.so.1").cuModuleGetLoadingMode(ctypes.byref(mode))
+        c_function(ctypes.CDLL("libcuda.so.1"), "cuModuleGetLoadingMode", ctypes.POINTER(ctypes.c_int))(mode)
         return _MODES.get(mode.value)
 
     def build(self, source: str) -> bytes:
@@ -44,7 +44,7 @@ class CupyLoader:
         return lookup
 
     def bind(self, kernel: Any, data: Buffer) -> Launch:
-        arguments = ctypes.pointer(ctypes.pointer(ctypes.c_uint64(address(data))))
+        arguments = ctypes.pointer(ctypes.pointer(ctypes.c_uint64(data.address)))
         return partial(self._launch, kernel, ctypes.addressof(arguments.contents), arguments)
 
     def _launch(self, kernel: int, arguments: int, _alive: object) -> None:

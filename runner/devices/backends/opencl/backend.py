@@ -14,15 +14,13 @@ import psutil
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
-from runner.devices.backends.base import Binder, Buffer, HostKind, HostMemory, Kernel, KernelBackend
+from runner.devices.backends.base import Buffer, HostKind, HostMemory, Kernel, KernelBackend
 from runner.devices.backends.opencl.discovery import find
 from runner.devices.backends.opencl.loader import OpenclLoader
 from runner.devices.sensors import sensors_of
 from runner.errors import CaseSkipped
-from runner.measure.sampling import Launch, Queue
+from runner.measure.sampling import Launch
 from runner.model import Device
-from runner.workloads.blas.libraries import clblast as blas
-from runner.workloads.blas.spec import Call
 
 # Launches held back at a time. A driver's queue has room for only so many.
 _GATED_LAUNCHES = 512
@@ -76,7 +74,6 @@ class OpenclBackend(KernelBackend):
             "pyopencl": cl.VERSION_TEXT,
             "opencl_platform": " ".join(self.target.platform.version.split()[:4]),
             "opencl_driver": self.target.driver_version,
-            **blas.versions(),
         }
 
     def free_bytes(self) -> int:
@@ -258,9 +255,3 @@ class OpenclBackend(KernelBackend):
                 if len(parts := self.target.create_sub_devices(request)) > 1:
                     return [type(self)(self.device, part) for part in parts]
         return []
-
-    def blas(self, call: Call) -> Binder:
-        return blas.binder(self, call, memory_object)
-
-    def blas_queue(self, call: Call) -> Queue:
-        return blas.queue(self, call)

@@ -8,10 +8,10 @@ from contextlib import suppress
 from functools import cache
 from uuid import UUID
 
-import psutil
 import pyopencl as cl
 
 from runner.devices.backends.opencl import pocl_wheel
+from runner.devices.clibrary import already_loaded, c_function
 from runner.devices.survey import survey
 from runner.errors import UsageError
 from runner.model import Device
@@ -92,15 +92,15 @@ def _cpus() -> list[cl.Device]:
 @cache
 def library() -> ctypes.CDLL:
     """The ICD loader that PyOpenCL uses; its wheel carries one under a name of its own."""
-    paths = (region.path for region in psutil.Process().memory_maps())
-    return ctypes.CDLL(next((path for path in paths if "/libOpenCL" in path), "libOpenCL.so.1"))
+    return already_loaded("libOpenCL", "libOpenCL.so.1")
 
 
 def _query(gpu: cl.Device, name: int, layout: str) -> tuple[int, ...]:
     """PyOpenCL knows only some of these queries, depending on its build. Empty if the driver refuses."""
     value = ctypes.create_string_buffer(struct.calcsize(layout))
-    size = ctypes.c_size_t(len(value))
-    status = library().clGetDeviceInfo(ctypes.c_void_p(gpu.int_ptr), name, size, value, None)
+    pointer, size = ctypes.c_void_p, ctypes.c_size_t
+    get_info = c_function(library(), "clGetDeviceInfo", pointer, ctypes.c_uint, size, pointer, pointer)
+    status = get_info(gpu.int_ptr, name, len(value), value, None)
     return () if status else struct.unpack(layout, value.raw)
 
 

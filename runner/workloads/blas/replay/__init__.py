@@ -17,9 +17,9 @@ from runner.config.document import MAX_BYTES, MAX_VALUES, Place
 from runner.errors import UsageError
 from runner.spec import registry
 from runner.spec.precisions import PRECISIONS
+from runner.workloads.blas.calls import FUNCTIONS, build_call
 from runner.workloads.blas.replay.arguments import FORWARDED, FUSED, PROBLEM
 from runner.workloads.blas.replay.log import ROCBLAS_BENCH, Format, Logged, count_calls
-from runner.workloads.blas.spec import FUNCTIONS, build_call
 
 # For ranking only: about the FLOP that a GPU does in the time it moves a byte, and the bytes that it
 # moves in the time a launch takes.

@@ -1,12 +1,13 @@
 """`impl: tuned`: the fastest of the ways that we know to make a call, the library's own among them."""
 
-from typing import Any
-
-from runner.devices.backends.base import Backend, Binder, KernelBackend
+from runner.devices.backends.base import Backend, KernelBackend
 from runner.errors import CaseSkipped
 from runner.measure.sampling import Launch
+from runner.workloads.blas.calls import Call
+from runner.workloads.blas.libraries import library_for
+from runner.workloads.blas.libraries.base import Binder
 from runner.workloads.blas.operands import Operands, turns
-from runner.workloads.blas.spec import Call
+from runner.workloads.blas.params import Tuning
 from runner.workloads.blas.tuned import kernels, layouts
 from runner.workloads.blas.tuned.race import LIBRARY, race
 from runner.workloads.blas.tuned.scratch import Scratch
@@ -25,11 +26,11 @@ class Tuner:
         ways = [self._ways(call, scratch) for call in turns(self._call)]
         return {name: operands.launches([way[name] for way in ways]) for name in ways[0]}
 
-    def fastest(self, operands: Operands) -> tuple[list[Launch], dict[str, Any]]:
+    def fastest(self, operands: Operands) -> tuple[list[Launch], Tuning]:
         """The winner's launches, and what the result says about the race."""
         scratch = Scratch(operands)
         entries = self.entries(operands, scratch)
-        winner, seconds = race(self._backend.blas_queue(self._call), entries)
+        winner, seconds = race(library_for(self._backend).queue(self._call), entries)
         # What a loser wrote must not pass for the winner's output.
         operands.reset_output()
         scratch.spoil()
@@ -40,7 +41,7 @@ class Tuner:
         find = layouts.ways if call.is_gemm else kernels.ways
         ours = find(self._backend, call, scratch)
         try:
-            return {LIBRARY: self._backend.blas(call), **ours}
+            return {LIBRARY: library_for(self._backend).routine(call), **ours}
         except CaseSkipped:
             if ours:
                 return ours

@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from runner.devices.backends.base import Binder, Buffer, KernelBackend
+from runner.devices.backends.base import Buffer, KernelBackend
 from runner.harness.launches import THREADS, ceiling, in_turn
 from runner.measure.sampling import Launch
-from runner.workloads.blas.spec import Call
+from runner.workloads.blas.calls import Call
+from runner.workloads.blas.libraries.base import Binder
 from runner.workloads.blas.tuned.scratch import Scratch
 
 _CHUNK_BYTES = 16

@@ -10,11 +10,13 @@ from functools import partial
 
 import numpy as np
 
-from runner.devices.backends.base import Binder, Buffer, KernelBackend
+from runner.devices.backends.base import Buffer, KernelBackend
 from runner.errors import CaseSkipped
 from runner.harness.launches import THREADS, ceiling, in_turn
 from runner.measure.sampling import Launch
-from runner.workloads.blas.spec import Call, Shape, build_call
+from runner.workloads.blas.calls import Call, Shape, build_call
+from runner.workloads.blas.libraries import library_for
+from runner.workloads.blas.libraries.base import Binder
 from runner.workloads.blas.tuned.scratch import Scratch
 
 _CHUNK_BYTES = 16
@@ -30,10 +32,13 @@ _End = tuple[Buffer, Shape]  # of a copy
 
 
 def ways(backend: KernelBackend, call: Call, scratch: Scratch) -> dict[str, Binder]:
-    found = {f"algorithm {n}": bind for n, bind in enumerate(backend.blas_algorithms(call), start=1)}
+    found = {f"algorithm {n}": bind for n, bind in enumerate(library_for(backend).algorithms(call), start=1)}
     for name, inner in _layouts(call):
         with suppress(CaseSkipped):
-            binders = [backend.blas(inner), *backend.blas_algorithms(inner)[1 : 1 + _ALGORITHMS]]
+            binders = [
+                library_for(backend).routine(inner),
+                *library_for(backend).algorithms(inner)[1 : 1 + _ALGORITHMS],
+            ]
             copies = {
                 operand: scratch.get(operand, shape.elements * call.type_of(operand).size_bytes)
                 for operand, shape in inner.operands.items()

@@ -15,8 +15,8 @@ def _overwrite(buffer, dtype, index, change):
     array[index] = change(array[index])
 
 
-def _sabotage(backend_class, faults):
-    honest = backend_class.blas
+def _sabotage(library_class, faults):
+    honest = library_class.routine
 
     def blas(self, call):
         fault = faults.get(str(call.arguments["n"]))
@@ -36,21 +36,21 @@ def _sabotage(backend_class, faults):
                 "crash": lambda: ctypes.string_at(0),
                 "hang": lambda: time.sleep(600),
                 "error": lambda: 1 / 0,
-                "illegal address": lambda: self.compile('extern "C" __global__ void k() { *(int *)8 = 1; }')(
-                    "k"
-                )(1, 1, [])(),
+                "illegal address": lambda: self.backend.compile(
+                    'extern "C" __global__ void k() { *(int *)8 = 1; }'
+                )("k")(1, 1, [])(),
             }.get(fault)
             return (lambda: (launch(), after())) if after else launch
 
         return faulty
 
-    backend_class.blas = blas
+    library_class.routine = blas
 
 
 if "runner.execute.worker" in " ".join(sys.orig_argv):
     faults = json.loads(os.environ["FAULTS"])
     if faults.pop("on", "cpu") == "cupy":
-        from runner.devices.backends.cupy.backend import CupyBackend as Target
+        from runner.workloads.blas.libraries.cublas import Cublas as Target
     else:
-        from runner.devices.backends.cpu import CpuBackend as Target
+        from runner.workloads.blas.libraries.reference import ScipyBlas as Target
     _sabotage(Target, faults)

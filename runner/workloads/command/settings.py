@@ -1,0 +1,65 @@
+"""The suite keys that say how to start and read a user's program."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, NotRequired, TypedDict
+
+from runner.fields import MAX_ENTRIES, WORD, Effect, choice, flag, listed, mapping, number, text
+from runner.model import Better
+from runner.model.settings import ProgramSettings
+
+_METRIC = {
+    "type": ["object", "null"],
+    "properties": {
+        "unit": text("The unit, after any scale."),
+        "better": choice(
+            "Which way is better; none records the metric without judging it.", "higher", "lower", "none"
+        ),
+        "name": text("The metric's name, if not the column's.", minLength=1),
+        "scale": number("Multiplies what was printed.", exclusiveMinimum=0),
+        "allow_zero": flag("Whether zero or less is a figure, and not a failure."),
+        "pattern": text("A regular expression with one group, around the number."),
+    },
+    "additionalProperties": False,
+}
+
+
+class MetricSettings(TypedDict):
+    """One entry of `metrics`."""
+
+    better: Better
+    unit: NotRequired[str]
+    name: NotRequired[str]
+    scale: NotRequired[float]
+    allow_zero: NotRequired[bool]
+    pattern: NotRequired[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandSettings(ProgramSettings):
+    command: Annotated[
+        Sequence[str],
+        listed("The program and its arguments, each a template.", WORD, minItems=1),
+        Effect.SETUP,
+    ] = ()
+    parse: Annotated[
+        str | None, text("csv, json, regex, or the name of an installed parser."), Effect.SETUP
+    ] = None
+    pattern: Annotated[
+        Sequence[str],
+        listed("Regular expressions, whose named groups are the columns.", text("")),
+        Effect.SETUP,
+    ] = ()
+    metrics: Annotated[
+        Mapping[str, MetricSettings],
+        mapping("The columns to keep, the headline first.", _METRIC, maxProperties=MAX_ENTRIES),
+        Effect.SETUP,
+    ] = field(default_factory=dict)
+    labels: Annotated[
+        Sequence[str] | None, listed("The columns that tell rows apart.", text("", minLength=1)), Effect.SETUP
+    ] = None
+    decimal: Annotated[
+        str | None,
+        choice("The decimal mark of the output, where it could be either.", ".", ","),
+        Effect.SETUP,
+    ] = None
