@@ -20,7 +20,6 @@ _BLOCK_CHARACTERS = 2**20
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;?]*+[A-Za-z]|\(B)")
 # A log that was copied from a web page has no-break spaces. Within a number they mark thousands.
 _PASTED_SPACE = re.compile(r"(?<!\d)\xa0|\xa0(?!\d{3})")
-_WITHOUT_NULS = {0: None}
 
 
 class _TooLarge(Exception):
@@ -29,7 +28,7 @@ class _TooLarge(Exception):
 
 def _cleaned(text: str) -> str:
     text = _PASTED_SPACE.sub(" ", text) if "\xa0" in text else text
-    text = text.translate(_WITHOUT_NULS) if "\0" in text else text
+    text = text.encode().translate(None, b"\0").decode() if "\0" in text else text
     return _COLOUR.sub("", text).replace("\ufeff", "")
 
 

@@ -20,7 +20,7 @@ from runner.programs.section import check_count
 
 Row = dict[str, str]
 
-_SAME_DIGITS = str.maketrans("23456789", "11111111")
+_SAME_DIGITS = bytes.maketrans(b"23456789", b"11111111")
 _DELIMITERS = "\t;,"
 _NAME = r"[ \"']*+[A-Za-z_][^\s,;:\"'(]*+(?: ?\([^)]*+\))?[ \"']*+"
 _is_header = re.compile(rf"{_NAME}(?:[,;\t]{_NAME})++[,;\t]?$").match
@@ -194,8 +194,9 @@ class CsvTable:
         body: _Body | None = None
         for block in log.blocks:  # most lines are chatter, so the cheapest tests come first
             headers = set(self.header_lines(block))
-            remarks = set[str]()  # most recur with other digits, and are judged once
-            for line, shape in zip(block.split("\n"), block.translate(_SAME_DIGITS).split("\n"), strict=True):
+            remarks = set[bytes]()  # most recur with other digits, and are judged once
+            shapes = block.encode().translate(_SAME_DIGITS).split(b"\n")
+            for line, shape in zip(block.split("\n"), shapes, strict=True):
                 if headers and line in headers and (new := self._body_under(line)):
                     yield from self._end(body)
                     body, self.header_line, remarks = new, line, set()
