@@ -28,10 +28,10 @@ MAX_ENTRIES = 1000
 class Effect(Enum):
     """What a change of a setting does. Every setting is marked with one."""
 
-    MEASUREMENT = "starts a new series, and blocks a resume"
-    FIXED_MEASUREMENT = "starts a new series under fixed timing, and blocks a resume"
-    SETUP = "blocks a resume"
-    NONE = "neither"
+    MEASUREMENT = "Starts a series, and blocks a resume"
+    FIXED_MEASUREMENT = "Starts a series under fixed timing, and blocks a resume"
+    SETUP = "Blocks a resume"
+    NONE = "Neither"
 
 
 class Declaration(NamedTuple):

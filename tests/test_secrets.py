@@ -1,0 +1,65 @@
+"""No secret reaches a results folder. All of these are made up."""
+
+from pathlib import Path
+
+import pytest
+
+from runner.secrets import secrets_in
+
+from helpers.standins import config, run
+from support import runner
+
+PRINTS_ALL = {"command": ["sh", "-c", "env | grep -i 'token\\|licence'; exit 1"]}
+
+
+def stored():
+    return "".join(path.read_text(errors="replace") for path in Path("results").rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "secret"),
+    [
+        ("HF_TOKEN", "abcdef", "abcdef"),
+        ("aws_secret_access_key", "ab/cd+ef", "ab/cd+ef"),
+        ("DB_PASSWORD", "12345678", "12345678"),
+        ("PROXY", "http://me:hunter2@proxy:3128", "hunter2"),
+        ("ANYTHING", "Bearer ghp_0123456789abcdefgh", "ghp_0123456789abcdefgh"),
+        ("MAX_TOKENS", "1000000000", None),
+        ("TOKENIZERS_PARALLELISM", "enabled", None),
+        ("SSH_AUTH_SOCK", "/run/agent.1", None),
+        ("USE_KEY", "false", None),
+        ("KEYBOARD", "qwerty", None),
+    ],
+)
+def test_what_counts_as_a_secret(name, value, secret):
+    assert secrets_in({name: value}) == ({secret} if secret else set())
+
+
+def test_none_is_stored_or_shown():
+    suite = PRINTS_ALL | {"env": {"A_TOKEN": "SECRET-1"}, "secrets": ["LICENCE"]}
+    env = {"GITHUB_TOKEN": "SECRET-3", "LICENCE": "SECRET-4"}
+    done = runner("run", config(s=suite), "--set=suites.s.env.B_TOKEN=SECRET-2", env=env, status=1)
+    runner("report")
+    assert "SECRET-" not in stored() + done.stdout + done.stderr
+    assert all(f"{name}=<secret>" in stored() for name in ("A_TOKEN", "B_TOKEN", *env))
+
+
+def test_a_mistake_beside_a_secret_does_not_quote_it():
+    done = runner("run", config(s=PRINTS_ALL), "--set=suites.typo.env.B_TOKEN=SECRET-2", status=2)
+    assert "unknown suite" in done.stderr and "SECRET-" not in done.stderr
+
+
+def test_a_secret_passed_by_name_must_be_set():
+    assert (
+        "needs the secret LICENCE"
+        in runner("run", config(s=PRINTS_ALL | {"secrets": "LICENCE"}), status=2).stderr
+    )
+
+
+def test_a_resume_takes_the_secret_from_the_environment():
+    suite = {"command": ["sh", "-c", 'test "${#B_TOKEN}" = 9'], "matrix": {"n": [1, 2]}}
+    run(config(s=suite), "--set=suites.s.env.B_TOKEN=SECRET-22")
+    (journal,) = Path("results").glob("2*/journal.jsonl")
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:2]))
+    assert "needs the secret B_TOKEN" in runner("run", "--resume=latest", status=2).stderr
+    assert [each["status"] for each in run("--resume=latest", env={"B_TOKEN": "SECRET-33"})] == ["passed"] * 2
