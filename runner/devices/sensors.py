@@ -7,10 +7,11 @@ from functools import cache
 from importlib import import_module
 from itertools import pairwise
 from statistics import fmean, median
-from typing import Any
+from typing import Any, cast
 
 from runner.measure.power import Power
 from runner.model import Device
+from runner.model.facts import Telemetry
 
 POLL_SECONDS = 0.01
 # Drivers refresh their readings more often than this, so a value that has lasted this long is current.
@@ -134,7 +135,7 @@ class LoadReadings:
     def is_throttled(self) -> bool:
         return not _STEADY_REASONS.issuperset(self._latest.throttle_reasons)
 
-    def summary(self, last_seconds: float) -> dict[str, Any]:
+    def summary(self, last_seconds: float) -> Telemetry:
         """Returns the gauges over the last seconds, and every throttle reason seen under this load."""
         recent = [reading for reading, _ in self._recent(last_seconds)]
         summary: dict[str, Any] = {}
@@ -144,7 +145,7 @@ class LoadReadings:
         if watts := self._watts(last_seconds):
             summary["power_w"] = round(watts[0], 1)
         reasons = sorted({reason for _, reading in self._own for reason in reading.throttle_reasons})
-        return summary | ({"throttle_reasons": reasons} if summary or reasons else {})
+        return cast(Telemetry, summary | ({"throttle_reasons": reasons} if summary or reasons else {}))
 
 
 class Watch(LoadReadings):

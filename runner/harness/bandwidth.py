@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from runner.devices.peaks import link_peak, memory_peak
 from runner.errors import CaseFailed
-from runner.harness.bench import Bench, Timing
+from runner.harness.bench import Bench
+from runner.harness.timing import Timing
 from runner.model import Findings, Metric
 from runner.model.facts import extended
 

@@ -4,48 +4,31 @@ import gc
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import cast
+from typing import Literal
 
 from runner.devices.backends.base import Backend, KernelBackend
 from runner.devices.sensors import SensorHistory, Sensors, Watch, history_of
+from runner.harness.timing import Timing, describe
+from runner.measure.power import Meter, PowerRule
 from runner.measure.sampling import Launch, Queue, Sampler
-from runner.measure.stopping import Estimate, StopLimits
-from runner.model import Case, Device, Metric
-from runner.model.facts import DetailFacts, Measurement, MethodFacts, Telemetry
+from runner.measure.stopping import PERIOD_SECONDS, Estimate, StopLimits, StoppingRule
+from runner.model import Case, Device
+from runner.model.facts import MethodFacts
 from runner.model.settings import TimedSettings
 
+# What sets a launch's rate: the core clock, which a power controller lowers; the memory's clock; or
+# something that leaves a GPU far below its power limit, such as a link or a chain of single loads.
+Load = Literal["compute", "memory", "light"]
+
+# In the method of each result whose figure `PowerRule` may have moved, so that its series starts afresh.
+# Raise it with any change to that rule that moves figures.
+_RULE = 2
+_LIGHT_PACE = 1 / 8
 _NOTABLE_DECAY = 0.02
-# For copies over a link and chains of single loads, which leave a GPU far below its power cap.
-LIGHT_LOAD_PACE = 1 / 8
 # A driver wipes freed memory in the background: on an H100 at some 400 GB/s, taken from whatever runs next.
 _WIPED_BYTES_PER_SECOND = 200e9
 # Wiping less than this is over before the next case has filled its buffers and warmed up.
 _NOTABLE_WIPE_BYTES = 2**31
-
-
-@dataclass(frozen=True)
-class Timing:
-    """A measured launch, and what a result says about it."""
-
-    estimate: Estimate
-    method: MethodFacts
-    details: DetailFacts
-    notes: tuple[str, ...]
-
-    def _interval(self, value: float) -> tuple[float, float] | None:
-        margin = self.estimate.margin
-        return None if margin is None else (max(0.0, value * (1 - margin)), value * (1 + margin))
-
-    def rate(self, name: str, per_launch: float, unit: str, **labels: str) -> Metric:
-        """Billions per second, of flops or of bytes."""
-        value = per_launch / self.estimate.seconds / 1e9
-        return Metric(name, value, unit, "higher", labels, self._interval(value))
-
-    def duration(self, name: str = "time", per_launch: float = 1, **labels: str) -> Metric:
-        """Microseconds of each of the `per_launch` steps in a launch."""
-        value = self.estimate.seconds / per_launch * 1e6
-        return Metric(name, value, "us", "lower", labels, self._interval(value))
 
 
 class Bench:
@@ -61,35 +44,62 @@ class Bench:
         before, self._free_while_timed = self.backend.free_bytes(), []
         yield
         used = before - min(self._free_while_timed, default=before)
-        if used > _NOTABLE_WIPE_BYTES and self.backend.device.vendor != "cpu":
+        if used > _NOTABLE_WIPE_BYTES and self._is_gpu:
             gc.collect()
             time.sleep(used / _WIPED_BYTES_PER_SECOND)
 
     @property
     def kernels(self) -> KernelBackend:
-        """The back end, for a benchmark that declares only those with kernels."""
+        """The back end, for a benchmark that runs only on back ends that compile kernels."""
         assert isinstance(self.backend, KernelBackend)
         return self.backend
 
     def time(
-        self, case: Case, launches: Sequence[Launch], queue: Queue | None = None, pace: float = 1
+        self,
+        case: Case,
+        launches: Sequence[Launch],
+        queue: Queue | None = None,
+        load: Load = "compute",
+        flops: float | None = None,
     ) -> Timing:
-        """On the back end's main queue, unless another is given. See `StopLimits.pace`."""
-        settings = case.settings_as(TimedSettings)
-        mode = settings.timing or "adaptive"
+        """Times a launch as the case's settings ask, which must be `TimedSettings`.
+
+        `launches` do the same work and take turns: one, or one for each copy of the data. They run on the
+        back end's main queue unless another is given. `load` must follow from the case alone, as it is part
+        of the series; "compute" is safe for any work. `flops` of one launch add the burst rate in GFLOP/s,
+        and GFLOP/J, to the details.
+        """
+        settings, queue = case.settings_as(TimedSettings), queue or self.backend
+        method: MethodFacts = {"timing": settings.timing or "adaptive"}
         self._free_while_timed.append(self.backend.free_bytes())
-        sampler = Sampler(queue or self.backend, launches)
+        sampler = Sampler(queue, launches)
         with Watch(self.sensors) as watch:
-            if mode == "fixed":
+            if settings.timing == "fixed":
                 warmups = case.params.get("cold_iterations", settings.cold_iterations)
                 iterations = case.params.get("iterations", settings.iterations)
                 estimate = sampler.fixed(warmups, iterations, max(settings.min_warmup, settings.min_time))
             else:
-                estimate = sampler.adaptive(_limits(settings, pace))
-        details = DetailFacts(measurement=_describe(estimate))
-        if telemetry := watch.summary(estimate.timed_seconds):
-            details["telemetry"] = cast(Telemetry, telemetry)
-        return Timing(estimate, {"timing": mode}, details, self._notes(estimate))
+                estimate = sampler.until(self._rule(_limits(settings, load), load, watch))
+                # The later half of a longer hold was a whole period under the earlier rule too.
+                if self._is_gpu and load == "compute" and settings.min_time < 2 * PERIOD_SECONDS:
+                    method["rule"] = _RULE
+        details = describe(estimate, watch.summary(estimate.timed_seconds), flops, queue.asynchronous)
+        return Timing(estimate, method, details, self._notes(estimate))
+
+    def sustained_seconds(self, launches: Sequence[Launch]) -> float:
+        """Returns the time of one launch under default settings, for choosing between implementations."""
+        sampler = Sampler(self.backend, launches)
+        with Watch(self.sensors) as watch:
+            return sampler.until(self._rule(StopLimits(), "compute", watch)).seconds
+
+    @property
+    def _is_gpu(self) -> bool:
+        return self.backend.device.vendor != "cpu"
+
+    def _rule(self, limits: StopLimits, load: Load, meter: Meter) -> StoppingRule:
+        if self._is_gpu and load != "light":
+            return PowerRule(limits, meter, memory_bound=load == "memory")
+        return StoppingRule(limits)
 
     def _notes(self, estimate: Estimate) -> tuple[str, ...]:
         notes = []
@@ -102,23 +112,12 @@ class Bench:
         return tuple(notes)
 
 
-def _limits(settings: TimedSettings, pace: float) -> StopLimits:
-    default = StopLimits()
+def _limits(settings: TimedSettings, load: Load) -> StopLimits:
+    default, pace = StopLimits(), _LIGHT_PACE if load == "light" else 1
     return StopLimits(
         min_seconds=settings.min_time,
         max_seconds=settings.max_time or default.max_seconds * pace,
+        max_hold_seconds=settings.max_time or default.max_hold_seconds,
         confidence=settings.confidence_percent / 100 if settings.confidence_percent else default.confidence,
         pace=pace,
     )
-
-
-def _describe(estimate: Estimate) -> Measurement:
-    decay: Measurement = {} if estimate.decay is None else {"decay_percent": round(estimate.decay * 100, 2)}
-    return {
-        "stop": estimate.stop,
-        "samples": estimate.samples,
-        "launches": estimate.launches,
-        "warmup_seconds": round(estimate.warmup_seconds, 4),
-        "timed_seconds": round(estimate.timed_seconds, 4),
-        **decay,
-    }

@@ -8,7 +8,7 @@ from itertools import cycle, islice
 from typing import Any, Protocol
 
 from runner.errors import CaseFailed
-from runner.measure.stopping import Estimate, StopLimits, StoppingRule
+from runner.measure.stopping import Estimate, StoppingRule
 
 Launch = Callable[[], object]
 
@@ -29,7 +29,7 @@ class Queue(Protocol):
         """Prepares launches to be replayed at no cost to the host."""
 
     def submit(self, recordings: Sequence[Any]) -> Callable[[], float]:
-        """Queues recordings in one timed interval. The result waits for them, and gives the seconds."""
+        """Queues recordings in one timed interval. Returns a function that waits for its seconds."""
 
 
 class Sampler:
@@ -48,7 +48,7 @@ class Sampler:
             self._seconds = self._wait(queue.submit([self._recording]))
 
     def samples(self) -> Generator[tuple[float, int], None, None]:
-        """Back-to-back samples of seconds and launches, without end."""
+        """Yields back-to-back samples without end, each as its seconds and its number of launches."""
         replays = max(1, round(SAMPLE_SECONDS / self._seconds))
         ahead = math.ceil(QUEUED_SECONDS / (replays * self._seconds)) if self._queue.asynchronous else 0
         pending: deque[Callable[[], float]] = deque()
@@ -61,16 +61,13 @@ class Sampler:
             for wait in pending:
                 wait()
 
-    def adaptive(self, limits: StopLimits) -> Estimate:
-        return self.until(StoppingRule(limits))
-
     def until(self, rule: StoppingRule) -> Estimate:
         """Samples until the rule is satisfied."""
         with closing(self.samples()) as samples:
             return next(estimate for sample in samples if (estimate := rule.add(*sample)))
 
     def fixed(self, warmups: int, iterations: int, min_warmup_seconds: float = 0) -> Estimate:
-        """One interval round all timed launches. Counts round up to whole turns of the copies."""
+        """Times a fixed count of launches in one interval. Counts round up to whole turns of the copies."""
         each, turn = self._seconds / self._count, len(self._launches)
         warmups = max(warmups, math.ceil(min_warmup_seconds / each))
         warmups, iterations = (math.ceil(count / turn) * turn for count in (warmups, iterations))

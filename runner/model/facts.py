@@ -91,6 +91,7 @@ class MethodFacts(TypedDict, total=False):
     """How a case was measured. It also holds each setting that starts a new series (`model.settings`)."""
 
     timing: str
+    rule: int  # the version of the stopping rule, where an earlier one gave other figures
     program: str
     initialization: str
     cache: str
@@ -104,6 +105,8 @@ class Measurement(TypedDict, total=False):
     warmup_seconds: float
     timed_seconds: float
     decay_percent: float
+    burst_time_us: float
+    burst_gflops: float
 
 
 class Telemetry(TypedDict, total=False):
@@ -112,6 +115,8 @@ class Telemetry(TypedDict, total=False):
     power_w: float
     temperature_c: float
     throttle_reasons: list[str]
+    energy_j: float  # of one call
+    gflops_per_joule: float
 
 
 class Peak(TypedDict):

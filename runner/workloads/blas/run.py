@@ -40,7 +40,7 @@ def run(case: Case, bench: Bench) -> Findings:
         launches, details["tuning"] = tuner.fastest(operands)
     else:
         launches = operands.launches(library)
-    timing = bench.time(case, launches, queue)
+    timing = bench.time(case, launches, queue, "memory" if call.traffic_elements else "compute", call.flops)
     details["verification"] = Verifier(operands).check(launches[0])
 
     metrics = [timing.rate("gflops", call.flops, "GFLOP/s")]

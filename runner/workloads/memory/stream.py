@@ -46,7 +46,7 @@ def run(case: Case, bench: Bench) -> Findings:
 
     shape, patterns = fastest(backend, shapes, launch_of), Patterns(backend)
     patterns.fill(out, 0)
-    timing = bench.time(case, [launch_of(shape)])
+    timing = bench.time(case, [launch_of(shape)], load="memory")
 
     if dot:
         pieces = ceiling(count, _PIECE)

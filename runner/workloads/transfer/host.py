@@ -6,7 +6,7 @@ from functools import lru_cache
 from runner.devices.backends.base import Buffer, HostKind, KernelBackend
 from runner.devices.numa import near
 from runner.harness.bandwidth import findings, in_memory, over_link, with_details
-from runner.harness.bench import LIGHT_LOAD_PACE, Bench
+from runner.harness.bench import Bench
 from runner.harness.chase import Chase
 from runner.harness.pattern import Patterns
 from runner.harness.queues import Contended, HostClock
@@ -65,14 +65,14 @@ def _copy(case: Case, bench: Bench, size: int) -> Findings:
     inward = test.startswith("host")
     pairs = [pair(1, inward), *([pair(2, not inward)] if both else [])]
     if local:
-        timing = bench.time(case, [local_copier(backend, *pairs[0])])
+        timing = bench.time(case, [local_copier(backend, *pairs[0])], load="memory")
     elif both and engine == "sm":
-        timing = bench.time(case, [exchanger(backend, *pairs)], pace=LIGHT_LOAD_PACE)
+        timing = bench.time(case, [exchanger(backend, *pairs)], load="light")
     else:
         launch, *opposing = [copier(backend, engine, *ends) for ends in pairs]
         contended = Contended(backend, [(backend.side_queue(), opposing[0])]) if both else None
         queue = HostClock(backend) if kind == "pageable" else contended
-        timing = bench.time(case, [launch], queue, LIGHT_LOAD_PACE)
+        timing = bench.time(case, [launch], queue, "light")
     for seed, (target, _) in enumerate(pairs, start=1):
         patterns.check(target, seed, "the copy" if seed == 1 else "the opposing copy")
 
@@ -83,7 +83,7 @@ def _copy(case: Case, bench: Bench, size: int) -> Findings:
 def _host_latency(case: Case, bench: Bench, size: int) -> Findings:
     require_reach(bench.kernels)
     chase = Chase(bench.kernels, bench.kernels.allocate_host(size))
-    timing = bench.time(case, chase.from_every_side(), pace=LIGHT_LOAD_PACE)
+    timing = bench.time(case, chase.from_every_side(), load="light")
     chase.check()
     return findings(timing, timing.duration("latency", chase.loads))
 
@@ -96,6 +96,6 @@ def _launch_latency(case: Case, bench: Bench) -> Findings:
         launch()
         synchronize()
 
-    waited = bench.time(case, [round_trip], HostClock(backend), LIGHT_LOAD_PACE)
-    queued = bench.time(case, [launch], pace=LIGHT_LOAD_PACE)
+    waited = bench.time(case, [round_trip], HostClock(backend), "light")
+    queued = bench.time(case, [launch], load="light")
     return findings(waited, waited.duration("latency"), queued.duration("queued_launch"))

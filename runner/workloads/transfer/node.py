@@ -117,14 +117,14 @@ class _Node:
         return copier(copy.driver, self._engine, *copy.ends)
 
     def _bandwidth(self, launch: Launch, queue: Queue, copies: int = 1) -> Findings:
-        timing = self._bench.time(self._case, [launch], queue)
+        timing = self._bench.time(self._case, [launch], queue, "memory")
         return findings(timing, timing.rate("bandwidth", copies * self._size, "GB/s"))
 
     def between(self, gpu: Gpu, peer: Gpu) -> Cell:
         """The row's GPU reads or writes the column's memory; both ways, while that GPU does the like."""
         if self._test == LATENCY:
             chase = Chase(gpu, peer.allocate(self._size))
-            timing = self._bench.time(self._case, chase.from_every_side(), gpu)
+            timing = self._bench.time(self._case, chase.from_every_side(), gpu, "memory")
             chase.check()
             return _name(gpu), _name(peer), findings(timing, timing.duration("latency", chase.loads))
         pairs = [(gpu, peer), (peer, gpu)] if self._both else [(gpu, peer)]
@@ -166,7 +166,9 @@ class _Node:
         for gpu in self._gpus:
             (launch,) = (own for queue, own in traffic if queue is gpu)
             others = [(queue, theirs) for queue, theirs in traffic if queue is not gpu]
-            timing = self._bench.time(self._case, [launch], Contended(gpu, others) if others else gpu)
+            timing = self._bench.time(
+                self._case, [launch], Contended(gpu, others) if others else gpu, "memory"
+            )
             yield "host", _name(gpu), over_link(Bench(gpu, sensors_of(gpu.device)), timing, self._size)
         self._check(copies)
 

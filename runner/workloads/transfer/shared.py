@@ -9,9 +9,10 @@ from runner.devices.backends.base import KernelBackend
 from runner.devices.numa import near
 from runner.errors import CaseSkipped
 from runner.harness.bandwidth import findings, over_link
-from runner.harness.bench import Bench, Timing
+from runner.harness.bench import Bench
 from runner.harness.pattern import Patterns
 from runner.harness.queues import HostClock
+from runner.harness.timing import Timing
 from runner.model import Case, Findings, Metric
 from runner.model.facts import extended
 from runner.workloads.transfer.spec import SharedMemoryParams
@@ -63,6 +64,6 @@ def _time(case: Case, bench: Bench, backend: KernelBackend, size: int) -> Timing
 
     touch_on_device()
     launch = backend.copy(target, source) if by_gpu else system_copy
-    timing = bench.time(case, [launch], HostClock(backend, prepare=touch_on_device))
+    timing = bench.time(case, [launch], HostClock(backend, prepare=touch_on_device), "memory")
     patterns.check(target, 1, "the copy")
     return timing

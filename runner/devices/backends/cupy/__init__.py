@@ -1,8 +1,12 @@
 """NVIDIA and AMD GPUs through CuPy."""
 
+import ctypes
 import os
+import threading
+from contextlib import suppress
 
 from runner.devices.backends.base import Backend
+from runner.devices.clibrary import c_function
 from runner.devices.rocm import rocm_folder
 from runner.errors import UsageError
 from runner.model import Device
@@ -13,6 +17,17 @@ _REMEDIES = {
 }
 
 
+def _create_context(bus_id: str) -> None:
+    """Creates the CUDA context that CuPy will use. CuPy meets any error again, and reports it."""
+    ordinal, context = ctypes.c_int(), ctypes.c_void_p()
+    with suppress(OSError):
+        cuda = ctypes.CDLL("libcuda.so.1")
+        find = c_function(cuda, "cuDeviceGetByPCIBusId", ctypes.POINTER(ctypes.c_int), ctypes.c_char_p)
+        retain = c_function(cuda, "cuDevicePrimaryCtxRetain", ctypes.POINTER(ctypes.c_void_p), ctypes.c_int)
+        if not c_function(cuda, "cuInit", ctypes.c_uint)(0) and not find(ordinal, bus_id.encode()):
+            retain(context, ordinal)
+
+
 def open_backend(device: Device) -> Backend:
     # The survey read the visible indices in this order; CUDA's default is fastest first.
     os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
@@ -21,6 +36,8 @@ def open_backend(device: Device) -> Backend:
         os.environ.pop("NVIDIA_TF32_OVERRIDE", None)
     if device.vendor == "amd":  # CuPy asks hipcc where the headers are
         os.environ["PATH"] = os.pathsep.join([str(rocm_folder() / "bin"), *os.get_exec_path()])
+    else:  # the driver takes as long to start as CuPy does to import, so both happen at once
+        threading.Thread(target=_create_context, args=[str(device.bus_id)], daemon=True).start()
     try:
         from runner.devices.backends.cupy.backend import CupyBackend
         from runner.devices.backends.cupy.hip import HipBackend

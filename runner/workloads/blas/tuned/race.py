@@ -4,9 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from runner.devices.backends.base import Backend
+from runner.devices.sensors import sensors_of
 from runner.errors import CaseSkipped
+from runner.harness.bench import Bench
 from runner.measure.sampling import Launch, Queue, Sampler
-from runner.measure.stopping import StopLimits
+from runner.measure.stopping import StopLimits, StoppingRule
 
 LIBRARY = "the library's routine"
 
@@ -43,7 +46,7 @@ class _Heat:
 
 
 def race(queue: Queue, entries: Mapping[str, Sequence[Launch]]) -> tuple[str, dict[str, float]]:
-    """The winner, and each entry's seconds for one launch. Raises CaseSkipped if the device takes none."""
+    """Returns the winner, and each entry's seconds per launch. Raises CaseSkipped if none can run."""
     heats, refusals = {}, []
     for name, launches in entries.items():
         try:
@@ -70,9 +73,16 @@ def race(queue: Queue, entries: Mapping[str, Sequence[Launch]]) -> tuple[str, di
 
 
 def _holds(queue: Queue, entries: Mapping[str, Sequence[Launch]], best: str) -> bool:
-    """Under sustained load, in both orders: a power-hungry way can win one window and lose the next."""
+    """Returns whether `best` beats the library under sustained load, whichever of the two runs first."""
     for order in ((LIBRARY, best), (best, LIBRARY)):
-        seconds = {name: Sampler(queue, entries[name]).adaptive(StopLimits()).seconds for name in order}
+        seconds = {name: _sustained_seconds(queue, entries[name]) for name in order}
         if seconds[LIBRARY] / seconds[best] <= _NOTICEABLE:
             return False
     return True
+
+
+def _sustained_seconds(queue: Queue, launches: Sequence[Launch]) -> float:
+    if isinstance(queue, Backend):
+        return Bench(queue, sensors_of(queue.device)).sustained_seconds(launches)
+    # Any other queue waits for each call, and so never holds the device at its power limit.
+    return Sampler(queue, launches).until(StoppingRule(StopLimits())).seconds
