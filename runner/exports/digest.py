@@ -20,6 +20,7 @@ from runner.model import (
     Onset,
     Result,
     Run,
+    Verdict,
 )
 
 if TYPE_CHECKING:
@@ -110,6 +111,11 @@ def onset_text(onset: Onset | None) -> str:
     return f"{word}, between {before} and {after}"
 
 
+def explanation(verdict: Verdict) -> str:
+    """Returns a verdict's reason, when its regression began, and whether it is known."""
+    return _joined(verdict.reason, onset_text(verdict.onset), _known_text(verdict.known))
+
+
 def regression_text(metric: Metric) -> str:
     """Describes a judged metric, as in "time: 125.8 ms, 2.4x slower than 52.90 (new, between ...)"."""
     verdict, size = metric.verdict, change_text(metric) or "worse"
@@ -117,7 +123,7 @@ def regression_text(metric: Metric) -> str:
     if verdict is None or verdict.baseline is None:
         return text
     text += f", from {size}" if " to " in size else f", {size} than {figure(verdict.baseline)}"
-    details = _joined(verdict.reason, onset_text(verdict.onset), _known_text(verdict.known))
+    details = explanation(verdict)
     return f"{text} ({details})" if details else text
 
 
@@ -170,7 +176,7 @@ def red_lines(run: Run) -> list[str]:
     failing = sorted((item for item in _changes(run) if item.verdict.category in FAILING), key=_is_standing)
     lines += [f"{item.result.id}: {regression_text(item.metric)}" for item in failing]
     lines += missing_lines(run)
-    return list(dict.fromkeys(lines if run.passed or failures(run) else lines or alarms(run)))
+    return list(dict.fromkeys(lines or alarms(run)))
 
 
 def change_texts(differences: Iterable[Difference]) -> list[str]:

@@ -1,29 +1,29 @@
-"""What is said of a judged run as a whole: its suites' means, and what changed around it."""
+"""Describes a judged run as a whole: what changed around it, and what it could not judge."""
 
 import json
-import math
-from collections.abc import Iterable, Mapping
-from statistics import fmean
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
-from runner.model import Difference, Result, Run, SuiteChange
+from runner.errors import first_few
+from runner.model import Difference, Result, Run
 
 _DEVICE_FACTS = ("name", "driver", "memory_bytes")
 # The rest of a device's state, such as the present speed of its link, differs from one minute to the next.
 _SETTINGS = ("limit", "max", "mode", "bios", "width")
+_HASH_DIGITS = 12
 
 
-def suite_changes(results: Iterable[Result]) -> tuple[SuiteChange, ...]:
-    suites: dict[tuple[str, str, str], list[float]] = {}
-    for result in results:
-        changes = (metric.verdict.change_percent for metric in result.metrics if metric.verdict)
-        # A figure that fell to nothing has no logarithm.
-        if logs := [math.log1p(change / 100) for change in changes if change is not None and change > -100]:
-            suites.setdefault((result.config, result.averaged_as, result.device), []).append(fmean(logs))
-    return tuple(
-        SuiteChange(*suite, round(100 * math.expm1(fmean(logs)), 4), len(logs))
-        for suite, logs in suites.items()
-    )
+def noise_problems(results: Iterable[Result], advice: str = "") -> list[str]:
+    """Returns the problem that cases which are too noisy to judge make, with what to do about it."""
+    cases = [r.id for r in results if any(m.verdict and m.verdict.category == "too noisy" for m in r.metrics)]
+    if not cases:
+        return []
+    return [
+        f"{len(cases)} case(s) are too noisy to judge ({first_few(cases)}); {advice}measure for longer or "
+        "on a quieter machine, or set the suite's tolerance_percent above the noise"
+    ]
 
 
 def devices_of(run: Run) -> list[str]:
@@ -31,7 +31,7 @@ def devices_of(run: Run) -> list[str]:
     return sorted(devices, key=lambda key: devices[key].get("index", 0))
 
 
-def _facts(run: Run, methods: bool) -> dict[str, Any]:
+def _facts(run: Run) -> dict[str, Any]:
     known: dict[str, object] = {"machine": run.machine_name, "runner": run.environment.get("runner")}
     known |= {f"label {key}": value for key, value in run.labels.items()}
     known |= {f"host {key}": value for key, value in run.environment.get("host", {}).items()}
@@ -44,7 +44,7 @@ def _facts(run: Run, methods: bool) -> dict[str, Any]:
         prefix = f"device {position}" if position else "device"
         known |= {f"{prefix} {name}": value for name, value in found.items()}
     ways: dict[str, set[str]] = {}
-    for result in run.results if methods else ():
+    for result in run.results:
         for key, value in {"back end": result.backend, **result.method}.items():
             ways.setdefault(key, set()).add(str(value))
     return known | {key: ", ".join(sorted(values)) for key, values in ways.items()}
@@ -59,9 +59,42 @@ def differing(before: Mapping[str, Any], after: Mapping[str, Any]) -> tuple[Diff
     return tuple(Difference(key, old, new) for key, old, new in pairs if old != new)
 
 
+def _software_differences(pairs: Sequence[tuple[Result, Result]]) -> Iterator[Difference]:
+    for old, new in pairs:
+        if old.software and new.software and old.software != new.software:
+            name = PurePath(new.software.path).name
+            facts = (
+                {
+                    "path": each.path,
+                    "version": each.version,
+                    "sha256": each.sha256 and each.sha256[:_HASH_DIGITS],
+                }
+                for each in (old.software, new.software)
+            )
+            yield from (replace(each, what=f"{name} {each.what}") for each in differing(*facts))
+
+
+def _command_differences(pairs: Sequence[tuple[Result, Result]]) -> Iterable[Difference]:
+    """Returns the first command of each suite that changed."""
+    found: dict[str, Difference] = {}
+    for old, new in pairs:
+        before, after = old.details.get("command"), new.details.get("command")
+        if before and after and before != after:
+            what = f"command of {new.config}/{new.suite}"
+            found.setdefault(what, Difference(what, before, after))
+    return found.values()
+
+
 def differences(before: Run, after: Run) -> tuple[Difference, ...]:
-    """How they were measured counts only where `before` has its results."""
-    return differing(*(_facts(run, bool(before.results)) for run in (before, after)))
+    """Returns what differs in two runs' environments, and in how they measured the cases that both have."""
+    earlier = {result.id: result for result in before.results if result.status != "skipped"}
+    pairs = [(earlier[new.id], new) for new in after.results if new.id in earlier and new.status != "skipped"]
+    passed = [pair for pair in pairs if pair[0].status == pair[1].status == "passed"]
+    runs = (
+        replace(run, results=tuple(pair[at] for pair in passed)) for at, run in enumerate((before, after))
+    )
+    found = (*differing(*map(_facts, runs)), *_software_differences(pairs), *_command_differences(pairs))
+    return tuple(dict.fromkeys(found))
 
 
 def in_words(found: Iterable[Difference]) -> str:
@@ -71,7 +104,7 @@ def in_words(found: Iterable[Difference]) -> str:
 
 
 def absence(result: Result | None) -> str | None:
-    """Why a case that passed before has no figure now. A failure speaks for itself."""
+    """Returns why a case that passed before has no figure now, or None if it failed."""
     if result is None:
         return "vanished"
     return f"now skipped: {result.reason}" if result.status == "skipped" else None

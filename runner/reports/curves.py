@@ -193,7 +193,8 @@ def _heat_maps(result: Result) -> Iterator[Chart]:
         values = {(cell.labels["row"], cell.labels["column"]): rounded(cell.value) for cell in cells}
         grid = Grid(rows, columns, [[values.get((row, column)) for column in columns] for row in rows])
         plot = Plot("heat", PlotAxis("column"), PlotAxis(cells[0].unit), grid=grid)
-        yield Chart("Device to device", f"{result.id} · {title}", [plot], f"{cells[0].better} is better")
+        caption = "" if cells[0].better == "none" else f"{cells[0].better} is better"
+        yield Chart("Device to device", f"{result.id} · {title}", [plot], caption)
 
 
 def charts(results: Sequence[Result]) -> Iterator[Chart]:

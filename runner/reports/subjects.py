@@ -7,13 +7,13 @@ from itertools import repeat
 from typing import Any
 
 from runner.exports.analysis import Analysis, analyses_of
-from runner.exports.digest import is_suspect, is_troubled
+from runner.exports.digest import explanation, is_suspect, is_troubled
 from runner.exports.series import device_labels
 from runner.exports.suites import brief, remarks, share_of_peak
 from runner.exports.table import Table, grouped
-from runner.exports.text import margin, minute, pairs
+from runner.exports.text import change_text, margin, minute, pairs
 from runner.judge.summary import differences
-from runner.model import Metric, Result, Run
+from runner.model import FAILING, Metric, Result, Run, Verdict
 from runner.reports.curves import charts
 from runner.reports.hardware import roofline_chart, sensor_charts
 from runner.reports.plots import rounded
@@ -47,7 +47,7 @@ class Subject:
 
     @cached_property
     def as_run(self) -> Run:
-        """Its results, under the header of its first run."""
+        """The subject's results as one run, with the header of its first."""
         run, (first, *_) = self.parts[0]
         own = (r if r.device == first.device else replace(r, device=first.device) for r in self.results)
         return replace(run, results=tuple(own))
@@ -60,7 +60,7 @@ class Subject:
         return [table for analysis in self.analyses for table in analysis.tables(in_full=True)]
 
     def series(self) -> Iterator[tuple[Series, bool]]:
-        """Each with whether it stands for its case."""
+        """Yields each series, and whether it is the one shown for its case."""
         for run, results in self.parts:
             for result in results:
                 shown = _shown(result)
@@ -68,7 +68,7 @@ class Subject:
 
 
 def subjects_of(runs: Sequence[tuple[str, Run]]) -> list[Subject]:
-    """From tagged runs. Those with one tag share a subject, as long as no config comes twice."""
+    """Groups tagged runs into subjects. Runs with one tag share a subject unless a config comes twice."""
     found: list[Subject] = []
     for tag, run in runs:
         for device, results in grouped((result.device, result) for result in run.results).items():
@@ -90,20 +90,30 @@ def _state(result: Result) -> str:
 
 
 def _shown(result: Result) -> int:
-    """The headline, unless another metric regressed and it did not."""
+    """Returns the position of the metric to show: the first with a problem, or else the headline."""
     verdicts = (metric.verdict for metric in result.metrics)
-    return next((at for at, v in enumerate(verdicts) if v and (v.outcome == "regressed" or v.unconfirmed)), 0)
+    problems = (
+        at for at, v in enumerate(verdicts) if v and (v.category in FAILING or v.known or v.unconfirmed)
+    )
+    return next(problems, 0)
 
 
 def _filled(record: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in record.items() if value not in (None, "", [])}
 
 
+def _verdict(verdict: Verdict) -> dict[str, Any]:
+    names = "category", "baseline", "change_percent", "threshold_percent"
+    return _filled({name: getattr(verdict, name) for name in names} | {"figures": list(verdict.figures)})
+
+
 def _metric(metric: Metric, trend: int | None) -> dict[str, Any]:
     figures = {
         "value": rounded(metric.value),
         "margin": margin(metric),
-        "verdict": metric.verdict,
+        "verdict": metric.verdict and _verdict(metric.verdict),
+        "change": change_text(metric),
+        "why": metric.verdict and explanation(metric.verdict),
         "trend": trend,
     }
     return {"title": metric.title, "unit": metric.unit, "better": metric.better} | _filled(figures)

@@ -32,7 +32,7 @@ class Trends:
 
 
 def on_device(run: Run, device_id: str) -> Run:
-    """The run's header, as if it had used this one device."""
+    """Returns the run's header, as if it had used this one device."""
     facts = run.environment.get("devices", {}).get(device_id, {})
     return replace(run, results=(), environment={**run.environment, "devices": {device_id: facts}})
 
@@ -63,7 +63,7 @@ def _pack(trend: Trend, places: Any, length: int) -> dict[str, Any] | None:
 
 
 def _affordable(wanted: Mapping[Series, bool], length: int) -> tuple[Collection[Series], int, str | None]:
-    """Lesser metrics go first, and then the oldest runs."""
+    """Returns the series and number of runs that fit the file. Secondary metrics are dropped first."""
     if len(wanted) * length <= MAX_FIGURES:
         return wanted, length, None
     chief = [series for series, is_chief in wanted.items() if is_chief][: MAX_FIGURES // _FEWEST_RUNS]
@@ -76,9 +76,15 @@ def _affordable(wanted: Mapping[Series, bool], length: int) -> tuple[Collection[
 
 
 def gather(history: History, wanted: Mapping[Series, bool]) -> Trends:
-    """`wanted` tells of each series whether it is the one that stands for its case."""
+    """Collects trends. `wanted` says of each series whether it is the one shown for its case."""
     homes = grouped(((series.setup.machine, series.measure.config), series) for series in wanted)
-    pasts = {home: history.entries(home[1], home[0], last=MAX_RUNS) for home in homes}
+    # A run dated in the future would stretch the time axis until nothing else could be seen.
+    pasts = {
+        (machine, config): [
+            e for e in history.entries(config, machine, last=MAX_RUNS) if not e.run.is_misdated
+        ]
+        for machine, config in homes
+    }
     shown, length, notice = _affordable(wanted, max(map(len, pasts.values()), default=0))
     trends = Trends(notice=notice)
     for (_, config), past in pasts.items():
@@ -93,7 +99,7 @@ def gather(history: History, wanted: Mapping[Series, bool]) -> Trends:
 
 
 def _add(trends: Trends, entries: Sequence[Entry], device: str, found: Sequence[Trend]) -> None:
-    """Their timeline holds only the runs that measured some of them."""
+    """Adds one device's trends, with a timeline of the runs that measured any of them."""
     runs = {
         index: on_device(entries[index].run, key)
         for index in np.flatnonzero(np.bincount(np.concatenate([trend.runs for trend in found]))).tolist()

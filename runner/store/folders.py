@@ -12,22 +12,24 @@ from pathlib import Path
 
 from runner.errors import UsageError, suggest
 from runner.model import Job, Run
+from runner.model.runs import latest_plausible_time
 from runner.store.durable import write_whole
 from runner.store.journal import JOURNAL, Journal, read_header
 from runner.store.plans import PLAN, resolved_config
 
 _NESTING = 3
+_ID_TIME = "%Y%m%d-%H%M%S"
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{9}")
 
 
 def new_run_id() -> str:
-    """Sorts by time, and is unique across machines."""
+    """Returns an id that sorts by time and is unique across machines."""
     now = datetime.now(UTC)
-    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{secrets.token_hex(3)}"
+    return f"{now:{_ID_TIME}}-{now.microsecond // 1000:03}{secrets.token_hex(3)}"
 
 
 def _id_of(folder: Path) -> str:
-    """Its name, unless someone has renamed it."""
+    """Returns a run's id: its folder's name, or from its journal if the folder was renamed."""
     if not _ID.fullmatch(folder.name):
         with suppress(OSError, UsageError):
             return read_header(folder).id
@@ -42,16 +44,19 @@ def _by_id(results: Path) -> list[tuple[str, Path]]:
         runs = {path for path in inside if os.access(path / JOURNAL, os.F_OK)}
         found += runs
         level = [path for path in inside if path not in runs]
-    return sorted((_id_of(folder), folder) for folder in found)
+    now = f"{latest_plausible_time():{_ID_TIME}}"
+    by_id = sorted((_id_of(folder), folder) for folder in found)
+    # A run that is dated in the future comes first, so that it is never the latest.
+    return sorted(by_id, key=lambda run: not (_ID.fullmatch(run[0]) and run[0] > now))
 
 
 def run_folders(results: Path) -> list[Path]:
-    """Oldest first, with those of any results folder that was copied in whole."""
+    """Returns the runs' folders, oldest first, with those of any results folder that was copied in."""
     return [folder for _, folder in _by_id(results)]
 
 
 def find_run(name: str, results: Path) -> Path:
-    """The folder of a run: by its id or the start of that, by its folder, or as `latest` or `latest~N`."""
+    """Finds a run's folder by its id or the start of that, by its path, or as `latest` or `latest~N`."""
     back = re.fullmatch(r"latest(?:~(\d{1,9}))?", name)
     for folder in () if back or not name else (results / name, Path(name)):
         if os.access(folder / JOURNAL, os.F_OK):
@@ -68,7 +73,7 @@ def find_run(name: str, results: Path) -> Path:
 
 
 def results_of(folder: Path, results: Path) -> Path:
-    """The results folder that a run belongs to: `results`, unless the run lies elsewhere."""
+    """Returns the results folder that a run belongs to: `results`, unless the run lies elsewhere."""
     inside = any(where(folder).is_relative_to(where(results)) for where in (Path.absolute, Path.resolve))
     return results if inside and folder.resolve() != results.resolve() else folder.resolve().parent
 

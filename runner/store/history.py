@@ -12,40 +12,43 @@ from numpy.typing import NDArray
 
 from runner.errors import UsageError
 from runner.model import Run
-from runner.store.index import FIGURE, INDEX, MEASURE_BITS, Figures, Index
+from runner.store.decisions import standing_marks
+from runner.store.index import FIGURE, INDEX, MEASURE_BITS, Figures, Index, Summary
 from runner.store.lines import Mark
-from runner.store.series import Measure, Series
+from runner.store.series import STATES, Measure, Series, Setup
 
 T = TypeVar("T")
 # Only these say that the file is bad. Others come of a full disk, a read-only folder or missing locks.
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+_FAILED = STATES.index("failed")
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
     """A stored run, without its results."""
 
-    run: Run  # of its check, only `baseline` and `problems`
+    run: Run  # of its check, only `baseline`, `missing` and `problems`
     name: str  # its folder, within the results folder
     statuses: Mapping[str, int]  # cases by status
     outcomes: Mapping[str, int]  # cases by their worst verdict
-    marks: tuple[Mark, ...]
+    marks: tuple[Mark, ...]  # the decisions that stand
+    copies: tuple[str, ...] = ()  # every folder that holds this run
 
     @property
     def configs(self) -> Sequence[str]:
         return list(self.run.environment.get("configs", ()))
 
     @property
-    def has_failures(self) -> bool:
-        return bool(self.statuses.get("failed") or self.statuses.get("timeout"))
+    def passed(self) -> bool:
+        """Whether the run finished, no case failed, and at least one passed."""
+        statuses = {status for status, count in self.statuses.items() if count}
+        return self.run.finished is not None and "passed" in statuses and statuses <= {"passed", "skipped"}
 
     @property
     def is_red(self) -> bool:
         """Whether the run's exit status is other than 0."""
-        passed = self.run.finished and self.statuses.get("passed") and not self.has_failures
-        return bool(
-            not passed or self.outcomes.get("regressed") or (self.run.check and self.run.check.problems)
-        )
+        problems = self.run.check and self.run.check.problems
+        return bool(not self.passed or problems or self.outcomes.get("regressed"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,13 +72,11 @@ class History:
         self._results, self._say = results, say
         self._index = self._open()
         self.unreadable = self._index.unreadable  # why each of the journals that were left out was
-        entries: dict[str, Entry] = {}
+        copies: dict[str, dict[str, Summary]] = {}
         for name, summary in sorted(self._index.summaries.items()):
-            run = replace(summary.run, folder=results / name)
-            entry = Entry(run, name, summary.statuses, summary.outcomes, tuple(summary.marks))
-            # Of two copies of a run, the one that got further.
-            entries[run.id] = max(entries.get(run.id, entry), entry, key=_progress)
-        self._entries = sorted(entries.values(), key=lambda entry: entry.run.order)
+            copies.setdefault(summary.run.id, {})[name] = summary
+        entries = (_entry(results, folders) for folders in copies.values())
+        self._entries = sorted(entries, key=lambda entry: entry.run.order)
 
     def __enter__(self) -> "History":
         return self
@@ -119,7 +120,7 @@ class History:
         return found if last is None else found[max(0, len(found) - last) :]
 
     def _healing(self, read: Callable[[], T]) -> T:
-        """A rebuild numbers the series afresh, so `read` starts over."""
+        """Calls `read`, and again after rebuilding the index if that proves damaged."""
         try:
             return read()
         except sqlite3.DatabaseError:
@@ -127,8 +128,12 @@ class History:
             self._index = self._open(damaged=True)
             return read()
 
+    def setups(self) -> list[Setup]:
+        """Returns every setup that a run has had, perhaps with some of pruned runs."""
+        return [Setup(*each) for each in self._index.setups]
+
     def measures(self) -> list[Measure]:
-        """All that the runs have measured, and perhaps some that only pruned runs did."""
+        """Returns all that the runs have measured, perhaps with some of pruned runs."""
         return [Measure(*each) for each in self._index.measures]
 
     def trends(
@@ -137,7 +142,7 @@ class History:
         headlines_only: bool = False,
         wanted: Callable[[Measure], bool] | None = None,
     ) -> list[Trend]:
-        """Every series that these runs measured, or those that are `wanted`."""
+        """Returns every series that these runs measured, or those that are `wanted`."""
 
         def read() -> Iterator[Figures]:
             chosen = np.array([*map(wanted, self.measures())], bool) if wanted else None
@@ -150,7 +155,9 @@ class History:
         figures = np.concatenate([np.empty(0, FIGURE), *parts])
         order = np.argsort(figures["key"], kind="stable")
         runs = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part) for part in parts])[order]
-        keys, values, states, headlines = (figures[name][order] for name in FIGURE.names or ())
+        keys, values, states, headlines = (
+            figures[name][order] for name in ("key", "value", "state", "headline")
+        )
         edges = [*np.flatnonzero(np.diff(keys, prepend=-1)).tolist(), len(keys)]
         return [
             Trend(
@@ -159,6 +166,22 @@ class History:
             for a, b in pairwise(edges)
         ]
 
+    def last_seen(self, entries: Sequence[Entry]) -> dict[Series, Entry]:
+        """Returns each series that passed in `entries`, which are newest first, with its newest run."""
+
+        def read() -> dict[Series, Entry]:
+            found: dict[int, Entry] = {}
+            previous = np.empty(0, np.int64)
+            for entry in entries:
+                figures = self._index.figures(entry.name)
+                keys = figures["key"][figures["state"] != _FAILED]
+                if not np.array_equal(keys, previous):
+                    found |= {key: entry for key in keys.tolist() if key not in found}
+                previous = keys
+            return {self._index.series(key): entry for key, entry in found.items()}
+
+        return self._healing(read)
+
     def scan(self, entries: Sequence[Entry], series: Sequence[Series], read: Callable[[Scan], T]) -> T:
         """Gives `read` each entry in turn, with its figures of `series` and their positions in that list."""
 
@@ -166,7 +189,7 @@ class History:
             keys = np.array([*map(self._index.key, series), np.iinfo(np.int64).max])
             order = np.argsort(keys)
             keys = keys[order]
-            for entry in entries:
+            for entry in entries if series else ():
                 figures = self._index.figures(entry.name)
                 places = np.searchsorted(keys, figures["key"])
                 wanted = keys[places] == figures["key"]
@@ -175,5 +198,13 @@ class History:
         return self._healing(lambda: read(walk()))
 
 
-def _progress(entry: Entry) -> tuple[int, bool, int]:
-    return sum(entry.statuses.values()), entry.run.check is not None, len(entry.marks)
+def _entry(results: Path, copies: Mapping[str, Summary]) -> Entry:
+    """Returns the copy of a run that got furthest, with the decisions of all its copies."""
+    name, summary = max(copies.items(), key=lambda item: _progress(item[1]))
+    marks = standing_marks(each.marks for each in copies.values())
+    run = replace(summary.run, folder=results / name)
+    return Entry(run, name, summary.statuses, summary.outcomes, marks, tuple(copies))
+
+
+def _progress(summary: Summary) -> tuple[int, bool, int, int]:
+    return sum(summary.statuses.values()), summary.run.check is not None, summary.renames, len(summary.marks)

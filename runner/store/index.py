@@ -8,7 +8,7 @@ import os
 import sqlite3
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,16 +20,17 @@ from numpy.typing import NDArray
 
 from runner.errors import UsageError
 from runner.model import Check, Run
+from runner.store.decisions import is_within, renamed
 from runner.store.folders import run_folders
 from runner.store.journal import JOURNAL, read_journal
 from runner.store.lines import Mark, decode
 from runner.store.records import run_header, to_data
-from runner.store.series import STATES, Measure, Series, Setup, measure_of, setup_of
+from runner.store.series import STATES, Measure, Series, Setup, measure_of, setup_of, state_of
 
 # The number changes with the layout, so that releases which share a folder each keep their own.
-INDEX = ".history-2.sqlite"
-# A key is a setup's number, then a measure's.
-FIGURE = np.dtype([("key", "<i8"), ("value", "<f8"), ("state", "u1"), ("headline", "?")])
+INDEX = ".history-3.sqlite"
+# A key is a setup's number, then a measure's. `value` may be a median, and `first` is the first measurement.
+FIGURE = np.dtype([("key", "<i8"), ("value", "<f8"), ("first", "<f4"), ("state", "u1"), ("headline", "?")])
 MEASURE_BITS = 32
 Figures = NDArray[np.void]
 
@@ -46,7 +47,7 @@ _STATE = {name: number for number, name in enumerate(STATES)}
 
 
 class Damaged(sqlite3.DatabaseError):
-    """SQLite checks its own structure, but not what the rows hold."""
+    """A row fails its checksum, which SQLite itself would not notice."""
 
 
 def _verified(checksum: int, content: bytes) -> bytes:
@@ -56,10 +57,11 @@ def _verified(checksum: int, content: bytes) -> bytes:
 
 
 class Summary(msgspec.Struct):
-    run: Run  # with no results; of its check, only `baseline` and `problems`
+    run: Run  # with no results; of its check, only `baseline`, `missing` and `problems`
     statuses: dict[str, int]
     outcomes: dict[str, int]
-    marks: list[Mark]
+    marks: list[Mark]  # with those that were taken back
+    renames: int
     names: tuple[int, int]  # how many setups and measures were numbered by then
 
 
@@ -104,7 +106,7 @@ class Index:
                 stored.backup(self._db)
 
     def key(self, series: Series) -> int:
-        """-1 for a series of which nothing is known."""
+        """Returns a series' key, or -1 if no run has it."""
         setup, measure = self.setups.get(series.setup), self.measures.get(series.measure)
         return -1 if setup is None or measure is None else setup << MEASURE_BITS | measure
 
@@ -113,7 +115,7 @@ class Index:
         return Series(Setup(*self._setups[setup]), Measure(*self._measures[measure]))
 
     def figures(self, folder: str) -> Figures:
-        """Empty if another process has since pruned the run, or indexed more of it."""
+        """Returns a run's figures, or none if another process has since pruned or reindexed it."""
         query = "SELECT figures_sum, figures FROM runs WHERE folder = ? AND stamp = ?"
         row = self._db.execute(query, [os.fsencode(folder), self._stamps[folder]]).fetchone()
         return np.frombuffer(_verified(*row) if row else b"", FIGURE)
@@ -146,20 +148,26 @@ class Index:
                 self._db.execute("INSERT INTO names VALUES (?, ?, ?, ?)", row)
 
     def _add(self, name: str) -> None:
-        """A journal that cannot be read gets no row: it may open next time, or in a later release."""
+        """Indexes a run. An unreadable journal gets no row, so that it is tried again next time."""
         try:
-            run, marks = read_journal(self._results / name)
+            stored, marks, renames = read_journal(self._results / name)
         except UsageError as error:
             return self.unreadable.append(str(error))
         except OSError as error:
             return self.unreadable.append(f"{self._results / name / JOURNAL}: {error.strerror}")
-        figures = self._packed(run)
-        brief = replace(run, check=run.check and Check(run.check.baseline, problems=run.check.problems))
+        run, decisions = renamed(stored, marks, renames)
+        # Cases that had their new name before the rename were checked without the history that it brought.
+        unchecked = {r.id for each in renames for r in stored.results if is_within(r.id, each.new)}
+        figures, check = self._packed(run, unchecked), run.check
+        brief = replace(
+            run, check=check and Check(check.baseline, missing=check.missing, problems=check.problems)
+        )
         summary = {
             "run": run_header(brief),
             "statuses": Counter(result.status for result in run.results),
             "outcomes": Counter(filter(None, (result.outcome for result in run.results))),
-            "marks": msgspec.to_builtins(marks),
+            "marks": msgspec.to_builtins(decisions),
+            "renames": len(renames),
             "names": (len(self.setups), len(self.measures)),
         }
         text = json.dumps(summary, default=to_data).encode()
@@ -167,19 +175,23 @@ class Index:
         row = os.fsencode(name), self._stamps[name], zlib.crc32(text), text, zlib.crc32(figures), figures
         self._db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
 
-    def _packed(self, run: Run) -> bytes:
+    def _packed(self, run: Run, unchecked: Collection[str]) -> bytes:
         rows = []
         last, prefix = None, 0
         for result in run.results:
             if (place := (result.device, result.backend, result.method)) != last:
                 last, prefix = place, self.setups[setup_of(run, *place)] << MEASURE_BITS
-            unjudged = "unchecked" if result.status == "passed" else "failed"
             for position, metric in enumerate(result.metrics):
-                verdict = metric.verdict
-                state = ("unconfirmed" if verdict.unconfirmed else verdict.outcome) if verdict else unjudged
+                state = (
+                    state_of(metric, result.id not in unchecked) if result.status == "passed" else "failed"
+                )
+                first = (
+                    metric.verdict.figures[0] if metric.verdict and metric.verdict.figures else metric.value
+                )
                 key = prefix | self.measures[measure_of(result, metric)]
-                rows.append((key, metric.value, _STATE[state], not position))
-        return np.array(rows, FIGURE).tobytes()
+                rows.append((key, metric.value, first, _STATE[state], not position))
+        with np.errstate(over="ignore"):
+            return np.array(rows, FIGURE).tobytes()
 
 
 def _stamps(results: Path) -> Iterator[tuple[str, str]]:

@@ -12,7 +12,8 @@ from typing import Any
 
 from runner.errors import UsageError
 from runner.model import Result, Run, Verdict
-from runner.store.lines import KINDS, Begin, Checked, End, Kind, Mark, Measured, decode
+from runner.store.decisions import renamed
+from runner.store.lines import KINDS, Begin, Checked, End, Kind, Mark, Measured, Renamed, decode
 from runner.store.migrate import upgraded
 from runner.store.records import check_version, format_of, run_header, to_data
 
@@ -75,7 +76,7 @@ class Journal:
         self.append("result", result=result)
 
     def add_check(self, judged: Run, amended: Container[tuple[str, str]]) -> None:
-        """One record, so that a run is judged whole or not at all. `amended` results changed in the check."""
+        """Stores the verdicts and the `amended` results in one record, so that a kill leaves all or none."""
         verdicts: dict[str, dict[str, list[Verdict | None]]] = {}
         for result in judged.results:
             verdicts.setdefault(result.device, {})[result.id] = [each.verdict for each in result.metrics]
@@ -84,7 +85,7 @@ class Journal:
 
 
 def _is_torn(line: bytes) -> bool:
-    """A crash leaves part of a last line. An editor may leave all of it but its end."""
+    """Whether a last line was cut short by a crash. One that only lacks its line end is whole."""
     if not line.endswith(b"\n"):
         try:
             decode(line, Kind)
@@ -99,7 +100,7 @@ def _damaged(folder: Path, number: int, cause: object) -> UsageError:
 
 
 def _decoded(folder: Path, kinds: Mapping[str, Any], other: Any = None) -> Iterator[tuple[int, Any]]:
-    """Records with their line numbers. Those of other `kinds` are read as `other`, or passed over."""
+    """Yields records with their line numbers. A type not in `kinds` is read as `other`, or skipped."""
     path = folder / JOURNAL
     with path.open("rb") as file:
         for number, saved in enumerate(file, start=1):
@@ -116,7 +117,7 @@ def _decoded(folder: Path, kinds: Mapping[str, Any], other: Any = None) -> Itera
 
 
 def records(folder: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Every record as JSON data, with its line number."""
+    """Yields every record as JSON data, with its line number."""
     return _decoded(folder, {}, dict)
 
 
@@ -128,16 +129,17 @@ def _header(folder: Path, lines: Iterator[tuple[int, Any]]) -> Run:
 
 
 def read_header(folder: Path) -> Run:
-    """The run as it began. Only the first line is read."""
+    """Returns the run as it began. Only the first line is read."""
     return _header(folder, _decoded(folder, KINDS))
 
 
-def read_journal(folder: Path, judged: bool = True) -> tuple[Run, list[Mark]]:
-    """The run, and the decisions on it that stand. Unless `judged`, the run as it was first measured."""
+def read_journal(folder: Path, judged: bool = True) -> tuple[Run, list[Mark], list[Renamed]]:
+    """Returns the run and every decision on it. Unless `judged`, the run is as it was first measured."""
     lines = _decoded(folder, KINDS)
     run = _header(folder, lines)
     results: dict[tuple[str, str], Result] = {}
     marks: list[Mark] = []
+    renames: list[Renamed] = []
     checked = end = None
     for number, record in lines:
         if isinstance(record, Measured):
@@ -151,7 +153,9 @@ def read_journal(folder: Path, judged: bool = True) -> tuple[Run, list[Mark]]:
         elif isinstance(record, End):
             end = record
         elif isinstance(record, Mark):
-            marks = [mark for mark in (*marks, record) if mark.action not in ("clear", *record.of)]
+            marks.append(record)
+        elif isinstance(record, Renamed):
+            renames.append(record)
         else:
             raise _damaged(folder, number, "a second run begins here")
     if checked and judged:
@@ -162,7 +166,7 @@ def read_journal(folder: Path, judged: bool = True) -> tuple[Run, list[Mark]]:
         run = replace(run, check=checked[1].check)
     if end and len(results) >= run.planned:  # a damaged line may have been deleted
         run = replace(run, finished=end.time, environment={**run.environment, "final_state": end.state})
-    return upgraded(replace(run, results=tuple(results.values()))), marks
+    return upgraded(replace(run, results=tuple(results.values()))), marks, renames
 
 
 def _apply(checked: Checked, results: dict[tuple[str, str], Result]) -> None:
@@ -176,3 +180,8 @@ def _apply(checked: Checked, results: dict[tuple[str, str], Result]) -> None:
 
 def read_run(folder: Path, judged: bool = True) -> Run:
     return read_journal(folder, judged)[0]
+
+
+def read_renamed(folder: Path) -> Run:
+    """Returns the run with the names that its cases have in the history."""
+    return renamed(*read_journal(folder))[0]

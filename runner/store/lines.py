@@ -45,13 +45,27 @@ class End(Struct):
     state: Mapping[str, Any]  # by device id
 
 
-class Mark(Struct):
+class Mark(Struct, frozen=True):
     """A decision of `runner baseline`."""
 
-    action: Literal["accept", "pin", "clear"]
+    action: Literal["accept", "pin", "known", "clear"]
     time: str
     cases: frozenset[str] | None = None  # None for all
     of: tuple[str, ...] = ()  # the kinds of decision that a clear takes back
+    reason: str | None = None
+    until: str | None = None  # the last day on which a known problem does not fail the check
+
+    @property
+    def description(self) -> str:
+        until = f" until {self.until}" if self.until else ""
+        return f"{self.action}{until}: {self.reason}" if self.reason else self.action
+
+
+class Renamed(Struct, frozen=True):
+    """A decision of `runner history rename`. Both names are a config, `config/suite`, or a case's id."""
+
+    old: str
+    new: str
 
 
 KINDS: dict[str, type[Struct]] = {
@@ -60,6 +74,8 @@ KINDS: dict[str, type[Struct]] = {
     "check": Checked,
     "end": End,
     "baseline": Mark,
+    "known": Mark,  # a record of its own, which earlier releases pass over
+    "rename": Renamed,
 }
 
 

@@ -7,7 +7,17 @@ from typing import Any, NamedTuple
 from runner.model import Better, Metric, Params, Result, Run
 
 # What became of a stored figure. The index holds positions in this list.
-STATES = ("unchecked", "new", "same", "improved", "inconclusive", "regressed", "unconfirmed", "failed")
+STATES = (
+    "unchecked",
+    "new",
+    "same",
+    "improved",
+    "inconclusive",
+    "regressed",
+    "unconfirmed",
+    "failed",
+    "too noisy",
+)
 
 
 class Setup(NamedTuple):
@@ -40,12 +50,25 @@ class Series(NamedTuple):
     measure: Measure
 
 
+def state_of(metric: Metric, is_checked: bool = True) -> str:
+    """Returns which of STATES a passed case's figure has. Unless `is_checked`, only an alarm is kept."""
+    verdict = metric.verdict
+    if verdict is None:
+        return "unchecked"
+    if verdict.unconfirmed:
+        return "unconfirmed"
+    # A noisy median within the threshold counts as good, so that the series can still settle.
+    if verdict.too_noisy and (verdict.change_percent or 0) <= -(verdict.threshold_percent or 0):
+        return "too noisy"
+    return verdict.outcome if is_checked or verdict.outcome == "regressed" else "unchecked"
+
+
 def as_text(mapping: Mapping[str, Any]) -> str:
     return json.dumps(mapping, sort_keys=True) if mapping else "{}"
 
 
 def device_key(run: Run, device_id: str) -> str:
-    """On a host, the card itself. Hosts that share a label differ in that, so there its model and slot."""
+    """Returns a device's name in the history: the card itself, or under --machine its model and index."""
     facts = run.environment.get("devices", {}).get(device_id, {})
     name = facts.get("name", device_id)
     return f"{name} #{facts.get('index', 0)}" if run.machine else f"{name} ({device_id})"
@@ -61,6 +84,6 @@ def measure_of(result: Result, metric: Metric) -> Measure:
 
 
 def series_of(run: Run, result: Result) -> list[Series]:
-    """One for each of the result's metrics."""
+    """Returns the series of each of the result's metrics."""
     setup = setup_of(run, result.device, result.backend, result.method)
     return [Series(setup, measure_of(result, metric)) for metric in result.metrics]

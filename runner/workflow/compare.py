@@ -7,7 +7,7 @@ from runner.judge import baselines
 from runner.judge.compare import compare as judge
 from runner.model import Run
 from runner.store.history import History
-from runner.store.journal import read_run
+from runner.store.journal import read_renamed, read_run
 from runner.store.plans import tolerances_of
 from runner.store.series import series_of
 
@@ -19,11 +19,15 @@ def compare(
     tolerance_percent: float | None = None,
     say: Callable[[str], None] = lambda _: None,
 ) -> Run:
-    """The second run, judged against the first. The runs up to the first tell each series' noise."""
-    before, after = read_run(first), read_run(second)
+    """Returns the second run, judged against the first. The runs up to the first tell the noise."""
+    before, after = read_renamed(first), read_renamed(second)
     series = [each for result in before.results for each in series_of(before, result)]
     with History(results, say) as history:
-        entries = [e for e in history.entries() if e.run.started <= before.started and e.run.id != after.id]
+        entries = [e for e in history.entries() if e.run.order <= before.order and e.run.id != after.id]
         found = baselines.find(history, entries, series, [tolerance_percent] * len(series))
-    tolerance = tolerances_of(after) if tolerance_percent is None else lambda _: tolerance_percent
-    return judge(before, after, dict(zip(series, found, strict=True)), tolerance)
+    stored = read_run(second)  # its config.json has the names from before any rename
+    given = tolerances_of(stored) if tolerance_percent is None else lambda _: tolerance_percent
+    allowed = {
+        (new.id, new.device): given(old) for old, new in zip(stored.results, after.results, strict=True)
+    }
+    return judge(before, after, dict(zip(series, found, strict=True)), lambda r: allowed[r.id, r.device])

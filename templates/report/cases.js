@@ -1,10 +1,10 @@
 // The table of cases, and the detail that opens under a row.
 
 const PAGE = 100;
-const STATES = ["failed", "timeout", "regressed", "suspect", "inconclusive", "skipped", "improved", "new", "same", "passed"];
+const STATES = ["failed", "timeout", "regressed", "suspect", "too noisy", "known", "inconclusive", "skipped", "improved", "new", "same", "passed"];
 const listing = { column: null, descending: false, rows: PAGE };
 
-const looksRegressed = (item) => ["regressed", "suspect"].includes(item.state);
+const looksRegressed = (item) => ["regressed", "suspect", "too noisy", "known"].includes(item.state);
 const shownMetric = (item) => item.metrics?.[item.shown];
 const remarksOf = (item) => [item.reason, ...(item.notes ?? [])].filter(Boolean).join("; ");
 const badge = (state) => element("span", { class: `state ${state}` }, state);
@@ -14,7 +14,7 @@ function beside(item, metric) {
   const twin = view.twins.get(item.id);
   const other = twin?.metrics?.find((its) => its.title === metric?.title && its.unit === metric.unit);
   if (twin?.status !== "passed") return { why: twin?.status ?? "not run" };
-  if (!other || item.status !== "passed") return { value: other?.value };
+  if (!other || item.status !== "passed" || metric.better === "none") return { value: other?.value };
   if (twin.method !== item.method) return { value: other.value, why: "measured another way" };
   const ratio = metric.better === "higher" ? metric.value / other.value : other.value / metric.value;
   return { value: other.value, percent: metric.value > 0 && other.value > 0 ? (ratio - 1) * 100 : null };
@@ -46,7 +46,7 @@ function columns() {
     { name: "value", figure: true, key: value, cell: (item) => figure(value(item)) },
     { name: "unit (metric)", key: unit, cell: (item) => element("span", { class: "nowrap" }, short(unit(item) ?? "", 36)) },
     any((item) => item.peak) && { name: "of peak", figure: true, key: (item) => item.peak && parseFloat(item.peak), cell: (item) => item.peak },
-    any(percent) && { name: "vs baseline", figure: true, key: percent, cell: (item) => change(percent(item)) },
+    any(percent) && { name: "vs baseline", figure: true, key: percent, cell: (item) => shownMetric(item)?.change },
     view.other && { name: "other", figure: true, key: (item) => other(item).value, cell: (item) => figure(other(item).value) },
     view.other && { name: "vs other", figure: true, key: (item) => other(item).percent, cell: (item) => other(item).why ?? change(other(item).percent) },
     data.trends.length && { name: "trend", cell: sparkline },
@@ -55,7 +55,7 @@ function columns() {
 }
 
 function trendCard(item, metric) {
-  const caption = [metric.title, `${metric.better} is better`, metric.verdict?.reason].filter(Boolean).join("; ");
+  const caption = [metric.title, metric.better === "none" ? "never judged" : `${metric.better} is better`, metric.why].filter(Boolean).join("; ");
   const heading = element("h3", {}, breakable(item.id), " ", looksRegressed(item) && badge(item.state));
   return element("article", { class: "panel chart" }, heading, element("p", { class: "quiet" }, caption), canvas({ kind: "trend", item, metric }));
 }
@@ -64,9 +64,9 @@ function detail(item, width) {
   const holder = element("div", {});
   const pick = (metric) => refill(holder, metric?.trend == null ? "" : trendCard(item, metric));
   const rows = (item.metrics ?? []).map((metric) => {
-    const { outcome, baseline, change_percent: percent, figures } = metric.verdict ?? {};
+    const { category, baseline, figures } = metric.verdict ?? {};
     const again = figures ? `median of ${figures.map(figure).join("; ")}` : "";
-    const cells = [metric.title, figure(metric.value), metric.unit, metric.margin, figure(baseline), change(percent), outcome && badge(outcome), again];
+    const cells = [metric.title, figure(metric.value), metric.unit, metric.margin, figure(baseline), metric.change, category && badge(category), again];
     if (view.other) cells.push(figure(beside(item, metric).value));
     return { cells, attributes: metric.trend == null ? {} : pickable(() => pick(metric)) };
   });

@@ -1,24 +1,30 @@
 """The statistics, fed with numbers."""
 
 import math
+from itertools import cycle
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner.judge import levels
-from runner.judge.verdicts import MAX_FIGURES, Judge
-from runner.model import Metric
+from runner.judge.baselines import GoodRuns
+from runner.judge.verdicts import CEILING_PERCENT, MAX_FIGURES, Judge
+from runner.model import FAILING, Metric
+from runner.store.series import STATES
 
 
 def baselines_of(table, higher=True, unchecked=False, since=None):
-    """Rows hold figures oldest first."""
-    table = np.asarray(table, float)[:, ::-1][:, : levels.MEMORY]
+    """Rows hold figures oldest first. `unchecked` may list a flag for each run."""
+    table = np.asarray(table, float)
     count, runs = table.shape
-    values = np.pad(table, [(0, 0), (0, max(0, levels.WINDOW - runs))], constant_values=np.nan)
-    flags = np.full(values.shape, unchecked), np.full(count, since or runs), np.full(count, higher)
-    return levels.baselines(levels.Past(values, *flags, np.full(count, np.nan)))
+    good, rows = GoodRuns(count, runs), np.arange(count)
+    flags = np.broadcast_to(unchecked, runs)[::-1]
+    for age, (values, flag) in enumerate(zip(table.T[::-1], flags, strict=True), start=1):
+        if age == since:
+            good.start_afresh(rows)
+        good.add(rows, values, values, np.full(count, STATES.index("unchecked" if flag else "same")))
+    return good.baselines([higher] * count, [None] * count)
 
 
 def judge_of(history, better="higher", tolerance=None, **more):
@@ -40,45 +46,80 @@ def trial(judge, draw):
     return judge.decide(measured).verdict
 
 
-# An unchanged f16 GEMM at 4096 on an H100, in percent: seven runs, then windows with and without a power dip.
-# The figures are real; the orders below are synthetic.
-CAPPED_RUNS = [97.3, 100.5, 100, 100.6, 100, 100, 99.9]
-FIRST, DIP, OTHER_DIP, STEADY = (96.9, 2.3), (94, 5), (94.3, 4.6), (99.7, 0.7)
+NOISY = [100, 112, 90, 108, 93, 100, 110, 88, 100, 95, 107, 100]
+
+
+@pytest.mark.parametrize("history", [NOISY, [100] * 30 + [300, 100, 100] * 4, [100, 70, 130, 100, 100]])
+def test_no_noise_excuses_a_loss_of_fifteen_percent(history):
+    judge = judge_of(history)
+    assert judge.threshold_percent == CEILING_PERCENT
+    assert [trial(judge, lambda x=x: x).outcome for x in (85, 40)] == ["regressed"] * 2
+
+
+def test_only_a_wider_tolerance_raises_the_ceiling():
+    judge = judge_of(NOISY, tolerance=30)
+    assert [trial(judge, lambda x=x: x).category for x in (80, 69)] == ["same", "regressed"]
 
 
 @pytest.mark.parametrize(
-    ("draws", "outcome"),
+    ("history", "figures", "category"),
     [
-        ([FIRST, DIP, OTHER_DIP, STEADY, STEADY, STEADY, STEADY], "same"),
-        ([FIRST, DIP, OTHER_DIP, DIP, STEADY, DIP, DIP], "inconclusive"),
-        ([DIP] * 7, "regressed"),
-        ([DIP, (94, 0.7), DIP], "regressed"),
-        ([(85, 5)] * 3, "regressed"),
-        ([(97.2, 0.1), *[DIP] * 4, (94, 0.7), DIP], "regressed"),
+        (NOISY, [100, 60, 140, 70, 130, 80, 120], "too noisy"),
+        ([100] * 30, [50, 50, 100, 50, 100, 50, 100], "too noisy"),
+        ([60, 140, 70, 150, 100, 145, 65], [100] * 7, "too noisy"),  # the baseline itself is in doubt
+        (NOISY, [100] * 7, "same"),
+        ([100] * 30, [50, 100, 100], "same"),
+        ([100] * 30, [50, 50, 100, 50, 50, 50, 50], "regressed"),
+        ([100] * 30, [94, 94, 100, 94, 100, 94, 94], "inconclusive"),
+        ([100] * 30, [(100, 30), 60, 140, 70, 130, 80, 120], "too noisy"),  # the interval gave it away
     ],
 )
-def test_unsteady_figures_do_not_outvote_a_steady_one(draws, outcome):
-    verdict = trial(judge_of(CAPPED_RUNS), iter(draws).__next__)
-    assert (verdict.outcome, len(verdict.figures)) == (outcome, len(draws))
-
-
-def test_dips_are_allowed_for_in_an_old_series_that_has_them():
-    verdict = trial(judge_of(CAPPED_RUNS * 4), iter([DIP] * 6 + [STEADY]).__next__)
-    assert (verdict.outcome, verdict.reason) == ("inconclusive", "only its unsteady figures fail")
+def test_a_large_loss_must_be_confirmed_or_ruled_out(history, figures, category):
+    assert trial(judge_of(history), iter(figures).__next__).category == category
 
 
 @pytest.mark.parametrize(
-    ("history", "figures"),
+    ("history", "baseline"),
     [
-        ([100] * 10, [DIP] * 6 + [STEADY]),  # the series has shown that it does not dip
-        ([100] * 7, [(70, 40)] * 6 + [STEADY]),  # no dip is so deep
-        ([100] * 7, [DIP, DIP, STEADY]),  # time ran out
-        ([100] * 7, [(98.3, 0.1)] + [DIP] * 6),  # the first made it a suspect
+        ([100] * 30 + [200] * 3, 200),
+        ([100] * 30 + [200] * 14, 200),
+        ([100] * 30 + [200] * 2, 100),
+        ([100] * 10 + [200, 200, 100] * 3, 100),
+        ([100, 200], 100),
+        ([70, 100, 100], 100),
+        ([100] * 3 + [99] * 300, 100),
     ],
 )
-def test_a_steady_figure_does_not_hide_an_intermittent_regression(history, figures):
-    measured = [Metric("x", x, "", "higher", interval=(x - margin, x + margin)) for x, margin in figures]
-    assert judge_of(history).decide(measured).verdict.outcome == "regressed"
+def test_a_gain_raises_the_baseline_once_it_has_held_for_three_runs(history, baseline):
+    assert judge_of(history).baseline.value == baseline
+
+
+def test_a_counter_is_judged_against_its_baseline_and_not_its_worst_night():
+    errors = judge_of([0] * 5 + [1000] + [0] * 5, "lower")
+    assert [trial(errors, lambda x=x: x).outcome for x in (0, 15)] == ["same", "regressed"]
+
+
+@given(
+    st.lists(st.tuples(st.floats(1, 1000), st.booleans()), min_size=1, max_size=60),
+    st.lists(st.floats(0.01, 0.849), min_size=4, max_size=4),
+    st.lists(st.floats(0.01, 10), min_size=3, max_size=3),
+    st.sampled_from(["higher", "lower"]),
+    st.randoms(),
+)
+@settings(max_examples=200)
+def test_for_any_history_a_confirmed_loss_past_the_ceiling_is_red(history, slow, others, better, random):
+    """Most of tonight's measurements show the loss; the rest may be anything."""
+    values, unchecked = zip(*history, strict=True)
+    judge = judge_of(values, better, unchecked=unchecked)
+    assert min(values) - 1e-9 <= judge.baseline.value <= max(values) + 1e-9
+
+    def figures(shares):
+        return [judge.baseline.value * share ** (1 if better == "higher" else -1) for share in shares]
+
+    assert trial(judge, cycle(figures(slow)).__next__).outcome == "regressed"
+    mixed = figures(slow + others)
+    random.shuffle(mixed)
+    assert judge.decide([Metric("x", each, "", better) for each in mixed]).verdict.category in FAILING
 
 
 @pytest.mark.parametrize(
@@ -164,7 +205,8 @@ def test_an_accepted_level_keeps_the_noise_but_not_the_step():
     ("figures", "taken", "outcome"),
     [
         ([99], 1, "same"),
-        ([110], 1, "improved"),
+        ([110, 110, 110], 3, "improved"),
+        ([110, 100, 100], 3, "same"),
         ([90, 100, 100], 3, "same"),
         ([90, 90, 90], 3, "regressed"),
         ([90, 100, 90, 90, 90, 90, 90], 7, "regressed"),
@@ -185,7 +227,13 @@ def test_a_young_series_learns_its_noise_from_a_suspects_figures():
 
 
 def test_plain_runs_cannot_outvote_a_first_checked_one():
-    assert judge_of([100, 80, 80], unchecked=[True, True] + [False] * 28).baseline.value == 100
+    assert judge_of([100, 80, 80], unchecked=[False, True, True]).baseline.value == 100
+
+
+@pytest.mark.parametrize("history", [[100, 50], [100, 90], [100, 50, 50, 50], [100, 100, 90, 90, 90]])
+def test_plain_runs_that_a_check_would_have_failed_are_no_baseline(history):
+    judge = judge_of(history, unchecked=True)
+    assert (judge.baseline.value, judge.verdict(history[-1]).outcome) == (100, "regressed")
 
 
 RATES = st.lists(st.floats(50, 150), min_size=1, max_size=60)
@@ -223,7 +271,7 @@ def test_an_alarm_takes_three_figures_whose_median_is_past_tolerance_and_noise(r
     if verdict.outcome == "regressed":
         change = 100 * (np.median(verdict.figures) / verdict.baseline - 1)
         assert change == pytest.approx(verdict.change_percent, abs=1e-4)
-        assert change < -max(2, judge.baseline.noise_percent)
+        assert change <= -min(max(2, judge.baseline.noise_percent), CEILING_PERCENT)
 
 
 @given(

@@ -188,7 +188,8 @@ def test_compare_knows_noise_intervals_and_methods():
         result_of("d/s/a", metrics=(Metric("x", v, "", "higher", {}, (v - 9, v + 9)),)) for v in (100, 90)
     ]
     first, second = (store(run_of([result], 20 - age)) for age, result in enumerate(loose))
-    assert "overlap" in verdict(compare(first, second, RESULTS)).reason
+    vague = compare(first, second, RESULTS)
+    assert "overlap" in verdict(vague).reason and verdict(vague).too_noisy and vague.exit_status == 1
     fixed = store(run_of([result_of(value=50, method={"timing": "fixed"})]))
     unlike = compare(noisy[0], fixed, RESULTS)
     assert (verdict(unlike).outcome, unlike.exit_status) == ("inconclusive", 1)

@@ -118,11 +118,13 @@ def test_a_history_from_the_future_or_unreadable_is_no_pass():
 def test_cases_that_start_afresh_beside_others_are_told_of():
     store(run_of([result_of(), result_of("c/s/n=2")], 1))
     now = [result_of(), result_of("c/s/n=2", method={"timing": "fixed"}), result_of("c/s/n=3")]
-    (note,) = reviewed(run_of(now)).check.notes
+    check = reviewed(run_of(now)).check
+    assert [each.reason for each in check.missing] == ["measured another way: timing was unset, is fixed"]
+    note = check.notes[-1]
     assert note == "1 case(s) were not compared, and start afresh: timing was unset, is fixed"
 
 
-def test_a_nightly_that_always_filters_hears_of_vanished_cases():
+def test_a_check_that_always_filters_hears_of_vanished_cases():
     configure(["a", "b"])
     measure(filters=["s"])
     configure(["a"])
@@ -178,7 +180,7 @@ def test_vanished_and_skipped_cases_are_reported_but_not_filtered_ones():
     configure(["a"])
     judged = measure()
     assert [(each.id, each.reason) for each in judged.check.missing] == [("mine/s/n=b", "vanished")]
-    assert judged.exit_status == 0
+    assert judged.exit_status == 1
     configure(["a"], skip="no licence")
     assert "now skipped: no licence" in [each.reason for each in measure().check.missing]
 

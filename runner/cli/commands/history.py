@@ -1,4 +1,4 @@
-"""List the stored runs, show a series, or prune old runs."""
+"""List the stored runs, show a series, carry series over a rename, or prune old runs."""
 
 import json
 import sys
@@ -18,6 +18,7 @@ _SHOWN_RUNS = 30
 _ACTIONS = {
     "list": "the runs, oldest first",
     "series": "the figures of some cases, run by run",
+    "rename": "carry series over to a renamed config, suite or case",
     "prune": "delete old runs, but no pinned or accepted one, and none that a standing regression needs",
 }
 
@@ -46,6 +47,8 @@ def _add_common(parser: ArgumentParser) -> None:
 def configure(parser: ArgumentParser) -> None:
     actions = add_actions(parser, _ACTIONS, _add_common)
     series, prune = actions["series"], actions["prune"]
+    actions["rename"].add_argument("old", metavar="OLD", help="a config, CONFIG/SUITE or a case's id")
+    actions["rename"].add_argument("new", metavar="NEW", help="its new name")
     series.add_argument("filters", metavar="GLOB", nargs="+", help="an id, suite or key=value")
     series.add_argument("--metric", metavar="NAME", help="default: each case's first")
     prune.add_argument(
@@ -58,7 +61,7 @@ def configure(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> int:
     from runner.cli.messages import say
     from runner.store.history import History
-    from runner.workflow import retention
+    from runner.workflow import decisions, retention
 
     if not arguments.results.is_dir():
         raise UsageError(f"there is no results folder {arguments.results}")
@@ -69,6 +72,12 @@ def execute(arguments: Namespace) -> int:
         for reason in history.unreadable:
             say(f"Left out: {reason}")
         entries = _chosen(history, arguments)
+        if arguments.action == "rename":
+            old, new, runs = decisions.rename(
+                arguments.results, history, entries, arguments.old, arguments.new
+            )
+            say(f"Carried {old} over to {new}, in {runs} run(s)")
+            return 0
         if arguments.action == "series":
             _show_series(history, entries, arguments, last)
             return 0
@@ -88,7 +97,7 @@ def execute(arguments: Namespace) -> int:
 
 
 def _chosen(history: "History", arguments: Namespace) -> list["Entry"]:
-    everything, config, machine = history.entries(), arguments.config, arguments.machine
+    everything, config, machine = history.entries(trials=True), arguments.config, arguments.machine
     configs = {name for entry in everything for name in entry.configs}
     if config and config not in configs and Path(config).stem in configs:  # given as its file
         config = Path(config).stem
@@ -96,12 +105,18 @@ def _chosen(history: "History", arguments: Namespace) -> list["Entry"]:
     for what, given, known in (("config", config, configs), ("machine", machine, machines)):
         if given and known and given not in known:
             raise UsageError(f"no run is of the {what} '{given}'; {suggest(given, sorted(known))}")
-    return history.entries(config, machine, run_flags.labels_from(arguments))
+    trials = arguments.action in ("list", "prune")
+    return history.entries(config, machine, run_flags.labels_from(arguments), trials=trials)
 
 
 def _run_row(entry: "Entry") -> dict[str, Any]:
     run = entry.run
-    notes = [*([] if run.finished else ["unfinished"]), *(run.check.problems if run.check else ())]
+    traits = {"unfinished": not run.finished, "trial": run.is_trial, "dated in the future": run.is_misdated}
+    notes = [word for word, applies in traits.items() if applies]
+    notes += [
+        *(mark.description for mark in entry.marks if mark.reason),
+        *(run.check.problems if run.check else ()),
+    ]
     return {
         "run": run.id,
         "machine": run.machine_name,
