@@ -40,6 +40,7 @@ def add_selection(parser: ArgumentParser, required: bool = True) -> None:
     add("--backend", type=str.lower, choices=backends.CHOICES, help="default: auto")
     add("--device", help="an index, UUID or bus id, several with commas, or all (default: 0)")
     add("--bin-dir", metavar="DIR", help="where native programs are")
+    add("--library", metavar="PATH", help="the BLAS shared library to measure, in place of the usual one")
     add(
         "--timing",
         type=str.lower,

@@ -4,12 +4,14 @@ import os
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 
 from runner.devices import backends
 from runner.errors import UsageError
 from runner.execute.launch import Finder, command_line, showing_only
 from runner.families import Chain
 from runner.model import Case, Device, Job
+from runner.model.variables import BLAS_LIBRARY, with_variables
 from runner.plan.expand import select
 from runner.programs.tool import Hardware
 from runner.spec import registry
@@ -29,6 +31,7 @@ class _Placer:
         self.asked = selection.asked_family()
         self.on_cpu = selection.backend == "cpu" or self.asked == ("cpu",)
         self.finder = Finder(selection.bin_dir, strict)
+        self.library = selection.anchored().library
 
     def devices(self) -> list[Device]:
         return self.machine.choose(self.selection.device, self.on_cpu)
@@ -53,6 +56,8 @@ class _Placer:
             return bool(workload.tool)
         if backend != "auto":
             return backend == NATIVE
+        if self.library and _calls_blas(case):
+            return False
         # A vendor's own program is preferred on that vendor's GPUs, where it is there or was asked for.
         tool = workload.tool
         if not chain or chain[0] not in tool.vendors or (tool.refusal(case, chain) and _is_installed("cupy")):
@@ -73,6 +78,8 @@ class _Placer:
         node = self.node_devices() if scope_of(case) == "node" else (1, ())
         if not self.is_native(case, chain):
             _check_family(self.asked, device)
+            if self.library and _calls_blas(case):
+                case = with_variables(case, {BLAS_LIBRARY: self.library})
             return Job(case, _backend(case.workload, self.selection.backend, device), device, None, *node)
         refusal = tool_of(case).refusal(case, chain)
         if not (
@@ -120,7 +127,7 @@ def plan_commands(selection: Selection) -> list[PlannedCommand]:
     return planned
 
 
-def place(selection: Selection, machine: Machine) -> list[Job]:
+def place(selection: Selection, machine: Machine, programs_required: bool = True) -> list[Job]:
     """Returns a run's jobs. Raises UsageError rather than let one kind of device stand in for another."""
     placer = _Placer(selection, machine, strict=True)
     if not placer.on_cpu and selection.backend != NATIVE and machine.survey.trouble:
@@ -136,8 +143,26 @@ def place(selection: Selection, machine: Machine) -> list[Job]:
             if device == devices[0] or scope_of(case) != "node":  # a case that needs the whole node runs once
                 job = placer.job(case, device)
                 jobs.setdefault(job.key, job)
-    require_programs([job for job in jobs.values() if not job.skip_reason], placer.finder)
+    if placer.library:
+        _check_library(placer.library, list(jobs.values()))
+    if programs_required:
+        require_programs([job for job in jobs.values() if not job.skip_reason], placer.finder)
     return list(jobs.values())
+
+
+def _calls_blas(case: Case) -> bool:
+    return ".blas." in workload_of(case).library
+
+
+def _check_library(path: str, jobs: list[Job]) -> None:
+    if not Path(path).is_file():
+        problem = "this is a folder; name the shared library in it" if Path(path).is_dir() else "no such file"
+        raise UsageError(f"--library {path}: {problem}")
+    if not any(job.backend != NATIVE and _calls_blas(job.case) for job in jobs):
+        raise UsageError(
+            "--library is for built-in BLAS benchmarks on the cupy, opencl or cpu back end, and none is "
+            "selected. A program loads its own library: choose it with --bin-dir, or with LD_LIBRARY_PATH"
+        )
 
 
 def _check_family(asked: Chain | None, device: Device) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from runner import families
 from runner.config.load import load
@@ -28,6 +29,7 @@ class Selection:
     device: str | None = None  # an index, id or bus id; several with commas; or all
     bin_dir: str | None = None
     timing: str | None = None
+    library: str | None = None  # the BLAS to measure, in place of the back end's own
 
     def asked_family(self) -> Chain | None:
         name = self.family or os.environ.get("AMDGPU_FAMILIES")
@@ -45,6 +47,7 @@ class Selection:
             family=self.family or os.environ.get("AMDGPU_FAMILIES") or None,
             overrides=[absolute(name) for name in self.overrides],
             bin_dir=self.bin_dir and os.path.abspath(self.bin_dir),  # noqa: PTH100
+            library=self.library and str(Path(self.library).expanduser().absolute()),
         )
 
 

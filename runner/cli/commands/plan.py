@@ -34,7 +34,8 @@ def _rerun(selection: Selection) -> list[str]:
     flags = [("--override", file) for file in selection.overrides] + [
         ("--set", each) for each in selection.sets
     ]
-    flags += [(f"--{key}", getattr(selection, key)) for key in ("family", "backend", "device", "timing")]
+    keys = ("family", "backend", "device", "timing", "library")
+    flags += [(f"--{key}", getattr(selection, key)) for key in keys]
     given = (word for flag in flags if flag[1] not in (None, "auto") for word in flag)
     return ["runner", "run", *selection.configs, *given, "--filter"]
 

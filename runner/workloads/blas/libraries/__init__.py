@@ -7,8 +7,8 @@ from runner.devices.backends.base import Backend
 from runner.harness.software import LoadedLibrary
 from runner.workloads.blas.libraries.base import BlasLibrary
 
-# Named, not imported: SciPy alone takes a quarter of a second to load.
-_BY_BACKEND = {"cpu": "reference:ScipyBlas", "opencl": "clblast:Clblast"}
+# Named, not imported: each needs its back end's packages.
+_BY_BACKEND = {"cpu": "fortran:open_blas", "opencl": "clblast:Clblast"}
 _BY_VENDOR = {"nvidia": "cublas:Cublas", "amd": "rocblas:Rocblas"}
 
 

@@ -13,6 +13,7 @@ from runner.errors import CaseSkipped
 from runner.harness.software import LoadedLibrary
 from runner.measure.sampling import Launch, Queue
 from runner.workloads.blas.calls import Call
+from runner.workloads.blas.libraries.named import NamedLibrary
 
 # Binds a routine to its operands, by their names.
 Binder = Callable[[Mapping[str, Buffer]], Launch]
@@ -48,9 +49,16 @@ class StatusApi:
     library: ctypes.CDLL
     unsupported: Collection[int]  # the statuses which mean that the device lacks a routine
     successes: Collection[int] = (0,)
+    named: NamedLibrary | None = None  # if --library chose it
+
+    @property
+    def companions(self) -> Mapping[str, str]:
+        return self.named.companions if self.named else {}
 
     def function(self, symbol: str, *argument_types: Any) -> Callable[..., None]:
         """Returns a function that raises CaseSkipped or RuntimeError for a status other than success."""
+        if self.named:
+            self.named.require(symbol)
         unchecked = c_function(self.library, symbol, *argument_types)
 
         def checked(*arguments: Any) -> None:

@@ -15,6 +15,7 @@ from runner.harness.software import LoadedLibrary
 from runner.measure.sampling import Launch, Queue
 from runner.workloads.blas.calls import Call
 from runner.workloads.blas.libraries.base import Binder, BlasLibrary, StatusApi
+from runner.workloads.blas.libraries.named import named_library
 from runner.workloads.blas.libraries.scalars import SCALARS, by_value, scalar
 
 _SONAME = "libclblast.so.1"
@@ -36,6 +37,8 @@ class Clblast(BlasLibrary):
 
     @cached_property
     def _api(self) -> StatusApi:
+        if named := named_library("CLBlast", ["CLBlastSgemm"]):
+            return StatusApi(named.handle, _UNSUPPORTED, named=named)
         try:
             return StatusApi(ctypes.CDLL(_SONAME), _UNSUPPORTED)
         except OSError:

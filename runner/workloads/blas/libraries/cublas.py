@@ -1,11 +1,12 @@
 """NVIDIA's cuBLAS."""
 
 import os
-from ctypes import c_int, c_size_t, c_void_p, pointer
+from ctypes import CDLL, c_int, c_size_t, c_void_p, pointer
 from functools import cached_property
+from importlib import import_module
 from typing import Any, ClassVar
 
-from cupy.cuda import Device, cublas
+from cupy.cuda import Device
 
 from runner.devices.backends.base import KernelBackend
 from runner.devices.clibrary import already_loaded, file_of
@@ -20,6 +21,7 @@ from runner.workloads.blas.libraries.cuda import (
     CUDA_TYPES,
     cublas_compute_type,
 )
+from runner.workloads.blas.libraries.named import named_library
 from runner.workloads.blas.libraries.vendor import Arguments, VendorBlas, flat, pointer_mode
 
 # What cuBLAS's manual asks for on Hopper. Without one it would allocate inside the timed graph.
@@ -43,25 +45,32 @@ class Cublas(VendorBlas):
 
     def __init__(self, backend: KernelBackend) -> None:
         self._workspace = backend.allocate(_WORKSPACE_BYTES)  # this also makes its device the current one
-        handle = cublas.create()
-        # The copy that CuPy has just loaded is the one that matches its runtime.
-        super().__init__(
-            backend, StatusApi(already_loaded("libcublas.so", "libcublas.so"), CUBLAS_UNSUPPORTED)
-        )
-        self._handle.value, self._capability = handle, int(Device().compute_capability)
+        if named := named_library(self.name, ["cublasCreate_v2"]):
+            super().__init__(backend, StatusApi(named.handle, CUBLAS_UNSUPPORTED, named=named))
+            self._api.bind("cublasCreate_v2", pointer(self._handle))()
+        else:
+            handle = import_module("cupy.cuda.cublas").create()
+            # The copy that CuPy has just loaded is the one that matches its runtime.
+            library = already_loaded("libcublas.so", "libcublas.so")
+            super().__init__(backend, StatusApi(library, CUBLAS_UNSUPPORTED))
+            self._handle.value = handle
+        self._capability = int(Device().compute_capability)
         self._call("cublasSetStream_v2", self._stream)
         self._call("cublasSetWorkspace_v2", c_void_p(self._workspace.address), c_size_t(_WORKSPACE_BYTES))
         self._call("cublasSetMathMode", c_int(self._MATH_MODE))
 
     @cached_property
     def _lt(self) -> CublasLt:
-        return CublasLt(self._stream, self._workspace)
+        own = next((path for name, path in self._api.companions.items() if "cublasLt" in name), None)
+        library = CDLL(own) if own else already_loaded("libcublasLt.so", "libcublasLt.so")
+        return CublasLt(library, self._stream, self._workspace)
 
     def loaded(self) -> LoadedLibrary:
         number = c_int()
         self._call("cublasGetVersion_v2", pointer(number))
         version = f"{number.value // 10000}.{number.value // 100 % 100}.{number.value % 100}"
-        return LoadedLibrary(file_of(self._api.library, "cublasGetVersion_v2"), {self.name: version})
+        path = file_of(self._api.library, "cublasGetVersion_v2")
+        return LoadedLibrary(path, {self.name: version, **self._api.companions})
 
     def _check_type(self, name: str) -> None:
         if self._capability < (first := self._FIRST_CAPABILITY.get(name, 0)):

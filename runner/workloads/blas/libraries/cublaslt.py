@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 from runner.devices.backends.base import Buffer
-from runner.devices.clibrary import already_loaded
 from runner.errors import CaseSkipped
 from runner.measure.sampling import Launch
 from runner.workloads.blas.calls import Call
@@ -55,8 +54,7 @@ class _Descriptor(c_void_p):
 
 
 class CublasLt:
-    def __init__(self, stream: c_void_p, workspace: Buffer) -> None:
-        library = already_loaded("libcublasLt.so", "libcublasLt.so")
+    def __init__(self, library: ctypes.CDLL, stream: c_void_p, workspace: Buffer) -> None:
         self._api = StatusApi(library, (*CUBLAS_UNSUPPORTED, _INVALID_VALUE))
         self._handle = c_void_p()
         self._api.bind("cublasLtCreate", pointer(self._handle))()

@@ -13,6 +13,7 @@ from runner.harness.software import LoadedLibrary
 from runner.measure.sampling import Launch
 from runner.workloads.blas.calls import Call
 from runner.workloads.blas.libraries.base import Binder, StatusApi
+from runner.workloads.blas.libraries.named import named_library
 from runner.workloads.blas.libraries.vendor import Arguments, VendorBlas, flat, pointer_mode
 
 
@@ -34,9 +35,12 @@ class Rocblas(VendorBlas):
     _WORKSPACE_BYTES = 128 * 2**20
 
     def __init__(self, backend: KernelBackend) -> None:
-        import_module("cupy.cuda.cublas")  # loads hipBLAS, and rocBLAS with it
-        library = already_loaded("librocblas.so", "librocblas.so")
-        super().__init__(backend, StatusApi(library, self._UNSUPPORTED, self._SUCCESSES))
+        if named := named_library(self.name, ["rocblas_create_handle"]):
+            library = named.handle
+        else:
+            import_module("cupy.cuda.cublas")  # loads hipBLAS, and rocBLAS with it
+            library = already_loaded("librocblas.so", "librocblas.so")
+        super().__init__(backend, StatusApi(library, self._UNSUPPORTED, self._SUCCESSES, named))
         self._workspace = backend.allocate(self._WORKSPACE_BYTES)
         self._api.bind("rocblas_create_handle", pointer(self._handle))()
         self._call("rocblas_set_stream", self._stream)
@@ -51,7 +55,8 @@ class Rocblas(VendorBlas):
         version = create_string_buffer(256)
         self._api.bind("rocblas_get_version_string", version, c_size_t(len(version)))()
         return LoadedLibrary(
-            file_of(self._api.library, "rocblas_create_handle"), {self.name: version.value.decode()}
+            file_of(self._api.library, "rocblas_create_handle"),
+            {self.name: version.value.decode(), **self._api.companions},
         )
 
     def routine(self, call: Call) -> Binder:

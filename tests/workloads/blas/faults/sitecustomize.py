@@ -52,5 +52,5 @@ if "runner.execute.worker" in " ".join(sys.orig_argv):
     if faults.pop("on", "cpu") == "cupy":
         from runner.workloads.blas.libraries.cublas import Cublas as Target
     else:
-        from runner.workloads.blas.libraries.reference import ScipyBlas as Target
+        from runner.workloads.blas.libraries.fortran import ScipyBlas as Target
     _sabotage(Target, faults)
