@@ -204,8 +204,8 @@ def test_the_library_loses_only_to_a_sustained_gain(ours, winner):
 
 
 def test_a_gain_that_lasts_one_window_does_not_win(monkeypatch):
-    spent, adaptive = [], Sampler.adaptive
-    monkeypatch.setattr(Sampler, "adaptive", lambda *given: (adaptive(*given), spent.append(1))[0])
+    spent, until = [], Sampler.until
+    monkeypatch.setattr(Sampler, "until", lambda *given: (until(*given), spent.append(1))[0])
     entries = {
         LIBRARY: [lambda: (1e-4, 1e-4)],
         "ours": [lambda: (95e-6, 95e-6 if len(spent) < 2 else 102e-6)],
