@@ -44,7 +44,7 @@ def pytest_xdist_auto_num_workers():
     """Uses more processes than cores, as many tests wait. With a GPU, the tests take turns on it."""
     from support import HAS_GPU
 
-    return 0 if HAS_GPU else min(len(os.sched_getaffinity(0)) + 3, 8)
+    return 0 if HAS_GPU else min(len(os.sched_getaffinity(0)) + 2, 8)
 
 
 def pytest_collection_modifyitems(items):
