@@ -10,7 +10,7 @@ from runner.spec import registry
 from runner.therock.variables import DEPLOYMENT
 from runner.workloads.blas.calls import FUNCTIONS, Shape, build_call
 from runner.workloads.blas.hipblaslt_bench import compute_type, layout
-from runner.workloads.tools.rocfft import TRANSFORM_NUMBERS
+from runner.workloads.fft.params import TRANSFORM_NUMBERS
 
 PATH = "/api/v1/rock-ci-results"
 _UNKNOWN = "Unknown"
@@ -135,7 +135,7 @@ def _by_id(result: Result) -> Iterator[Score]:
 _NAMERS: dict[str, Callable[[Result], Iterator[Score]]] = {
     **dict.fromkeys(FUNCTIONS, _rocblas),
     "hipblaslt-bench": _hipblaslt,
-    "rocfft-bench": _rocfft,
+    **dict.fromkeys(("fft", "rocfft-bench"), _rocfft),
     "rccl-tests": _rccl,
 }
 

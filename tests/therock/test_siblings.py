@@ -22,14 +22,14 @@ def test_hipblaslt():
 
 
 def test_rocfft_adds_a_familys_lines_to_the_generic_ones():
-    generic = planned(config("rocfft"), family="gfx1151")
+    generic = planned(config("rocfft"), family="gfx1151", backend="native")
     assert generic == [
         "rocfft-bench --length 512 -b 10 -N 20",
         "rocfft-bench --length 20 30 40 -t 3 -o -b 10 -N 20",
         "rocfft-bench --length 90 -b 256 -N 20",
     ]
     added = "rocfft-bench --length 48 12 -o --double -b 10 -N 20"
-    assert planned(config("rocfft"), family="gfx942") == [*generic, added]
+    assert planned(config("rocfft"), family="gfx942", backend="native") == [*generic, added]
 
 
 @without_gpu

@@ -103,7 +103,7 @@ def read_rocfft(data: dict[str, Any], place: Place, path: Path) -> Config:
         ]
         return Layer({"problem": _axis(rows, place.at(keys[-1]))})
 
-    suite, reader = _suite("rocfft-bench", place, lambda reader: transforms(reader, "generic"))
+    suite, reader = _suite("fft", place, lambda reader: transforms(reader, "generic"))
     for key in [key for key in data if key not in ("generic", "$schema")]:
         if family := family_at(key, place.at(key)):  # its lines are added to the generic ones
             suite.inline.append((family, transforms(reader, "generic", key)))

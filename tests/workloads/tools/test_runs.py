@@ -155,12 +155,12 @@ def test_a_suites_initialization_is_part_of_how_hipblaslt_was_measured():
 
 
 def test_therocks_rocfft_json():
-    generic = planned(capture("therock/rocfft.json"), family="gfx1151")
+    generic = planned(capture("therock/rocfft.json"), family="gfx1151", backend="native")
     assert len(generic) == 17
     assert generic[9] == "rocfft-bench --length 100 100 100 -t 2 -o -b 10 -N 20"
     assert generic[16] == "rocfft-bench --length 60 -b 1024 -N 20"
     added = "rocfft-bench --length 336 336 56 -o --double -b 10 -N 20"
-    assert planned(capture("therock/rocfft.json"), family="gfx942") == [*generic, added]
+    assert planned(capture("therock/rocfft.json"), family="gfx942", backend="native") == [*generic, added]
 
 
 @without_gpu

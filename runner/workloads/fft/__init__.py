@@ -1,0 +1,1 @@
+"""Fast Fourier transforms, through rocfft-bench, CuPy or SciPy."""
