@@ -10,7 +10,9 @@ _RESULT = ("id", "config", "suite", "workload", "device", "backend", "status", "
 _DEVICE = ("device_name", "driver")
 _METRIC = ("metric", "value", "unit", "better", "lower", "upper", "verdict", "baseline", "change_percent")
 _SENSORS = ("clock_mhz", "power_w", "temperature_c")
-COLUMNS = (*_RUN, *_RESULT, *_DEVICE, *_METRIC, *_SENSORS, "notes", "flaky")
+_ENERGY = ("energy_j", "gflops_per_joule")
+_BURST = ("burst_time_us", "burst_gflops")
+COLUMNS = (*_RUN, *_RESULT, *_DEVICE, *_METRIC, *_SENSORS, "notes", "flaky", *_ENERGY, *_BURST)
 
 
 def _param_column(name: str) -> str:
@@ -46,7 +48,8 @@ def rows(run: Run) -> Iterator[dict[str, Any]]:
             **{name: getattr(result, name) for name in _RESULT},
             "device_name": run.device_name(result.device),
             "driver": devices.get(result.device, {}).get("driver"),
-            **{name: telemetry.get(name) for name in _SENSORS},
+            **{name: telemetry.get(name) for name in (*_SENSORS, *_ENERGY)},
+            **{name: result.details.get("measurement", {}).get(name) for name in _BURST},
             "notes": "; ".join((*result.notes, *telemetry.get("throttle_reasons", ()))) or None,
             "flaky": result.flaky,
             **{_param_column(name): value for name, value in result.params.items()},

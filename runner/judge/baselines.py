@@ -24,6 +24,21 @@ def counts(entry: Entry) -> bool:
     return bool(entry.run.finished or entry.run.check or entry.marks)
 
 
+def without_experiments(entries: Sequence[Entry], sets: Sequence[str]) -> list[Entry]:
+    """Leaves out each `runner run` with a --set other than `sets`, if its configs have had a night.
+
+    Such a run may have measured anything, and three of them would make a level that the nights never held.
+    """
+    nightly = {(e.run.machine_name, name) for e in entries if e.run.is_night for name in e.configs}
+
+    def is_experiment(entry: Entry) -> bool:
+        differs = list(entry.run.request.get("sets") or ()) not in ([], list(sets))
+        has_nights = all((entry.run.machine_name, name) in nightly for name in entry.configs)
+        return differs and has_nights and not entry.run.is_night and not entry.marks
+
+    return [entry for entry in entries if not is_experiment(entry)]
+
+
 def relevant(entries: Sequence[Entry], series: Sequence[Series]) -> list[Entry]:
     """Returns the runs that may hold figures of these series, newest first."""
     machines, configs = {s.setup.machine for s in series}, {s.measure.config for s in series}

@@ -39,9 +39,10 @@ class Checker:
         self._run = run
         # Runs from the future are earlier ones too: a clock was wrong then, or is now.
         now = timestamp()
-        self._earlier = [
+        earlier = [
             e for e in history.entries() if e.run.id != run.id and not run.started <= e.run.started <= now
         ]
+        self._earlier = baselines.without_experiments(earlier, run.request.get("sets") or ())
         self._problems: list[str] = []
         self._notes = [f"left out of the history: {reason}" for reason in history.unreadable]
         passed = {(r.id, r.device): r for r in run.results if r.status == "passed"}

@@ -146,7 +146,8 @@ def series_baselines(folder: Path, history: History, filters: Sequence[str]) -> 
         for series in series_of(run, result)
         if series.measure.better != "none"
     }
-    found = baselines.find(history, history.entries(), list(tolerances), list(tolerances.values()))
+    entries = baselines.without_experiments(history.entries(), run.request.get("sets") or ())
+    found = baselines.find(history, entries, list(tolerances), list(tolerances.values()))
     return [
         SeriesBaseline(
             series, base, Judge(base, series.measure.better, allowed).threshold_percent if base else None

@@ -77,8 +77,14 @@ def expendable(
     everything = history.entries()
     for machine in {entry.run.machine_name for entry in entries if entry.name in old}:
         own = [entry for entry in everything if entry.run.machine_name == machine]
-        for needed in (_needed_by_regressions, _needed_by_missing_series):
-            old -= {entry.name for entry in needed(history, own)}
+        # The next night is judged without the experiments, so they must not take the place of its runs.
+        for_nights = baselines.without_experiments(own, ())
+        for needed in (
+            _needed_by_regressions(history, own),
+            _needed_by_regressions(history, for_nights) if len(for_nights) < len(own) else (),
+            _needed_by_missing_series(history, own),
+        ):
+            old -= {entry.name for entry in needed}
     return [entry for entry in entries if entry.name in old]
 
 

@@ -117,6 +117,12 @@ def test_a_trial_is_judged_but_never_becomes_history():
         assert [entry.is_red for entry in history.entries(trials=True)][-2:] == [True, False]
 
 
+def test_experiments_with_set_raise_no_bar_for_the_nights():
+    nights([100] * 2)
+    assert not any(nights([200] * 4, sets=["env.FAST=1"]))
+    assert [*nights([100], sets=["env.FAST=1"]), *nights([100])] == [3, 0]
+
+
 def test_a_metric_with_better_none_is_never_judged_or_missed():
     def cases(value, better):
         return {"c/s/a": 100, "c/s/b": {"metrics": (Metric("time", value, "s", better),)}}
