@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
@@ -16,6 +17,7 @@ from runner.programs.prefixes import Bare, Prefixes, Ranks
 MAX_LOG_BYTES = 2**30
 # A longer line is read in pieces, and a longer JSON document is refused.
 MAX_RECORD_CHARACTERS = 8 * 2**20
+_MAX_CAPTURES = 64
 _BLOCK_CHARACTERS = 2**20
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;?]*+[A-Za-z]|\(B)")
 # A log that was copied from a web page has no-break spaces. Within a number they mark thousands.
@@ -75,43 +77,64 @@ def saved_blocks(path: Path, limit_bytes: float = MAX_LOG_BYTES) -> Iterator[str
         raise UsageError(f"{path}: {error.strerror}") from error
 
 
-class Log:
-    """Hands out lines without their prefixes, and watches for the messages that mean failure or success.
+@dataclass(frozen=True)
+class Reading:
+    """How a reader wants its lines."""
 
-    A reader may change the first three attributes before it asks for lines.
-    """
+    unindent: bool = False  # whether lines lose all their indentation, or only a common margin
+    ranks_apart: bool = True  # whether ranks take turns, or their lines come in the order printed
+    either_form: bool = (
+        True  # whether patterns apply to the lines as printed too, as a user's may expect that
+    )
+    # Tells from a block that what looks like a prefix is the program's own text, which then stays.
+    needs_prefixes: Callable[[str], bool] = lambda _block: False
+
+
+class Log:
+    """Hands out lines without their prefixes, and watches for the messages that mean failure or success."""
 
     def __init__(
-        self, blocks: Iterable[str], failures: Sequence[str] = (), required: Sequence[str] = ()
+        self,
+        blocks: Iterable[str],
+        failures: Sequence[str] = (),
+        required: Sequence[str] = (),
+        reading: Reading | None = None,
     ) -> None:
-        self.unindent = False  # whether lines lose all their indentation, or only a common margin
-        self.ranks_apart = True  # whether ranks take turns, or their lines come in the order printed
-        # Tells from a block that what looks like a prefix is the program's own text, which then stays.
-        self.needs_prefixes: Callable[[str], bool] = lambda _block: False
         self.unseen = list(required)
-        self.lost_a_line = False
+        self._reading = reading or Reading()
         self._failures = list(map(pattern_of, failures))
+        self._captures: dict[str, list[str]] = {}
         self._complaint: str | None = None
-        self._missed: str | None = None
+        self._missed: str | None = None  # a failure message that only the other form of a line showed
         self._ranks = Ranks()
         self.blocks = self._watched(self._ranks.apart(self._bare(blocks)))
 
+    def capture(self, pattern: str) -> list[str]:
+        """Returns a list that gains the first few values of the pattern's group, as blocks are read."""
+        return self._captures.setdefault(pattern, [])
+
+    def _note_matches(self, block: str) -> None:
+        self.unseen = [text for text in self.unseen if not pattern_of(text).matches(block)]
+        for pattern, values in self._captures.items():
+            if room := _MAX_CAPTURES - len(values):
+                values += [found[1] or "" for found in pattern_of(pattern).matches(block)[:room]]
+
     def _bare(self, blocks: Iterable[str]) -> Iterator[Bare]:
-        prefixes, as_printed = Prefixes(self.unindent), False
+        prefixes, as_printed = Prefixes(self._reading.unindent), False
         for block in blocks:
-            as_printed = as_printed or self.needs_prefixes(block)
-            if as_printed and not self._failures and not self.unseen:
+            as_printed = as_printed or self._reading.needs_prefixes(block)
+            if as_printed and not (self._failures or self.unseen or self._captures):
                 yield Bare(block)
                 continue
             bare = prefixes.remove(block)
-            if len(bare.text) != len(block):
+            if len(bare.text) != len(block) and self._reading.either_form:
                 self._watch_other_form(bare.text if as_printed else block)
-            yield Bare(block) if as_printed else bare if self.ranks_apart else Bare(bare.text)
+            yield Bare(block) if as_printed else bare if self._reading.ranks_apart else Bare(bare.text)
         yield from () if as_printed else prefixes.rest()
 
     def _watch_other_form(self, block: str) -> None:
-        """Applies the patterns to the form that the reader does not get, as a user's may expect either."""
-        self.unseen = [text for text in self.unseen if not pattern_of(text).matches(block)]
+        """Applies the patterns to the form of the lines that the reader does not get."""
+        self._note_matches(block)
         if not self._missed and (positions := self._failure_positions(block)):
             self._missed = _line_at(block, block.rfind("\n", 0, positions[0]) + 1)
 
@@ -123,7 +146,7 @@ class Log:
         """Cuts blocks at failure messages, so that each is noticed when the reader has come that far."""
         complained = False
         for block in blocks:
-            self.unseen = [text for text in self.unseen if not pattern_of(text).matches(block)]
+            self._note_matches(block)
             done = searched = 0
             for position in self._failure_positions(block):
                 if start := block.rfind("\n", searched, position) + 1:

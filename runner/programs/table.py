@@ -169,6 +169,7 @@ class CsvTable:
         self._nearest: list[str] = []
         self._nearest_score = 0, 0
         self.header_line = ""  # the latest, as printed
+        self.title = ""  # the line before it
         self.note: str | None = None  # about a line that came close to being a row
         self.ends_in_header = False
 
@@ -190,16 +191,21 @@ class CsvTable:
         lines = block.split("\n")
         return [line for line in lines if self._word in (low := line.lower()) and self._names_a_column(low)]
 
+    def is_header(self, line: str) -> bool:
+        return self._body_under(line) is not None
+
     def _rows(self, log: Log) -> Iterator[Row]:
         body: _Body | None = None
+        lines = [""]
         for block in log.blocks:  # most lines are chatter, so the cheapest tests come first
             headers = set(self.header_lines(block))
             remarks = set[bytes]()  # most recur with other digits, and are judged once
             shapes = block.encode().translate(_SAME_DIGITS).split(b"\n")
-            for line, shape in zip(block.split("\n"), shapes, strict=True):
+            lines = [lines[-1], *block.split("\n")]
+            for before, line, shape in zip(lines, lines[1:], shapes, strict=False):
                 if headers and line in headers and (new := self._body_under(line)):
                     yield from self._end(body)
-                    body, self.header_line, remarks = new, line, set()
+                    body, self.title, self.header_line, remarks = new, before, line, set()
                 elif shape in remarks:
                     continue
                 elif not body:

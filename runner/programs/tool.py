@@ -10,7 +10,7 @@ from runner.families import Chain
 from runner.fields import given, integer, text
 from runner.model import Case, Findings, Params
 from runner.model.settings import ProgramSettings, ToolSettings
-from runner.programs.log import MAX_RECORD_CHARACTERS, Log
+from runner.programs.log import Log, Reading
 from runner.programs.patterns import pattern_of
 from runner.programs.section import TOO_MANY, Quantity, Section, TooMany, check_count
 from runner.programs.templates import render_words
@@ -68,6 +68,15 @@ class Tool:
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
         """Yields each test as soon as it is whole. `cases` is empty for a log from elsewhere."""
         raise NotImplementedError
+
+    def reading(self, cases: Sequence[Case]) -> Reading:
+        """Returns how `read` gets its lines. By default they have neither prefixes nor indentation."""
+        settings = cases[0].settings_as(ProgramSettings) if cases else ProgramSettings()
+        return Reading(
+            unindent=True,
+            ranks_apart=len(cases) < 2,  # a batch's results are taken while it runs
+            either_form=bool(settings.fail_on or settings.require or settings.version_pattern),
+        )
 
     def values(self, case: Case) -> Params:
         """Returns the case's parameters with their defaults, as a suite's templates see them."""
@@ -140,14 +149,17 @@ class Tool:
     def sections(self, blocks: Iterable[str], cases: Sequence[Case] = ()) -> Iterator[Section]:
         """Reads a log, and applies the program's and the suite's failure messages to its sections."""
         settings = cases[0].settings_as(ProgramSettings) if cases else ProgramSettings()
-        version = _VersionWatch(settings.version_pattern or self.version_pattern)
-        log = Log(version.watching(blocks), [*self.failures, *settings.fail_on], settings.require)
+        log = Log(blocks, [*self.failures, *settings.fail_on], settings.require, self.reading(cases))
+        pattern = settings.version_pattern or self.version_pattern
+        versions = log.capture(pattern) if pattern else []
         rest, figures = Section(), 0
         try:
             for section in self.read(log, cases):
                 check_count(figures := figures + (len(section.metrics) or 1))
-                section.details = version.details() | section.details
-                yield _with_what_the_log_saw(section, log)
+                if version := next(filter(None, versions), None):
+                    section.details.setdefault("version", version.strip()[:_VERSION_CHARACTERS])
+                section.quote(log.take_complaint())
+                yield section
         except TooMany:
             yield Section(problem=TOO_MANY)
             return
@@ -159,33 +171,9 @@ class Tool:
             rest.fail(str(failure))
         if log.unseen:
             rest.fail(f"no line matches '{log.unseen[0]}', which the suite requires")
-        if _with_what_the_log_saw(rest, log).problem:
+        rest.quote(log.take_complaint())
+        if rest.problem:
             yield rest
-
-
-class _VersionWatch:
-    """Looks for a program's version in the output that passes through."""
-
-    def __init__(self, pattern: str | None) -> None:
-        self._pattern = pattern
-        self._found: str | None = None
-
-    def watching(self, blocks: Iterable[str]) -> Iterator[str]:
-        for block in blocks:
-            if self._pattern and not self._found and (matches := pattern_of(self._pattern).matches(block)):
-                self._found = (matches[0][1] or "").strip()[:_VERSION_CHARACTERS]
-            yield block
-
-    def details(self) -> dict[str, str]:
-        return {"version": self._found} if self._found else {}
-
-
-def _with_what_the_log_saw(section: Section, log: Log) -> Section:
-    section.quote(log.take_complaint())
-    if log.lost_a_line:
-        section.notes.append(f"passed over a line longer than the limit of {MAX_RECORD_CHARACTERS >> 20} MiB")
-        section.problem = section.problem and f"{section.problem}; {section.notes[-1]}"
-    return section
 
 
 def options(params: Params, flags: Mapping[str, str]) -> list[str]:

@@ -1,6 +1,5 @@
 """Reads a program's saved log as if a run had made it."""
 
-import os
 import socket
 from collections import Counter
 from collections.abc import Iterable
@@ -13,7 +12,7 @@ from runner.errors import UsageError, suggest
 from runner.model import Case, Device, Job, Run, timestamp
 from runner.model.facts import EnvironmentFacts
 from runner.plan.ids import format_value
-from runner.programs.log import MAX_LOG_BYTES, saved_blocks
+from runner.programs.log import saved_blocks
 from runner.programs.section import TOO_MANY, Section, findings_of
 from runner.spec import registry
 from runner.spec.registry import tool_of
@@ -34,10 +33,8 @@ def _template(name: str) -> Case:
 
 
 def parse_log(tool: str, path: Path) -> Run:
-    """One result for each test in the log. The path `-` is standard input."""
+    """Returns one result for each test in the log. The path `-` is standard input."""
     template, now = _template(tool), timestamp()
-    if os.path.isfile(path) and path.stat().st_size > MAX_LOG_BYTES:  # noqa: PTH113
-        raise UsageError(f"{path}: larger than the limit of {MAX_LOG_BYTES >> 30} GiB")
     try:
         cases = tool_of(template).for_saved_log(template)
     except ValueError as error:

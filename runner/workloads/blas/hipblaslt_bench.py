@@ -1,17 +1,18 @@
 """hipblaslt-bench."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Annotated
 
+from runner.errors import CaseFailed
 from runner.fields import IN_EVERY_ID, Effect, choice, flag, integer, number, text
 from runner.model import Case, Params
 from runner.model.settings import FIXED_COUNT, INITIALIZATION, CountSettings, ToolSettings
 from runner.programs.log import Log
 from runner.programs.numbers import GB_PER_GIB
-from runner.programs.section import BANDWIDTH, GFLOPS, TIME, Section
+from runner.programs.section import BANDWIDTH, GFLOPS, TIME, Section, check_count
 from runner.programs.table import CsvTable
 from runner.programs.tool import (
     ColdIterations,
@@ -25,8 +26,8 @@ from runner.programs.tool import (
 )
 from runner.spec.precisions import PRECISIONS
 from runner.spec.workload import known_tool
+from runner.workloads.blas.bench_rows import RowReader
 from runner.workloads.blas.params import TRANSPOSE_PAIRS
-from runner.workloads.blas.rocblas_bench import section_of
 
 _SAME_NAME = (
     "transA transB alpha beta lda stride_a ldb stride_b ldc stride_c ldd stride_d "
@@ -37,6 +38,7 @@ _FLAGS = {
     **{name: f"--{name}" for name in _SAME_NAME.split()},
     **{"iterations": "--iters", "cold_iterations": "--cold_iters"},
 }
+_SOLUTION = re.compile(r"\[(\d{1,9})\]")
 _SUMS = {"f64_r": "f64_r", "i8_r": "i32_r"}  # it takes no other compute type with these
 # Its GB/s column divides by 2**30.
 _FIGURES = {"hipblaslt-gflops": GFLOPS, "hipblaslt-gb/s": BANDWIDTH.times(GB_PER_GIB), "us": TIME}
@@ -124,11 +126,38 @@ class HipblasltBench(Tool):
         return Command(("hipblaslt-bench",), [*options(values, _FLAGS), *extra_flags(params.get("flags"))])
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
-        rows = CsvTable(["hipblaslt-Gflops", "us"], repeated_names=True).rows(log)
-        # Asked for several solutions, it prints a row for each, and then the winner's again.
-        for _, group in groupby((section_of(row, _FIGURES) for row in rows), key=lambda found: found.params):
-            # A solution that failed comes before any that did not.
-            yield max(group, key=lambda section: math.inf if section.problem else section.metrics[0].value)
+        """Gives one section for each run. A run numbers its solutions, and repeats the winner of several."""
+        table, reader = CsvTable(["hipblaslt-Gflops", "us"], repeated_names=True), RowReader(log, _FIGURES)
+        solutions, last = list[Section](), 0
+        for row in table.rows(log):
+            section, numbered = reader.section(row), _SOLUTION.match(table.header_line)
+            number = int(numbered[1]) if numbered else 0
+            if table.title.startswith("Winner"):
+                yield _fastest([*solutions, section])
+                solutions = []
+                continue
+            if solutions and number <= last:
+                yield _without_winner(solutions)
+                solutions = []
+            solutions.append(section)
+            check_count(len(solutions))
+            last = number
+        if solutions:
+            yield _without_winner(solutions)
+        if table.ends_in_header:
+            raise CaseFailed("the output ends after a header, before its row")
+
+
+def _fastest(solutions: Sequence[Section]) -> Section:
+    """Returns the fastest solution, or one that failed."""
+    return max(solutions, key=lambda section: math.inf if section.problem else section.metrics[0].value)
+
+
+def _without_winner(solutions: Sequence[Section]) -> Section:
+    section = _fastest(solutions)
+    if len(solutions) > 1:
+        section.fail(f"the run ends after {len(solutions)} solutions, before it names the winner")
+    return section
 
 
 WORKLOAD = known_tool("hipblaslt-bench", HipblasltBench(), HipblasltSettings)

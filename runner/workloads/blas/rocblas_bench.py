@@ -3,17 +3,16 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Annotated, Any
 
 import yaml
 
+from runner.errors import CaseFailed
 from runner.fields import IN_EVERY_ID, Effect, Schema, choice, integer, number, text
 from runner.model import Case, Findings, Params
 from runner.model.settings import INITIALIZATION, ProtocolSettings, ToolSettings
 from runner.programs.log import Log
-from runner.programs.numbers import decimal_mark, value_of
-from runner.programs.section import BANDWIDTH, GFLOPS, TIME, Quantity, Section
+from runner.programs.section import BANDWIDTH, GFLOPS, TIME, Section
 from runner.programs.table import CsvTable
 from runner.programs.tool import (
     ColdIterations,
@@ -28,6 +27,7 @@ from runner.programs.tool import (
 from runner.spec.precisions import PRECISIONS
 from runner.spec.workload import known_tool
 from runner.workloads.blas import pilot
+from runner.workloads.blas.bench_rows import RowReader
 
 _PROGRAMS = ("rocblas-bench",)
 _TYPES = {"h": "f16_r", "s": "f32_r", "d": "f64_r", "c": "f32_c", "z": "f64_c"}
@@ -50,12 +50,6 @@ _BATCHED = {"function", "precision", "initialization", "math_mode", "flush_memor
     _RENAMED.values(), _TYPE_FLAGS, _DEFAULTS
 )
 _NO_FLOPS = re.compile("copy|swap|i?am(ax|in)|rotm?g|[sg]et_")
-# Columns that tell of the run, and not of the problem.
-_OUTCOME = re.compile(
-    r"us$|cpu-|.*(gflops|gb/s|freq|mclk|_iters)|norm_error|efficiency|[ar]tol|solution_|kernel_|splitk|wgm"
-)
-# A relative error that leaves no digit right. The programs print it, and exit with 0.
-_WRONG = 0.5
 _PROTOCOL = ("initialization", "iterations", "cold_iterations")
 
 
@@ -128,41 +122,12 @@ def _yaml_entry(params: Params) -> dict[str, Any]:
 
 
 def _comparable(value: Any) -> Any:
-    """A parameter as the program would print it: to six digits, and a complex scalar by its real part."""
+    """Returns a parameter as the program prints it: to six digits, and a complex scalar by its real part."""
     text = re.sub(r"^\((.*):.*", r"\1", str(value))
     try:
         return int(text) if text.isdecimal() else float(f"{float(text):.6g}")
     except ValueError:
         return text.lower()
-
-
-@lru_cache(maxsize=100)
-def _roles(columns: tuple[str, ...]) -> tuple[list[str], list[str]]:
-    """The columns that describe the problem, and those that hold an error."""
-    errors = [key for key in columns if key.startswith(("norm_error", "atol", "rtol"))]
-    return [key for key in columns if not _OUTCOME.match(key)], errors
-
-
-def _typed(cell: str) -> int | str:
-    return int(cell) if cell.isdecimal() and len(cell) < 20 else cell
-
-
-def section_of(row: dict[str, str], figures: dict[str, Quantity]) -> Section:
-    """A row of rocblas-bench, or of a client that was modelled on it."""
-    problem, errors = _roles(tuple(row))
-    section = Section({key: _typed(row[key]) for key in problem}, details={"printed": row})
-    printed = {column: row[column] for column in figures if column in row}
-    decimal = decimal_mark(printed.values())
-    for column, cell in printed.items():
-        section.add(figures[column], cell, decimal=decimal)
-    for key in errors:
-        try:
-            sound = abs(value_of(row[key], decimal)) < _WRONG
-        except ValueError:
-            sound = False
-        if not sound:
-            section.fail(f"verification failed: {key} is {row[key]:.60}")
-    return section
 
 
 class RocblasBench(Tool):
@@ -229,16 +194,20 @@ class RocblasBench(Tool):
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
         figures = {"rocblas-gflops": GFLOPS, "rocblas-gb/s": BANDWIDTH, "us": TIME}
         asked = _flags(self.values(cases[0])) if len(cases) == 1 else {}
-        for row in CsvTable(["us"], repeated_names=True).rows(log):
-            section = section_of(row, figures)
+        table, reader = CsvTable(["us"], repeated_names=True), RowReader(log, figures)
+        precision = asked.get("a_type", asked.get("precision"))
+        for row in table.rows(log):
+            section = reader.section(row, _TYPES.get(precision or "", precision))
             function = row.get("function") or asked.get("function", "")
             uncounted = _NO_FLOPS.match(function) if function else "rocblas-gb/s" in row
             if "rocblas-gflops" not in row and not uncounted:
                 section.fail("the column 'rocblas-Gflops' is missing")
             for key in ("lda", "ldb", "ldc", "ldd"):
-                if key in asked and key in row and row[key] != str(asked[key]):
-                    section.notes.append(f"ran with {key} {row[key]}, not {asked[key]}")
+                if key in asked and key in cases[0].params and row.get(key, "") not in ("", str(asked[key])):
+                    section.fail(f"it ran with {key} {row[key]}, as {asked[key]} is too small for the matrix")
             yield section
+        if table.ends_in_header:
+            raise CaseFailed("the output ends after a header, before its row")
 
 
 WORKLOAD = known_tool(

@@ -2,53 +2,47 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
-from itertools import chain
+from functools import cache, partial
+from itertools import chain, islice
 from typing import Any
 
 from runner.errors import CaseFailed, suggest
 from runner.programs.documents import JSON_LINE, documents, values_at
 from runner.programs.log import Log
-from runner.programs.numbers import is_number
 from runner.programs.patterns import Match, Pattern, pattern_of
-from runner.programs.section import Section, check_count
+from runner.programs.prefixes import without_prefix
+from runner.programs.section import Section
 from runner.programs.table import CsvTable, column_key
 from runner.workloads.command.settings import CommandSettings
 
 Row = Mapping[str, Any]
 Parser = Callable[[Log, CommandSettings, Section], Iterable[Row]]
 
+_LINES_TRIED = 100  # of each block, to tell whether a pattern needs the prefixes
 ENTRY_POINT_GROUP = "runner.parsers"
 _NOT_FINITE = re.compile(r"-?(?<![a-z])(?:inf(?:inity)?|nan)(?![a-z])", re.IGNORECASE)
 # Each opens with plain letters, which makes it quick to look for in a whole log.
 _NOT_FINITE_WORDS = [re.compile(rf"{word}(?![a-z])") for word in ("inf(?:inity)?", "nan")]
-_is_phrase = re.compile(r"[^\d\s]\S*+\s").match
+_is_failed_status = re.compile(r"fail(?:ed|ure)?|error|oom|timeout|timed out", re.IGNORECASE).fullmatch
+
+
+def _table(settings: CommandSettings) -> CsvTable:
+    return CsvTable(list(settings.metrics), settings.labels or ())
 
 
 def _csv(log: Log, settings: CommandSettings, section: Section) -> Iterator[Row]:
-    figures, labels = list(settings.metrics), (settings.labels or ())
-    table, keys = CsvTable(figures, labels), {name: column_key(name) for name in (*figures, *labels)}
-    figure_keys, numeric, rows = set(map(column_key, figures)), set[str](), []
-
-    def is_remark(phrases: Mapping[str, str]) -> bool:
-        """It has words where rows have a number, and only happens to have the table's width."""
-        for key in numeric & phrases.keys():
-            table.note = f"passed over the line with '{phrases[key]:.60}', which is unlike the rows"
-            return True
-        return False
-
+    table, keys = (
+        _table(settings),
+        {name: column_key(name) for name in (*settings.metrics, *(settings.labels or ()))},
+    )
     try:
         for row in table.rows(log):
-            others = [(key, cell) for key, cell in row.items() if key not in figure_keys]
-            phrases = {key: cell for key, cell in others if _is_phrase(cell)}
-            if not is_remark(phrases):
-                numeric.update(key for key, cell in others if key not in numeric and is_number(cell))
-                rows.append(({name: row[key] for name, key in keys.items()}, phrases))
-                check_count(len(rows) * len(figures))
-    except CaseFailed as failure:
-        section.fail(str(failure))
-    yield from (row for row, phrases in rows if not is_remark(phrases))  # those before the first true row
-    section.notes += filter(None, [table.note])
+            for column in row.keys() - keys.values():
+                if _is_failed_status(row[column]):
+                    section.fail(f"the row '{','.join(row.values()):.80}' reports a failure")
+            yield {name: row[key] for name, key in keys.items()}
+    finally:
+        section.notes += filter(None, [table.note])
 
 
 def _json(log: Log, settings: CommandSettings, _: Section) -> Iterator[Row]:
@@ -115,6 +109,30 @@ def _regex(log: Log, settings: CommandSettings, _: Section) -> Iterator[Row]:
                     yield row
                 if suspect and not matches and _NOT_FINITE.search(line):
                     yield from _missed_figures(line, pattern, groups)
+
+
+def prefix_test(name: str, settings: CommandSettings) -> Callable[[str], bool]:
+    """Returns a test of whether a block shows that the program itself prints what looks like a prefix.
+
+    That is so if the CSV header has none, or if a pattern matches a line only as it was printed.
+    """
+    if name.lower() == "csv":
+        return partial(_first_header_is_plain, _table(settings), [])
+    patterns = [pattern for pattern, _ in patterns_of(settings)]
+    return lambda block: any(_needs_prefix(pattern, block) for pattern in patterns)
+
+
+def _first_header_is_plain(table: CsvTable, headers: list[str], block: str) -> bool:
+    if not headers:
+        headers += islice(
+            (line for line in table.header_lines(block) if table.is_header(without_prefix(line))), 1
+        )
+    return any(without_prefix(line) == line and not line.startswith("\t") for line in headers)
+
+
+def _needs_prefix(pattern: Pattern, block: str) -> bool:
+    matched = islice(filter(pattern.matches, pattern.candidates(block)), _LINES_TRIED)
+    return any(not pattern.matches(without_prefix(line).lstrip()) for line in matched)
 
 
 _BUILT_IN: dict[str, Parser] = {"csv": _csv, "json": _json, "regex": _regex}

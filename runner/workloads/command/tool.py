@@ -7,13 +7,13 @@ from unicodedata import normalize
 
 from runner.errors import CaseFailed
 from runner.model import Case, Params
-from runner.programs.log import Log
+from runner.programs.log import Log, Reading
 from runner.programs.numbers import decimal_mark
 from runner.programs.section import TIME, Quantity, Section, check_count, identity
 from runner.programs.templates import render_words
 from runner.programs.tool import Command, Hardware, Tool
 from runner.spec.workload import NoParams
-from runner.workloads.command.parsers import Row, parser_named, patterns_of
+from runner.workloads.command.parsers import Row, parser_named, patterns_of, prefix_test
 from runner.workloads.command.settings import CommandSettings, MetricSettings
 
 _TIME_WORD = re.compile(
@@ -94,6 +94,12 @@ class UserCommand(Tool):
         if not words or not words[0]:
             raise ValueError("the command is empty")
         return Command(words[:1], words[1:])
+
+    def reading(self, cases: Sequence[Case]) -> Reading:
+        settings = cases[0].settings_as(CommandSettings)
+        if not settings.metrics:
+            return Reading(ranks_apart=False)
+        return Reading(needs_prefixes=prefix_test(_parser_name(settings), settings))
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
         settings, section = cases[0].settings_as(CommandSettings), Section()

@@ -10,8 +10,9 @@ from runner.model import Case
 from runner.model.settings import IterationSettings, ToolSettings
 from runner.programs.log import Log
 from runner.programs.numbers import decimal_mark, is_number
+from runner.programs.rows import cells_of
 from runner.programs.section import BANDWIDTH, Quantity, Section, check_count
-from runner.programs.table import cells_of, delimiters_of
+from runner.programs.table import delimiters_of
 from runner.programs.tool import (
     Command,
     DeviceNumber,

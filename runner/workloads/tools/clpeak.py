@@ -1,15 +1,18 @@
-"""clpeak 1 and 2."""
+"""clpeak 1 and 2, as text or XML."""
 
 import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from io import StringIO
+from itertools import chain, count
 from typing import Annotated
 
+from runner.errors import CaseFailed
 from runner.fields import choice, flag, integer
 from runner.model import Case, Metric
-from runner.programs.log import Log
-from runner.programs.numbers import NUMBER
+from runner.programs.log import MAX_RECORD_CHARACTERS, Log
+from runner.programs.numbers import is_number
 from runner.programs.section import BANDWIDTH, GFLOPS, GIOPS, LATENCY, Quantity, Section
 from runner.programs.tool import Command, DeviceNumber, Flags, Hardware, Tool, extra_flags, options
 from runner.spec.workload import known_tool
@@ -33,13 +36,17 @@ _UNITS = {
     **{"gbps": BANDWIDTH, "gb/s": BANDWIDTH, "gflops": GFLOPS, "tflops": GFLOPS.times(1000)},
     **{"giops": GIOPS, "gops": GIOPS, "tops": GIOPS.times(1000), "us": LATENCY, "ns": LATENCY.times(1e-3)},
 }
-_PLACE = re.compile(r"\s*+(Backend|Platform|Device)(?: \d+)?: (.*)")
-_HEADING = re.compile(r"\s++([A-Za-z].*) \((GBPS|GB/s|[GT][A-Z/]*S|us|ns|US|NS)\)\s*$")
-_ROW = re.compile(rf"\s++([^:]++): ++({NUMBER})( us)?(?:\s*+$| +\(was )")
-_NO_FIGURE = re.compile(r"\s++(?:No .* support! Skipped|(?:[^:\[]++: )?\[(?:unsupported|skipped)\])")
-_LINES = r"\s*+(?:Backend|Platform|Device)(?: \d+)?: | {2,}+[^:\[(!]*+[:\[(!]"
+_PLACE = re.compile(r"(?:\w++ (?=Device))?(Backend|Platform|Device)(?: \d++)?: (.*)|=== (.+) backend ===")
+_HEADING = re.compile(r"([A-Za-z].*) \((GBPS|GB/s|[GT][A-Z/]*S|us|ns|US|NS)\)\s*$")
+_ROW = re.compile(r"([^:]{1,80}) :(?: ++(.*?))?(?: +\(was .*)?\s*$")
+_NO_FIGURE = re.compile(r"No .* support! Skipped|(?:[^:\[]++: )?(?:\[skipped\]|\[?unsupported|skipped)")
+_LINES = (
+    r"[^:]*+(?<= ):|(?:\w++ )?(?:Backend|Platform|Device)(?: \d++)?: |[A-Za-z].*+(?<=\))|[A-Za-z].*\) ++$"
+    r"|=== |No |\[(?:unsupported|skipped)\]|<"
+)
 _HOST = re.compile(r"^(?:pthread|cpu|basic)-|\b(?:CPU|Xeon|EPYC|Processor|llvmpipe)\b")
-# Where host and device share memory, mapping moves nothing: version 1 prints a vast rate, and 2 prints 0.
+# Where host and device share memory, mapping moves nothing. Version 1 then prints a vast rate or inf, and 2
+# prints 0.
 _COPY = re.compile("enqueue(?:write|read)", re.IGNORECASE)
 _MAPPING = ("enqueuemap", "enqueueunmap")
 _OVER_A_COPY = 3  # version 2's own test of that
@@ -56,16 +63,131 @@ class ClpeakParams:
 
 
 def _moved_nothing(variant: str, rate: str, earlier: Sequence[Metric]) -> bool:
-    if not variant.lower().startswith(_MAPPING) or not re.fullmatch(r"[0-9]+\.[0-9]+", rate):
+    if not variant.lower().startswith(_MAPPING) or not re.fullmatch(r"[0-9]+[0-9.e+]*|inf", rate):
         return False
     copies = [metric.value for metric in earlier[-8:] if _COPY.match(metric.labels.get("variant", ""))]
-    return not 0 < float(rate) <= _OVER_A_COPY * max(copies, default=math.inf)
+    try:
+        return rate == "inf" or not 0 < float(rate) <= _OVER_A_COPY * max(copies, default=math.inf)
+    except ValueError:
+        return False
+
+
+class _Device:
+    """The results of one device."""
+
+    def __init__(self, number: int, name: str, platform: str, backend: str) -> None:
+        self._name = f"{number}: {name.strip()}"
+        self.section = Section({"platform": platform.strip(), "device": self._name})
+        self.section.on_host = backend.strip() == "CPU" or bool(_HOST.search(name))
+
+    def add(self, test: str, unit: str, variant: str | None, printed: str) -> None:
+        quantity = _UNITS.get(unit.lower()) or Quantity("rate", unit, "higher")
+        labels = {"device": self._name, "test": test} | ({"variant": variant} if variant else {})
+        if variant and _moved_nothing(variant, printed, self.section.metrics):
+            self.section.notes[:] = ["mapping copies nothing here, so its rates are left out"]
+        else:
+            self.section.add(quantity, printed, labels=labels)
+
+    def skip(self, reason: str) -> None:
+        self.section.skipped = self.section.skipped or " ".join(reason.split())[:200]
+
+    def finish(self) -> Section:
+        if not self.section.metrics and not self.section.skipped:
+            self.section.fail(f"device {self._name} printed no result")
+        return self.section
+
+
+class _TextDevice(_Device):
+    _heading: re.Match[str] | None = None
+    _awaits_row = False
+    _decimals: tuple[int, ...] = ()  # of the last two figures
+
+    def take(self, line: str) -> None:
+        if _NO_FIGURE.match(line):
+            self._awaits_row = False
+            self.skip(line)
+        elif row := _ROW.match(line):
+            self._take_row(row[1].strip(), row[2] or "")
+        elif heading := _HEADING.match(line):
+            self._heading, self._awaits_row = heading, True
+
+    def _take_row(self, name: str, printed: str) -> None:
+        if name == "Kernel launch latency" or printed.endswith(" us"):
+            self.add(name, "us", None, printed.removesuffix(" us"))
+        elif self._heading:
+            self.add(self._heading[1], self._heading[2], name, printed)
+        else:
+            return
+        self._awaits_row = False
+        if is_number(printed := printed.removesuffix(" us")) and printed[-1].isdigit():
+            self._decimals = (*self._decimals[-1:], len(printed.partition(".")[2]))
+
+    def finish(self) -> Section:
+        if self._heading and self._awaits_row:
+            self.section.fail(f"'{self._heading[1]}' started, but printed no row")
+        if self._decimals in ((2, 0), (2, 1)):  # the program always prints two
+            self.section.metrics[-1:] = []
+            self.section.fail("the output ends in the middle of a figure")
+        return super().finish()
+
+
+def _read_text(lines: Iterator[str]) -> Iterator[Section]:
+    device: _TextDevice | None = None
+    backend, platform, numbers = "", "", count()
+    for line in lines:
+        if line.startswith("<clpeak"):
+            yield from _read_xml(chain([line], lines))
+        elif place := _PLACE.match(line):
+            if device:
+                yield device.finish()
+            device = _TextDevice(next(numbers), place[2], platform, backend) if place[1] == "Device" else None
+            if not device:
+                platform = place[2] or place[3] or ""
+                backend = backend if place[1] == "Platform" else platform
+        elif device:
+            device.take(line)
+    if device:
+        yield device.finish()
+
+
+def _read_xml(lines: Iterator[str]) -> Iterator[Section]:
+    """Reads one XML report. A device is a `run` in version 2, and a `device` in a `platform` in 1."""
+    from xml.etree import ElementTree
+
+    text = StringIO()
+    for line in lines:
+        if text.write(line) and text.tell() > MAX_RECORD_CHARACTERS:
+            raise CaseFailed(f"the XML report is longer than the limit of {MAX_RECORD_CHARACTERS >> 20} MiB")
+        if "</clpeak>" in line:
+            break
+    try:
+        root = ElementTree.fromstring(text.getvalue())  # it begins at the root, so it can declare no entity
+    except ElementTree.ParseError as error:
+        raise CaseFailed(f"the XML report is broken or cut short: {error}") from error
+    places = [(run, run.get("device", ""), run.get("platform", "")) for run in root.iter("run")]
+    for platform in root.iter("platform"):
+        places += [(each, each.get("name", ""), platform.get("name", "")) for each in platform.iter("device")]
+    for number, (place, name, platform_name) in enumerate(places):
+        device = _Device(number, name, platform_name, place.get("backend", ""))
+        for test in (element for element in place.iter() if "unit" in element.attrib):
+            title = test.get("display") or test.get("name") or test.tag
+            unit = test.attrib["unit"].replace("gflops", "giops" if "integer" in test.tag else "gflops")
+            for metric in list(test) or [test]:
+                variant = None if metric is test else metric.get("name", metric.tag)
+                status = metric.get("status", "ok")
+                if status == "ok":
+                    device.add(title, unit, variant, (metric.text or "").strip())
+                elif status in ("unsupported", "skipped"):
+                    device.skip(f"{variant}: [{status}] {metric.get('reason', '')}")
+                else:
+                    device.section.fail(f"{title} ({variant}): {status}: {metric.get('reason', '')}")
+        yield device.finish()
 
 
 class Clpeak(Tool):
     params_type = ClpeakParams
     device_params = ("device", "platform")
-    failures = (r"^(?:no platforms found| *Tests skipped)", r"cl[A-Z]\w+ \(-\d+\)", r" \[error\] ")
+    failures = (r"^(?:no platforms found|Tests skipped)", r"cl[A-Z]\w+ \(-\d+\)", r" \[error\] ")
 
     def command(self, case: Case, hardware: Hardware) -> Command:
         params = case.params_as(ClpeakParams)
@@ -76,43 +198,7 @@ class Clpeak(Tool):
         )
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
-        section: Section | None = None
-        backend, platform, devices = "", "", 0
-        heading: tuple[str, Quantity] | None = None
-        for line in log.lines(_LINES):
-            if place := _PLACE.match(line):
-                if section:
-                    yield _finished(section)
-                section = heading = None
-                if place[1] == "Device":
-                    section = Section({"platform": platform, "device": f"{devices}: {place[2].strip()}"})
-                    section.on_host = backend == "CPU" or bool(_HOST.search(place[2]))
-                    devices += 1
-                else:
-                    backend = place[2].strip() if place[1] == "Backend" else backend
-                    platform = place[2].strip()
-            elif not section:
-                continue
-            elif _NO_FIGURE.match(line):
-                section.skipped = section.skipped or " ".join(line.split())[:200]
-            elif found := _HEADING.match(line):
-                heading = found[1], _UNITS.get(found[2].lower()) or Quantity("rate", found[2], "higher")
-            elif row := _ROW.match(line):
-                variant, device = row[1].strip(), {"device": section.params["device"]}
-                if row[3]:
-                    section.add(LATENCY, row[2], labels=device | {"test": variant})
-                elif _moved_nothing(variant, row[2], section.metrics):
-                    section.notes[:] = ["mapping copies nothing here, so its rates are left out"]
-                elif heading:
-                    section.add(heading[1], row[2], labels=device | {"test": heading[0], "variant": variant})
-        if section:
-            yield _finished(section)
-
-
-def _finished(section: Section) -> Section:
-    if not section.metrics and not section.skipped:
-        section.fail(f"device {section.params['device']} printed no result")
-    return section
+        return _read_text(log.lines(_LINES))
 
 
 WORKLOADS = [known_tool("clpeak", Clpeak(), scope="link")]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Annotated
 
 from runner.errors import CaseFailed
@@ -37,11 +38,13 @@ _FLAGS = {
     "check": "--check",
 }
 _ROW_START = re.compile(r"\s*(\d{1,20})\s+\d+\s+([a-z]\w*)(?:\s+([a-z]\w*))?")
-# NCCL_DEBUG writes these into the middle of rows.
-_DEBUG = re.compile(r"(?<!\S)[^\s:]++:\d++:\d++ \[\d+\] NCCL .*")
+# NCCL_DEBUG writes its lines into the middle of rows, often with no space before the host's name.
+_DEBUG = re.compile(r"(?:\[[\d :.-]++\] )?(?<![\w./-])([\w./-]++):\d++:\d++ \[\d+\] NCCL .*")
+_LAST_CELL = re.compile(r"(?:N/A|0|-1|\d++\.\d++)(?=[A-Za-z])")
+# A log that was pasted as Markdown has lost its # signs.
 _LINES = (
-    r"#\s*+(?:size\s|Rank\s|Avg bus bandwidth|nThread|Reducing maxBytes|(?:out-of|in)-place)"
-    rf"|\s*+{NUMBER}\s++(?:{NUMBER}|N/A)\s"
+    r"#?\s*+(?:size\s++count\s|Rank\s++\d|Avg bus bandwidth|nThread |Reducing maxBytes|(?:out-of|in)-place"
+    rf"|Collective test starting)|{NUMBER}\s++(?:{NUMBER}|N/A)\s"
 )
 # These start a process for each GPU.
 _MPI_LAUNCHER = re.compile(r"\b(?:mpirun|mpiexec|orterun|prterun|srun|jsrun|aprun|flux)\b")
@@ -80,6 +83,7 @@ class _Run:
 
     def __init__(self) -> None:
         self.section, self.ranks = Section(), 0
+        self.hosts: set[str] = set()
         self.columns: list[str] = []
         self.placements = ["out-of-place", "in-place"]
         self._has_root = False
@@ -97,7 +101,7 @@ class _Run:
                 self.section.fail(f"the column '{name}' is missing")
 
     def row(self, line: str) -> None:
-        line = _DEBUG.sub("", line)
+        line = _DEBUG.sub(self._cell_before_host, line)
         if start := _ROW_START.match(line):
             self.check_no_open_row()
             self._size = int(start[1])
@@ -108,6 +112,13 @@ class _Run:
         if self._cells is not None and len(self._cells) >= len(self.columns):
             self._add(self._cells)
             self._cells = None
+
+    def _cell_before_host(self, debug: re.Match[str]) -> str:
+        """Returns the row's cell that a debug line's host name is joined to, if any."""
+        word = debug[1]
+        if hosts := [host for host in self.hosts if word.endswith(host)]:
+            return word.removesuffix(max(hosts, key=len))
+        return cell[0] if (cell := _LAST_CELL.match(word)) else ""
 
     def check_no_open_row(self) -> None:
         if self._cells is not None:
@@ -152,7 +163,7 @@ class NcclTests(Tool):
     vendors = ("nvidia", "amd")
     version_pattern = r"[NR]CCL version +:? *(\S+)"
     failures = (
-        r"^# *(?:Out of bounds values|Avg bus bandwidth).*FAILED",
+        r"^#? *(?:Out of bounds values|Avg bus bandwidth).*FAILED",
         r"Test (?:\w+ )?(?:failure|timeout)",
         r"invalid \w+ \S+, defaulting to ",  # and then measures that instead
     )
@@ -179,14 +190,20 @@ class NcclTests(Tool):
         run, first_ranks = _Run(), 0
         for line in log.lines(_LINES):
             words = line.lstrip("#").split()
-            if words[0] == "nThread" and run.columns:
-                yield _unfinished(run)
-                run = _Run()
+            if words[0] in ("Collective", "nThread"):
+                if run.columns:
+                    yield _unfinished(run)
+                    run = _Run()
+                if words[0] == "Collective":
+                    run.section.params["collective"] = words[-1].removesuffix("_perf")
             elif words[0] == "Rank":
                 run.ranks += 1
+                run.hosts.update(host for word, host in pairwise(words) if word == "on")
                 first_ranks += words[1:2] == ["0"]
                 if cases and first_ranks > 1:
                     raise CaseFailed("each process ran by itself; under mpirun it must be built with MPI=1")
+            elif words[0] == "Reducing" and cases:  # the average would then be that of other sizes
+                run.section.fail(f"max_bytes does not fit; the program said: {' '.join(words):.100}")
             elif words[0] == "Reducing":
                 run.section.notes.append(" ".join(words)[:100])
             elif words[0].endswith("-place"):

@@ -31,8 +31,9 @@ _FLAGS = {
 _OPENING = re.compile(r"(Running) (\w+)\.\s*$|(Waived|Waiving|ERROR)(?: (\w+))?(?::|\.\s*$)\s*(.*)")
 _SUM = re.compile(r"(?:SUM|&&&& PERF) (\w+) (\S+)")
 # Bisect's rows are labelled 0->4, with both numbers padded from eleven ranks on.
-_MATRIX_LINE = rf"\s*+\d++(?:-> *+\d++)?(?:\s*+$|\s++(?:{NUMBER}|N/A))"
+_MATRIX_LINE = rf"\d++(?:-> *+\d++)?(?:\s*+$|\s++(?:{NUMBER}|N/A))"
 _WORDS = "Running|Waiv|ERROR|SUM|&&&& PERF|COEFFICIENT_OF_VARIATION|nvbandwidth Version"
+_DIRECTION = re.compile(r"_(?:read[12]|write[12]|total)$")
 _NOT_FOUND = re.compile(r"Testcase (\S+) not found")
 _WAIVED = "nvbandwidth waived it, as this machine lacks what it needs"
 
@@ -85,70 +86,88 @@ def _add_matrix(section: Section, matrix: Matrix, total: object, direction: str)
                 section.add(quantity, cell, labels={**labels, "row": row, "column": column})
 
 
-class _TextTest:
-    def __init__(self, name: str) -> None:
-        self.section = Section({"testcase": name})
+class _Matrix:
+    """The lines of the matrix that is being printed."""
+
+    def __init__(self) -> None:
         self._lines: list[list[str]] = []
-        self._directions: list[str] = []
         self._cells = 0
 
     def take(self, line: str) -> None:
-        if found := _SUM.match(line):
-            self._end_matrix(found[1].removeprefix(self.section.params["testcase"]).strip("_"), found[2])
-        elif line.startswith("COEFFICIENT"):
-            _, key, value = [*line.split(), "", ""][:3]
-            if key.startswith(self.section.params["testcase"]):
-                self.section.details.setdefault("coefficient_of_variation", {})[key] = value
-        else:
-            cells = re.sub("-> +", "->", line).split()
-            if all(map(str.isdecimal, cells)):  # the columns' numbers; figures have decimals
-                self._lines, self._cells = [], 0
-            self._lines.append(cells)
-            self._cells += len(cells) - 1
-            check_count(self._cells)
+        cells = re.sub("-> +", "->", line).split()
+        if all(map(str.isdecimal, cells)):  # the columns' numbers; figures have decimals
+            self._lines, self._cells = [], 0
+        self._lines.append(cells)
+        self._cells += len(cells) - 1
+        check_count(self._cells)
 
-    def _end_matrix(self, direction: str, total: str) -> None:
-        (columns, *rows), self._lines = self._lines or [[]], []
-        self._directions.append(direction)
-        if not rows or any(len(row) != len(columns) + 1 for row in rows):
+    def rows(self) -> Matrix:
+        """Returns no row if any does not fit the columns."""
+        columns, *rows = self._lines or [[]]
+        if any(len(row) != len(columns) + 1 for row in rows):
+            return []
+        return [(row[0], dict(zip(columns, row[1:], strict=True))) for row in rows]
+
+
+class _TextTest:
+    def __init__(self, name: str) -> None:
+        self.name, self.section = name, Section({"testcase": name})
+        self.is_whole = False
+
+    def add(self, matrix: Matrix, key: str, total: str) -> None:
+        direction = key.removeprefix(self.name).strip("_")
+        self.is_whole = direction not in ("read1", "read2", "write1", "write2")
+        if matrix:
+            _add_matrix(self.section, matrix, re.sub(r"(GB/s|ns)$", "", total), direction)
+        else:
             self.section.fail("a matrix has no row, or a row that does not fit its columns")
-            return
-        matrix = [(row[0], dict(zip(columns, row[1:], strict=True))) for row in rows]
-        _add_matrix(self.section, matrix, re.sub(r"(GB/s|ns)$", "", total), direction)
+
+    def note_variation(self, line: str) -> None:
+        _, key, value = [*line.split(), "", ""][:3]
+        if key.startswith(self.name):
+            self.section.details.setdefault("coefficient_of_variation", {})[key] = value
 
     def finish(self) -> Section:
-        if self._directions[-1:] in ([], ["read1"], ["read2"], ["write1"], ["write2"]):
+        if not self.is_whole:
             self.section.fail("the test started, but did not finish")
         return self.section
 
 
 def _read_text(lines: Iterable[str], expected: list[str]) -> Iterator[Section]:
     test: _TextTest | None = None
-    position = 0
+    matrix, position = _Matrix(), 0
     for line in lines:
-        opening = _OPENING.match(line)
-        if not opening:
-            if test and not line.startswith(("Running", "Waiv", "ERROR")):
-                test.take(line)
-            continue
-        unknown = _NOT_FOUND.search(line)
-        name = opening[2] or opening[4] or (unknown and unknown[1])
-        if opening[3] == "ERROR" and not name:
-            raise CaseFailed(f"the program said: {line.strip():.300}")
-        if test:
-            yield test.finish()
-        # Up to 0.8 a waiver does not say whose it is, but tests run in the order asked.
-        name = name or (expected[0] if expected else None)
-        expected = [each for each in expected if each != name]
-        test, position = _TextTest(opening[2]) if opening[1] else None, position + 1
-        if not test:
-            params = {"testcase": name} if name else {"position": position}
-            if opening[3] == "ERROR":
-                yield Section(params, problem=f"the program said: {line.strip():.300}")
-            else:
-                yield Section(params, skipped=f"waived: {opening[5].strip()}" if opening[5] else _WAIVED)
+        if opening := _OPENING.match(line):
+            unknown = _NOT_FOUND.search(line)
+            name = opening[2] or opening[4] or (unknown and unknown[1])
+            if opening[3] == "ERROR" and not name:
+                raise CaseFailed(f"the program said: {line.strip():.300}")
+            if test:
+                yield test.finish()
+            # Up to 0.8 a waiver does not name its test, but tests run in the order asked.
+            name = name or (expected[0] if expected else None)
+            expected = [each for each in expected if each != name]
+            test, matrix, position = _TextTest(opening[2]) if opening[1] else None, _Matrix(), position + 1
+            if not test:
+                yield _not_run({"testcase": name} if name else {"position": position}, opening)
+        elif total := _SUM.match(line):
+            if not test or test.is_whole:  # an excerpt may lack the line that begins a test
+                yield from [test.finish()] if test else []
+                test = _TextTest(_DIRECTION.sub("", total[1]))
+            test.add(matrix.rows(), total[1], total[2])
+            matrix = _Matrix()
+        elif test and line.startswith("COEFFICIENT"):
+            test.note_variation(line)
+        elif line[0].isdigit():
+            matrix.take(line)
     if test:
         yield test.finish()
+
+
+def _not_run(params: dict[str, Any], opening: re.Match[str]) -> Section:
+    if opening[3] == "ERROR":
+        return Section(params, problem=f"the program said: {opening.string.strip():.300}")
+    return Section(params, skipped=f"waived: {opening[5].strip()}" if opening[5] else _WAIVED)
 
 
 def _json_test(test: dict[str, Any]) -> Section:
@@ -175,12 +194,19 @@ def _json_test(test: dict[str, Any]) -> Section:
     return section
 
 
+def _json_version(root: dict[str, Any]) -> dict[str, str]:
+    """Returns the version as a detail. From 0.10 on it comes in three parts."""
+    parts = [str(root[key]) for key in ("Version Major", "Version Minor", "Version Patch") if key in root]
+    version = root.get("version") or ".".join(parts)
+    return {"version": str(version)} if version else {}
+
+
 def _read_json(lines: Iterable[str]) -> Iterator[Section]:
     for document in documents(filter(re.compile(JSON_LINE).match, lines), ["nvbandwidth"]):
         try:
             root = document["nvbandwidth"]
             for section in map(_json_test, root.get("testcases", ())):
-                section.details["version"] = str(root.get("version"))
+                section.details |= _json_version(root)
                 yield section
             if "error" in root:
                 raise CaseFailed(f"the program said: {root['error']!s:.300}")
@@ -192,7 +218,7 @@ class Nvbandwidth(Tool):
     params_type = NvbandwidthParams
     vendors = ("nvidia",)
     listed = "testcase"
-    failures = (r"^(?:Error[: ]|\[(?:CUDA|cuda)\w*\]|NVML_ERROR|ASSERT in expression| Invalid value when)",)
+    failures = (r"^(?:Error[: ]|\[(?:CUDA|cuda)\w*\]|NVML_ERROR|ASSERT in expression|Invalid value when)",)
 
     def command(self, case: Case, hardware: Hardware) -> Command:
         return self.batch([case], hardware)
@@ -221,7 +247,7 @@ class Nvbandwidth(Tool):
 
     def read(self, log: Log, cases: Sequence[Case]) -> Iterator[Section]:
         names = [case.params["testcase"] for case in cases]
-        lines = log.lines(rf"{_WORDS}|{_MATRIX_LINE}|\s*[\"{{}}\[\]]")
+        lines = log.lines(rf"{_WORDS}|{_MATRIX_LINE}|[\"{{}}\[\]]")
         details = {}
         for line in lines:
             if line.startswith("nvbandwidth Version"):
@@ -229,7 +255,7 @@ class Nvbandwidth(Tool):
             elif re.match(r'\s*\{\s*("nvbandwidth"|$)', line):
                 sections = _read_json(chain([line], lines))
                 break
-            elif _OPENING.match(line):
+            elif _OPENING.match(line) or re.match(_MATRIX_LINE, line):
                 text = filter(re.compile(rf"(?!nvb)(?:{_WORDS})|{_MATRIX_LINE}").match, chain([line], lines))
                 sections = _read_text(text, names)
                 break

@@ -199,7 +199,7 @@ def test_clpeak_on_four_gpus():
 
 def test_clpeak_failures():
     (infinite,) = parsed("clpeak", capture("clpeak/upstream-1.x-hd4600-inf.log"))
-    assert infinite.status == "failed" and infinite.reason.endswith("enqueueMapBuffer(for read)) is inf")
+    assert infinite.status == "passed" and "copies nothing" in infinite.notes[0]
     assert infinite.metrics[0].value == 19.87
     assert (
         "clGetPlatformIDs" in runner("parse", "clpeak", CAPTURES / "clpeak_no_platform.txt", status=1).stdout
