@@ -27,6 +27,7 @@ lint: .venv/.has-test .venv/.has-lint
 schemas: install
 	$(BIN)/runner schema config > schemas/config.schema.json
 	$(BIN)/runner schema override > schemas/override.schema.json
+	$(BIN)/runner schema settings > docs/settings.md
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

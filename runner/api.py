@@ -14,13 +14,14 @@ from runner.exports.rows import rows as _rows
 from runner.model import Case, Metric, Result, Run, Verdict
 from runner.store.folders import find_run
 from runner.store.journal import read_run
+from runner.work import Skip, Work
 from runner.workflow import placement
 from runner.workflow import run as running
 from runner.workflow.selection import Planner, Selection
 
 __all__ = [
-    "Benchmarks", "Case", "Metric", "Result", "Run", "UsageError", "Verdict",
-    "compare", "export", "load", "read", "report", "rows", "runs",
+    "Benchmarks", "Case", "Metric", "Result", "Run", "Skip", "UsageError", "Verdict", "Work",
+    "compare", "export", "load", "read", "report", "rows", "runs", "timeit",
 ]  # fmt: skip
 
 _Path = str | os.PathLike[str]
@@ -44,7 +45,7 @@ class Benchmarks:
     _selection: Selection
 
     def plan(self) -> list[Case]:
-        """The cases that `run` would measure here. It needs no device."""
+        """Returns the cases that `run` would measure here. It needs no device."""
         return placement.plan(self._selection)
 
     def run(
@@ -78,7 +79,7 @@ def _choice(what: str, given: str, choices: Iterable[str]) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's numbers and arrays, ranges and paths, as JSON has them."""
+    """Converts NumPy's numbers and arrays, ranges and paths to the types of JSON."""
     if hasattr(value, "tolist"):
         return value.tolist()
     return list(value) if isinstance(value, Iterable) else os.fspath(value)
@@ -118,7 +119,7 @@ def _folder(run: _Stored, results: _Path) -> Path:
 
 
 def read(run: _Path = "latest", results: _Path = _RESULTS) -> Run:
-    """A stored run, by its id, its folder, or as `latest`."""
+    """Returns a stored run, by its id, its folder, or as `latest`."""
     return read_run(_folder(run, results))
 
 
@@ -129,7 +130,7 @@ def runs(
     machine: str | None = None,
     last: int | None = None,
 ) -> list[Run]:
-    """Stored runs, oldest first."""
+    """Returns the stored runs, oldest first."""
     from runner.store.history import History
 
     if not Path(results).is_dir():
@@ -141,25 +142,41 @@ def runs(
 
 
 def rows(runs: Run | Iterable[Run]) -> list[dict[str, Any]]:
-    """One flat row for each metric, with the columns of `--format csv`: `pandas.DataFrame(rows(run))`."""
+    """Returns a flat row for each metric, with the columns of `--format csv`, as pandas takes them."""
     return [row for run in ([runs] if isinstance(runs, Run) else runs) for row in _rows(run)]
 
 
 def compare(before: _Stored, after: _Stored, results: _Path = _RESULTS) -> Run:
-    """`after`, with each metric's verdict against `before`."""
+    """Returns `after`, with each metric's verdict against `before`."""
     from runner.workflow.compare import compare
 
     return compare(_folder(before, results), _folder(after, results), Path(results))
 
 
 def export(run: Run, format: str) -> str:
-    """The run as text, in any format that `--format` knows."""
+    """Returns the run as text, in any format that `--format` knows."""
     return formats.render(_choice("format", format, formats.names()), run)
 
 
 def report(*runs: _Stored, results: _Path = _RESULTS, output: _Path | None = None) -> Path:
-    """Writes the HTML report, of these runs or else the latest, and gives its path."""
+    """Writes the HTML report, of these runs or else the latest, and returns its path."""
     from runner.workflow.report import write_report
 
     named = [str(_folder(run, results).absolute()) for run in runs]
     return write_report(Path(results), None if output is None else Path(output), named)
+
+
+def timeit(
+    work: Work | Callable[[], Any],
+    *,
+    backend: str = "auto",
+    device: int | str | None = None,
+    min_time: float = 0,
+) -> Result:
+    """Times and verifies one call in this process, and stores nothing. A failure shows in the result."""
+    from runner.workflow.timeit import time_here
+
+    if not isinstance(work, Work) and not callable(work):
+        raise UsageError(f"timeit needs a runner.Work or a function to call, and got {type(work).__name__}")
+    chosen = None if device is None else str(device)
+    return time_here(work, _choice("back end", backend, backends.CHOICES), chosen, min_time)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from runner.config.axes import RANGE
-from runner.config.source import KINDS, TOP_LEVEL
+from runner.config.source import NAMED_KINDS, TOP_LEVEL
 from runner.config.suites import STRUCTURE
 from runner.fields import Schema
 from runner.spec import registry
@@ -81,7 +81,7 @@ def config_schema() -> Schema:
     }
     selectors = {
         kind: {"anyOf": [{"enum": names}, {"type": "string", "pattern": r"[./]"}]}
-        for kind in KINDS[:2]
+        for kind in NAMED_KINDS
         if (names := [workload.name for workload in workloads if workload.kind == kind])
     }
     matrices = [

@@ -31,7 +31,8 @@ TOP_LEVEL = {
     "required": ["suites"],
     "additionalProperties": False,
 }
-KINDS = ("benchmark", "tool", "command")
+NAMED_KINDS = ("benchmark", "tool")  # these keys hold the name of a workload
+KINDS = (*NAMED_KINDS, "command", "python")
 _DEFINITION = re.compile(r"/|\.(ya?ml|json)$", re.IGNORECASE)
 
 Part = tuple[dict[str, Any], Place]
@@ -137,13 +138,13 @@ def _read_suite(parts: list[Part], folder: Path, readings: _Readings) -> SuiteSo
     data, place = next((part for part in reversed(parts) if not part[0].keys().isdisjoint(KINDS)), parts[-1])
     workload = None
     if len(data.keys() & KINDS) != 1:
-        place.report("a suite needs exactly one of 'benchmark', 'tool' and 'command'")
+        place.report("a suite needs exactly one of 'benchmark', 'tool', 'command' and 'python'")
     elif not _DEFINITION.search(file := str(data.get("tool", "")).strip()):
         workload = _workload(data, place)
     elif definition := _definition(folder / file, place.at("tool")):
         workload = registry.find("command")
         parts = [parts[0], definition, parts[1]] if data is own else [definition, *parts]
-    handled = ("benchmark", "tool", "overrides")
+    handled = (*NAMED_KINDS, "overrides")
     suite = SuiteSource(workload, parts[-1][1], [readings.read(*part, workload, handled) for part in parts])
     for data, place in parts:
         for family, override in mapping_at(data.get("overrides"), place.at("overrides")).items():
@@ -156,7 +157,7 @@ def _read_suite(parts: list[Part], folder: Path, readings: _Readings) -> SuiteSo
 
 def _workload(data: dict[str, Any], place: Place) -> Workload | None:
     (kind,) = data.keys() & KINDS
-    name = kind if kind == "command" else str(data[kind]).strip()
+    name = str(data[kind]).strip() if kind in NAMED_KINDS else kind
     if (workload := registry.find(name)) and workload.kind == kind:
         return workload
     names = (workload.name for workload in registry.workloads().values() if workload.kind == kind)
@@ -173,7 +174,7 @@ def _definition(path: Path, named_at: Place) -> Part | None:
         return None
     data = {key: value for key, value in mapping_at(data, place).items() if not key.startswith(("$", "x-"))}
     if data.keys() & KINDS != {"command"}:
-        place.report("a tool's definition needs 'command', and neither 'benchmark' nor 'tool'")
+        place.report("a tool's definition needs 'command', and none of 'benchmark', 'tool' and 'python'")
         return None
     for key in data.keys() & ("command", "launcher"):
         words = data[key] if isinstance(data[key], list) else [data[key]]

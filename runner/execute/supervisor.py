@@ -10,14 +10,18 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
 from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from runner import __version__
 from runner.errors import UsageError
 from runner.execute.environment import child_environment, suite_variables
+from runner.execute.logs import new_log
 from runner.execute.software import software_at
 from runner.harness.software import LoadedLibrary
 from runner.model import Device, Findings, Job, Software
+from runner.secrets import Redactor
 from runner.spec.registry import workload_of
 from runner.spec.workload import Workload
 
@@ -25,7 +29,11 @@ from runner.spec.workload import Workload
 _START_SECONDS = 120
 # A process stuck in a GPU driver may not die at all; the run goes on without waiting for it.
 _KILL_SECONDS = 5
-_TAIL_BYTES = 2000
+# A user's module may take this long to import, however short the time-out of its cases is.
+_IMPORT_SECONDS = 60
+_TAIL_CHARACTERS = 2000
+# A longer log keeps this much of its start and of its end. A call that prints does so at each launch.
+_LOG_END_BYTES = 2**19
 _BOOTSTRAP = (
     "import sys; sys.path[:] = sys.argv[3:];"
     "from runner.execute.worker import serve; serve(int(sys.argv[1]), int(sys.argv[2]))"
@@ -33,17 +41,21 @@ _BOOTSTRAP = (
 
 
 class WorkerLost(Exception):
-    def __init__(self, reason: str, log_tail: str, timed_out: bool = False) -> None:
+    """The worker died, hung or raised an error, and was stopped. `output` is what it printed."""
+
+    def __init__(self, reason: str, output: str, timed_out: bool = False) -> None:
         super().__init__(reason)
-        self.findings = Findings("timeout" if timed_out else "failed", reason, log_tail=log_tail or None)
+        self.findings, self.output = Findings("timeout" if timed_out else "failed", reason), output
 
 
 class Worker:
     """A process that starts at the first call, and dies with the thread that made that call."""
 
-    def __init__(self) -> None:
+    def __init__(self, redact: Redactor | None = None) -> None:
+        self._redact = redact or Redactor()
         self._process: subprocess.Popen[bytes] | None = None
         self._variables: Mapping[str, str] = {}  # that a suite adds to the environment
+        self._user_code: Software | None = None  # that the process runs
         self._answers: dict[tuple[object, ...], Any] = {}  # those that hold for as long as the process lives
 
     def __enter__(self) -> "Worker":
@@ -85,7 +97,6 @@ class Worker:
     def call(self, function: str, *arguments: Any, timeout: float = _START_SECONDS) -> Any:
         """Calls "module:function" in the worker. Any error but a UsageError ends the worker."""
         process = self._process = self._process or self._start()
-        self._log.truncate(0)
         value: Any
         try:
             self._connection.send((function, arguments))
@@ -99,13 +110,27 @@ class Worker:
         if outcome == "died":
             with suppress(subprocess.TimeoutExpired):
                 process.wait(1)
-        size = os.fstat(self._log.fileno()).st_size
-        tail = os.pread(self._log.fileno(), _TAIL_BYTES, max(0, size - _TAIL_BYTES)).decode(errors="replace")
-        # A device error sticks to its process, and there is no telling which errors were the device's.
+        output = self._take_output()
+        # Any error may be the device's, and an error of the device sticks to its process.
         self.stop()
         if outcome == "hung":
-            raise WorkerLost(f"no result within {timeout:g} s", tail, timed_out=True)
-        raise WorkerLost(value or f"the worker {describe_exit(process.returncode)}", tail)
+            raise WorkerLost(f"no result within {timeout:g} s", output, timed_out=True)
+        raise WorkerLost(value or f"the worker {describe_exit(process.returncode)}", output)
+
+    def _take_output(self) -> str:
+        """Returns what the process has printed since this was last called, with secrets masked."""
+        if not self._process:
+            return ""
+        file = self._log.fileno()
+        size = os.fstat(file).st_size
+        if size <= 2 * _LOG_END_BYTES:
+            content = os.pread(file, size, 0)
+        else:  # whole lines are kept, as half a secret would not be masked
+            head = os.pread(file, _LOG_END_BYTES, 0).rpartition(b"\n")[0]
+            tail = os.pread(file, _LOG_END_BYTES, size - _LOG_END_BYTES).partition(b"\n")[2]
+            content = b"%b\n[%d bytes are left out]\n%b" % (head, size - len(head) - len(tail), tail)
+        self._log.truncate(0)
+        return self._redact(content.decode(errors="replace"))
 
     def _call_once(self, function: str, *arguments: object) -> Any:
         if (key := (function, *arguments)) not in self._answers:
@@ -125,11 +150,12 @@ class Worker:
 
     def prepare(self, job: Job) -> dict[str, str]:
         """Readies a process with the job's variables, back end and library, and returns their versions."""
-        if (variables := suite_variables(job.case)) != self._variables:
-            # Libraries read their variables when they load, so only a new process takes other values.
+        variables, user_code = suite_variables(job.case), _user_code(job)
+        if (variables, user_code) != (self._variables, self._user_code):
+            # Libraries read their variables when they load, and a user's code may change any global state.
             history = self._process and self.call("runner.execute.worker:sensor_history", job.device)
             self.stop()
-            self._variables = variables
+            self._variables, self._user_code = variables, user_code
             if history:
                 self.call("runner.execute.worker:restore_sensor_history", job.device, history)
         versions = self.open(job.backend, job.device)
@@ -137,27 +163,45 @@ class Worker:
         return {**versions, **(library.versions if library else {})}
 
     def software(self, job: Job) -> Software:
-        """Returns the library that a job measures, or else the file of ours that implements it."""
+        """Returns the library that a job measures, or else the file that implements it."""
         self.prepare(job)
+        if self._user_code:
+            return self._user_code
         workload = workload_of(job.case)
         if library := self.library(workload, job.backend, job.device):
             return software_at(library.path, next(iter(library.versions.values())))
         module = find_spec(workload.implementation.partition(":")[0])
         return software_at(str(module and module.origin), __version__)
 
-    def run(self, job: Job) -> Findings:
-        software = None
+    def run(self, job: Job, folder: Path | None = None) -> Findings:
+        """Runs a case. What a user's code prints goes to a log in the run's `folder`."""
+        software, user_code = None, workload_of(job.case).user_code
+        timeout = job.case.settings.timeout_seconds
         try:
             software = self.software(job)  # outside the case's time-out
-            findings: Findings = self.call(
-                "runner.execute.worker:run_job", job, timeout=job.case.settings.timeout_seconds
-            )
+            self._take_output()
+            if user_code:
+                self.call(user_code.load, job.case, timeout=max(timeout, _IMPORT_SECONDS))
+            findings: Findings = self.call("runner.execute.worker:run_job", job, timeout=timeout)
+            output = self._take_output() if user_code else ""
         except WorkerLost as lost:
-            findings = lost.findings
+            findings, output = lost.findings, lost.output
         except UsageError as error:  # the device was there when the run began
             self.stop()
-            findings = Findings("failed", str(error))
+            findings, output = Findings("failed", str(error)), ""
+        if output and findings.is_failure:
+            findings = replace(findings, log_tail=output[-_TAIL_CHARACTERS:])
+        if output and user_code and folder:
+            log = new_log(folder, job.case, job.device, job.case.id)
+            log.write_text(output, "utf-8")
+            findings = replace(findings, log=str(log.relative_to(folder)))
         return replace(findings, software=findings.software or software)
+
+
+def _user_code(job: Job) -> Software | None:
+    user_code = workload_of(job.case).user_code
+    software: Software | None = resolve_name(user_code.identify)(job.case) if user_code else None
+    return software
 
 
 def describe_exit(code: int | None) -> str:

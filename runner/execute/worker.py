@@ -23,7 +23,12 @@ if TYPE_CHECKING:
 _PR_SET_PDEATHSIG = 1
 
 
+class DeviceLost(Exception):
+    """A case left the device unusable in this process. The message is the case's reason."""
+
+
 def serve(descriptor: int, parent: int) -> None:
+    """Answers the supervisor's calls until it closes the connection."""
     # A supervisor that is killed outright releases the device's lock, so its worker must not go on.
     prctl = ctypes.CDLL(None).prctl
     prctl.argtypes = ctypes.c_int, ctypes.c_ulong
@@ -42,6 +47,8 @@ def serve(descriptor: int, parent: int) -> None:
             connection.send(("returned", resolve_name(function)(*arguments)))
         except UsageError as error:
             connection.send(("refused", error.problems))
+        except DeviceLost as error:
+            connection.send(("raised", str(error)))
         except Exception as error:
             traceback.print_exc()
             connection.send(("raised", f"{type(error).__name__}: {error}"))

@@ -1,4 +1,4 @@
-"""The declaration of a workload: a built-in benchmark or a native program."""
+"""The declaration of a workload: a built-in benchmark, a native program or a user's function."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -20,9 +20,17 @@ class NoParams:
 
 
 @dataclass(frozen=True)
+class UserCode:
+    """How a workload runs users' code in a worker. Each field names a function as "module:name"."""
+
+    identify: str  # (Case) -> Software, which must not run the code
+    load: str  # (Case) -> None, which runs in the worker before the case's time-out starts
+
+
+@dataclass(frozen=True)
 class Workload:
     name: str
-    kind: Literal["benchmark", "tool", "command"]  # the suite key that selects it
+    kind: Literal["benchmark", "tool", "command", "python"]  # the suite key that selects it
     params_type: type  # a dataclass, declared as `runner.fields` describes
     settings_type: type[Settings]
     backends: tuple[str, ...]  # those that can run it, best first
@@ -38,6 +46,7 @@ class Workload:
     implementation: str = ""  # a function (Case, Bench) -> Findings, which runs in a worker
     library: str = ""  # a function (Backend) -> `harness.software.LoadedLibrary | None`, for what it measures
     analysis: str = ""  # a subclass of `exports.analysis.Analysis`
+    user_code: UserCode | None = None
 
     @cached_property
     def _declared(self) -> Mapping[str, Declaration]:

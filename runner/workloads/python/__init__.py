@@ -1,0 +1,1 @@
+"""Times and verifies users' own Python functions."""

@@ -1,0 +1,54 @@
+"""Imports a user's function in a worker."""
+
+import gc
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_loader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from runner.errors import CaseFailed
+from runner.model import Case
+from runner.workloads.python.target import target_of
+
+
+def preload(case: Case) -> None:
+    """Imports the case's module ahead of its time-out. An error comes again when the case runs."""
+    with suppress(Exception, SystemExit):
+        function_of(case)
+
+
+def function_of(case: Case) -> Callable[..., Any]:
+    target = target_of(case)
+    module = _module(target.path, target.module, case.directory)
+    if not callable(function := getattr(module, target.function, None)):
+        raise CaseFailed(f"{target.path} has no function '{target.function}'")
+    return function  # type: ignore[no-any-return]
+
+
+@cache
+def _module(path: Path, name: str | None, config_folder: Path) -> ModuleType:
+    sys.path.insert(0, str(config_folder if name else path.parent))
+    module = import_module(name) if name else _execute(path)
+    gc.freeze()  # a collection would otherwise go through all of PyTorch's objects after each case
+    return module
+
+
+def _execute(path: Path) -> ModuleType:
+    """Imports a file from its source. Cached bytecode would miss an edit made within the same second."""
+    name = f"{path.stem}_" if path.stem in sys.modules else path.stem
+    loader = SourceFileLoader(name, str(path))
+    spec = spec_from_loader(name, loader)
+    assert spec
+    sys.modules[name] = module = module_from_spec(spec)
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module

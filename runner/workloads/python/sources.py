@@ -1,0 +1,64 @@
+"""Identifies a user's code by its content, so that a change shows in the history and blocks a resume."""
+
+import ast
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from runner.errors import UsageError
+from runner.execute.software import software_at
+from runner.model import Case, Software
+from runner.workloads.python.target import module_in, parse, target_of
+
+_KERNEL_SUFFIXES = (".cu", ".cuh", ".cl", ".hip", ".ptx", ".cubin", ".c", ".cc", ".cpp", ".h", ".hpp", ".so")
+# The versions of these are recorded where the code imports them. The back ends record CuPy's and PyOpenCL's.
+_LIBRARIES = ("jax", "numba", "numpy", "scipy", "torch", "triton")
+
+
+def software_of(case: Case) -> Software:
+    """Describes the case's file. The hash also covers the local modules and kernel files that it names."""
+    try:
+        target = target_of(case)
+    except ValueError as error:  # it was there when the run began
+        raise UsageError(str(error)) from None
+    root = case.directory if target.module else target.path.parent
+    files, imported = [target.path], set[str]()
+    for file in files:  # which grows
+        modules, kernels = _named_in(file)
+        imported |= {name.partition(".")[0] for name in modules}
+        found = [*kernels, *(module_in(name, folder) for name in modules for folder in (root, file.parent))]
+        files += [each for each in dict.fromkeys(found) if each and each not in files]
+    hashes = [software_at(str(file)).sha256 for file in files]
+    combined = hashlib.sha256(repr(hashes).encode()).hexdigest() if hashes[1:] else hashes[0]
+    versions = filter(None, (_version(name) for name in _LIBRARIES if name in imported))
+    return Software(str(target.path), combined, ", ".join(versions) or None)
+
+
+def _named_in(file: Path) -> tuple[list[str], list[Path]]:
+    """Returns the modules that a Python file imports, and the kernel files that its strings name."""
+    nodes: list[ast.AST] = []
+    with suppress(ValueError):  # importing the file reports this
+        nodes = list(ast.walk(parse(file).tree)) if file.suffix == ".py" else []
+    strings = (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
+    kernels = (file.parent / text for text in strings if text.endswith(_KERNEL_SUFFIXES))
+    return [name for node in nodes for name in _imports(node)], list(filter(os.path.isfile, kernels))
+
+
+def _imports(node: ast.AST) -> Iterator[str]:
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        package = [node.module] if node.module else []
+        yield from (*package, *(".".join([*package, alias.name]) for alias in node.names))
+
+
+@cache
+def _version(library: str) -> str | None:
+    try:
+        return f"{library} {version(library)}"
+    except PackageNotFoundError:
+        return None
