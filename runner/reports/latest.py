@@ -84,19 +84,14 @@ def _names(entry: Entry) -> set[str]:
 def _not_run_since(entry: Entry, others: Sequence[Entry]) -> set[str]:
     """Returns the entry's configs that no later one of `others` has run on its machine."""
     run = entry.run
-    # A night that was refused because another was still going is cleared by that one's end.
     later = (
         other
         for other in others
         if other.run.machine_name == run.machine_name
         and _covers(other.run, run)
-        and (other.run.order > run.order or _ended_after(other.run, run))
+        and other.run.order > run.order
     )
     return set(entry.configs).difference(*map(_names, later))
-
-
-def _ended_after(other: Run, run: Run) -> bool:
-    return could_not_start(run) and not other.is_misdated and (other.finished or "") > (run.finished or "")
 
 
 def _failed_starts(entries: Sequence[Entry]) -> Iterator[Entry]:

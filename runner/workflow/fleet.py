@@ -1,12 +1,13 @@
-"""A config on every node of a Slurm cluster, and the verdict on the nodes."""
+"""Starts, resumes, collects and cancels the run of a config on every node of a Slurm cluster."""
 
 import hashlib
 import json
+import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
@@ -23,10 +24,11 @@ from runner.fleet import slurm
 from runner.fleet.folder import Fleet, create_fleet
 from runner.fleet.slurm_options import SlurmOptions
 from runner.fleet.watch import Watcher
-from runner.model import timestamp
+from runner.model import Case, timestamp
 from runner.model.settings import resume_settings
 from runner.store.folders import run_folders
-from runner.store.journal import read_run
+from runner.store.journal import Busy, read_run
+from runner.workflow import set_secrets
 from runner.workflow.run import Observer, RunOptions, run
 from runner.workflow.selection import Planner, Selection, validate
 
@@ -47,35 +49,41 @@ def prepare(
     """Checks all that can be checked from here, and makes the fleet's folder. `request` is kept in it."""
     selection = replace(selection.anchored(), device=selection.device or "all")
     validate(replace(selection, filters=()))
+    cases = [case for plan in _plans(selection) for case in plan]
+    selection, secrets = set_secrets.take_out(selection, cases)
+    os.environ.update(secrets)  # the jobs inherit them
+    request = redactor_for(cases)(request)
     request |= {"started": timestamp(), "selection": asdict(selection), "plan": _fingerprint(selection)}
     return create_fleet(
         results, request, slurm_options, slurm_options.choose(slurm.slots(), nodes, exclude, say)
     )
 
 
-def _fingerprint(selection: Selection) -> str:
-    """Changes when the configs would have some family measure something else."""
+def _plans(selection: Selection) -> list[list[Case]]:
+    """Returns the cases with no family, and under each family that the configs name."""
     planner = Planner(selection)
-    plans, refusals = set(), []
+    plans, refusals = [], []
     for chain in [(), *map(families.chain, planner.families())]:
         try:
-            cases = planner.cases(chain)
+            plans.append(planner.cases(chain))
         except UsageError as error:  # a filter may match under some families only
             refusals.append(error)
-            continue
-        redact = redactor_for(cases)
-        facts = [
-            (
-                case.id,
-                case.params,
-                redact(resume_settings(type(case.settings), vars(case.settings))),
-            )
-            for case in cases
-        ]
-        plans.add(hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()[:16])
     if not plans:
         raise refusals[0]
-    return ",".join(sorted(plans))
+    return plans
+
+
+def _fingerprint(selection: Selection) -> str:
+    """Returns a digest that changes when the configs would have any family measure something else."""
+    digests = set()
+    for cases in _plans(selection):
+        redact = redactor_for(cases)
+        facts = [
+            (case.id, case.params, redact(resume_settings(type(case.settings), vars(case.settings))))
+            for case in cases
+        ]
+        digests.add(hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()[:16])
+    return ",".join(sorted(digests))
 
 
 def _unchanged_selection(fleet: Fleet) -> Selection:
@@ -134,7 +142,7 @@ def _drive(watcher: Watcher, say: Say, detach: bool) -> None:
 
 
 def _hand_over(fleet: Fleet, watcher: Watcher) -> None:
-    """Nodes past the cap need someone to submit them. If that process dies, any `collect` takes over."""
+    """Starts a background `collect` to submit the nodes past the cap. If it dies, any other takes over."""
     if watcher.having("waiting"):
         with (fleet.folder / "watcher.log").open("ab") as log:
             command = [sys.executable, "-m", "runner", "fleet", "collect", str(fleet.folder)]
@@ -148,22 +156,34 @@ def _is_over(fleet: Fleet) -> bool:
 
 @contextmanager
 def _watching(fleet: Fleet, say: Say, wait: bool) -> Iterator[Watcher | None]:
-    """None if no node is open, or if another process is watching and we are not to wait for it."""
+    """Yields a watcher, or None if every job has ended.
+
+    While another process is watching the fleet, this waits for it, or without `wait` yields None. Without
+    `wait` it also yields None for a folder that it cannot write, so that anyone can judge what is there.
+    """
     journal = None
-    for tries in () if _is_over(fleet) else count():
-        with suppress(UsageError):
+    for tries in count():
+        if _is_over(fleet):
+            break
+        try:
             journal = fleet.journal()
+        except Busy:
+            if wait and not tries:
+                say(f"Waiting for the process that is watching fleet {fleet.id}")
+        except UsageError as error:
+            if wait:
+                raise UsageError(
+                    f"{error}. `runner fleet judge {fleet.folder}` judges what is there"
+                ) from error
         if journal or not wait:
             break
-        if not tries:
-            say(f"Waiting for the process that is watching fleet {fleet.id}")
         time.sleep(_LOCK_POLL_SECONDS)
     with journal or nullcontext():
         yield Watcher(fleet, journal, say) if journal and not _is_over(fleet) else None
 
 
 def collect(fleet: Fleet, say: Say, wait: bool = True) -> None:
-    """An interrupt leaves the jobs running: they were not started by this command."""
+    """Follows the fleet's jobs. An interrupt leaves them running, as this command did not start them."""
     with _watching(fleet, say, wait) as watcher:
         if watcher:
             watcher.wait() if wait else watcher.step()
@@ -179,7 +199,7 @@ def cancel(fleet: Fleet, say: Say) -> None:
 
 
 def run_node(fleet: Fleet, node: str, observer: Observer) -> None:
-    """What each job does. Failed cases are results like any other, and leave the node done."""
+    """Runs the configs on this node, as each job does. The node counts as done even if cases failed."""
     selection, folder = _unchanged_selection(fleet), fleet.node_folder(node)
     run_options = RunOptions(machine=node, labels={**fleet.request.get("labels", {}), "fleet": fleet.id})
     for last in run_folders(folder)[-1:]:

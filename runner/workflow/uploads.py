@@ -4,6 +4,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from runner.errors import UsageError
@@ -15,7 +16,7 @@ from runner.store.outbox import Outbox, UploadRequest, target_of
 from runner.therock import results_api, scores
 from runner.units import seconds_in
 from runner.upload import messages
-from runner.upload.targets import configured
+from runner.upload.targets import Target, configured
 from runner.upload.transport import in_background
 from runner.upload.uploader import Uploader
 
@@ -51,10 +52,19 @@ class Uploads:
     Create it before measuring, because it refuses a bad address.
     """
 
-    def __init__(self, results: Path, say: Callable[[str], None], patience_seconds: float) -> None:
+    def __init__(
+        self, results: Path, say: Callable[[str], None], patience_seconds: float, strict: bool = True
+    ) -> None:
+        """Unless `strict`, a bad setting is passed over, so that the other servers can still be reached."""
         self.outbox, self._say = Outbox(results), say
-        self.targets = configured(os.environ)
-        self._patience = _patience(patience_seconds)
+        self.targets: dict[str, Target] = {}
+        self._patience = patience_seconds
+        ignored = () if strict else (UsageError,)
+        for name in UPLOAD_VARIABLES:
+            with suppress(*ignored):
+                self.targets |= configured(os.environ, [name])
+        with suppress(*ignored):
+            self._patience = _patience(patience_seconds)
 
     @property
     def takes_runs(self) -> bool:

@@ -183,6 +183,20 @@ def test_reinstalling_saves_only_what_is_set_now(tmp_path):
     assert "NCCL_ALGO, ROCBLAS_LAYER, RUNNER_UPLOAD_KEY" in done.stderr
 
 
+def test_secrets_go_to_the_private_file_and_a_trial_stays_one(scheduler, tmp_path):
+    configure(secrets=["LICENCE"])
+    install = ("nightly", "install", *NIGHT, "--trial", "--set", "suites.s.env.HF_TOKEN=s3cr3t-one")
+    assert "needs the secret LICENCE" in runner(*install, status=2).stderr
+    env = {"LICENCE": "s3cr3t-two", "NCCL_AUTH_TOKEN": "s3cr3t-three"}
+    printed = runner(*install, "--print", env=env)
+    runner(*install, env=env)
+    line = (scheduler / "table").read_text()
+    assert "s3cr3t" not in line + printed.stdout + printed.stderr
+    assert "HF_TOKEN, LICENCE, NCCL_AUTH_TOKEN" in printed.stderr
+    assert under_cron(line, tmp_path).returncode == 0 and latest().is_trial
+    assert {"HF_TOKEN=s3cr3t-one", "LICENCE=s3cr3t-two"} <= set(Path("environment").read_text().split())
+
+
 def test_print_changes_nothing_and_its_line_runs(awkward_folder, scheduler, tmp_path):
     done = runner("nightly", "install", *NIGHT, "--print", env={"API_KEY": KEY})
     assert not (scheduler / "table").exists() and not (tmp_path / "config").exists()

@@ -2,6 +2,7 @@
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,13 +11,10 @@ from runner.cli import options, output, run_flags
 from runner.errors import UsageError
 
 if TYPE_CHECKING:
-    from runner.model import Run
     from runner.workflow.run import RunOptions
     from runner.workflow.selection import Selection
     from runner.workflow.uploads import Uploads
 
-# How long a dead server may hold a night up.
-_PATIENCE_SECONDS = 15
 _INSTALL_FLAGS = ("at", "name", "print", "scheduler")
 
 
@@ -61,45 +59,59 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from runner.cli.progress import Progress
-    from runner.workflow import env_file
-    from runner.workflow.nightly import Night
-    from runner.workflow.uploads import Uploads
-
     if arguments.first == "uninstall":
         return _uninstall(arguments)
-    if arguments.first != "install":
-        arguments.configs = [arguments.first, *(arguments.configs or ())]
-        if any(getattr(arguments, flag) for flag in _INSTALL_FLAGS):
-            raise UsageError("--at, --cron, --systemd, --print and --name belong to `runner nightly install`")
-    elif not arguments.configs:
-        raise UsageError("name the config to run each night")
-    given = env_file.load(arguments.env_files or ())
+    if arguments.first == "install":
+        return _install(arguments)
+    arguments.configs = [arguments.first, *(arguments.configs or ())]
+    if any(getattr(arguments, flag) for flag in _INSTALL_FLAGS):
+        raise UsageError("--at, --cron, --systemd, --print and --name belong to `runner nightly install`")
+    return _run_night(arguments)
+
+
+def _prepare(arguments: Namespace, say: Callable[[str], None]) -> tuple["Uploads", "RunOptions", list[str]]:
+    """Loads the env files and checks the upload settings. Also returns the names that the files set."""
+    from runner.workflow import env_file
+    from runner.workflow.nightly import PATIENCE_SECONDS
+    from runner.workflow.uploads import Uploads
+
+    in_files = env_file.load(arguments.env_files or ())
+    uploads = Uploads(arguments.results, say, PATIENCE_SECONDS)
+    if arguments.upload:
+        uploads.require()
+    return uploads, run_flags.run_options_from(arguments, uploads, in_files), in_files
+
+
+def _run_night(arguments: Namespace) -> int:
+    from runner.cli.progress import Progress
+    from runner.workflow.nightly import Night
+    from runner.workflow.run import RunOptions
+
+    selection = options.selection_from(arguments)
+    as_given = RunOptions(
+        arguments.machine,
+        run_flags.labels_from(arguments),
+        trial=arguments.trial,
+        request={"env_files": arguments.env_files or ()},
+    )
     with Progress() as progress:
-        uploads = Uploads(arguments.results, progress.say, _PATIENCE_SECONDS)
-        if arguments.upload:
-            uploads.require()
-        run_options = run_flags.run_options_from(arguments, uploads, given)
-        selection = options.selection_from(arguments)
-        if arguments.first == "install":
-            return _install(arguments, selection, run_options, uploads, given)
-        run_options = replace(
-            run_options, backends=re.findall(r"[^,\s]+", (arguments.backends or "").lower())
-        )
-        outputs = output.Outputs(arguments)
-        night = Night(arguments.results, progress, uploads, arguments.deadline, arguments.upload is not False)
-
-        def publish(run: "Run") -> None:
+        night = Night(arguments.results, progress, arguments.deadline, arguments.upload is not False)
+        with night.reporting_errors(selection, as_given, begun=lambda: progress.run):
+            uploads, run_options, _ = _prepare(arguments, progress.say)
+            backends = re.findall(r"[^,\s]+", (arguments.backends or "").lower())
+            outputs = output.Outputs(arguments)
+            finished = night.measure(selection, replace(run_options, backends=backends), uploads)
             progress.close()
-            outputs.publish(run)
-            run_flags.advise(run, arguments.results)
-
-        return night.work(selection, run_options, publish).exit_status
+            outputs.publish(finished)
+            run_flags.advise(finished, arguments.results)
+        night.finish(finished, uploads)
+    return finished.exit_status
 
 
 def _flags(
     arguments: Namespace, selection: "Selection", run_options: "RunOptions", backends: list[str]
 ) -> list[str]:
+    """Returns the flags of the scheduled night."""
     repeated = {
         "override": selection.overrides,
         "set": selection.sets,
@@ -127,46 +139,44 @@ def _flags(
         if value
         for word in ([f"--{flag}={value}"] if str(value).startswith("-") else [f"--{flag}", str(value)])
     ]
-    return words + {None: [], True: ["--upload"], False: ["--no-upload"]}[arguments.upload]
+    switches = {"upload": arguments.upload, "trial": arguments.trial}
+    return words + [f"--{flag}" if on else f"--no-{flag}" for flag, on in switches.items() if on is not None]
 
 
-def _install(
-    arguments: Namespace,
-    selection: "Selection",
-    run_options: "RunOptions",
-    uploads: "Uploads",
-    in_files: list[str],
-) -> int:
+def _install(arguments: Namespace) -> int:
     from runner.cli.messages import say
     from runner.workflow import install
     from runner.workflow.install import cron, systemd, variables
     from runner.workflow.install.entry import ScheduledCommand
 
+    if not arguments.configs:
+        raise UsageError("name the config to run each night")
+    _, run_options, in_files = _prepare(arguments, say)
     scheduler = systemd if arguments.scheduler == "systemd" else cron
-    called = arguments.name or install.default_name(selection.configs, arguments.results)
-    pinned, backends = install.pin(selection)
+    called = arguments.name or install.default_name(arguments.configs, arguments.results)
+    pinned = install.pin(options.selection_from(arguments))
     # The variables come first, so that the user's own files win.
     saved = [] if arguments.print else ["--env-file", str(variables.file_of(called))]
-    flags = [*saved, *_flags(arguments, pinned, run_options, backends)]
+    flags = [*saved, *_flags(arguments, pinned.selection, run_options, pinned.backends)]
     hour, minute = arguments.at or (2, 0)
     entry = ScheduledCommand(
         called,
         hour,
         minute,
         directory=str(Path.cwd()),
-        command=[*install.launcher(), "nightly", *pinned.configs, *flags],
-        environment=variables.in_entry(with_file=bool(saved)),
+        command=[*install.launcher(), "nightly", *pinned.selection.configs, *flags],
+        environment=variables.in_entry(bool(saved), pinned.secrets),
         results=str(arguments.results),
         deadline_seconds=arguments.deadline,
     )
     text = scheduler.text(entry)
-    say(f"Pinned to device {pinned.device} and back end {', '.join(backends)}")
+    say(f"Pinned to device {pinned.selection.device} and back end {', '.join(pinned.backends)}")
     if arguments.print:
         output.write(text)
-        if uploads.targets and not in_files:
-            say("The entry holds no address or key. Put those in a private file, and name it with --env-file")
+        if private := sorted(variables.private(pinned.secrets).keys() - set(in_files)):
+            say(f"The entry does not hold {', '.join(private)}. Put those in a private --env-file")
     else:
-        if dropped := variables.save(called, (), in_files):
+        if dropped := variables.save(called, pinned.secrets, in_files):
             say(f"No longer saved, because they are not set now: {', '.join(dropped)}")
         say(f"Addresses, keys and paths are in {variables.file_of(called)}")
         say(f"{scheduler.install(entry)}, for {hour:02}:{minute:02} each day")

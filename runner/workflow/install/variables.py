@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from runner.execute.environment import SECRETS
+from runner.secrets import secrets_in
 from runner.therock import variables as therock
 from runner.workflow import env_file
 from runner.workflow.install.entry import config_home
@@ -32,12 +33,24 @@ _PRIVATE = SECRETS | {
 }
 
 
-def in_entry(with_file: bool) -> dict[str, str]:
-    """Returns the variables that the crontab line or unit must hold itself. None of them is a secret."""
-    return {
-        name: value
-        for name, value in sorted(os.environ.items())
-        if name in _AT_START or (not with_file and _STEERING.fullmatch(name))
+def _steering() -> dict[str, str]:
+    return {name: value for name, value in sorted(os.environ.items()) if _STEERING.fullmatch(name)}
+
+
+def private(secrets: Mapping[str, str]) -> dict[str, str]:
+    """Returns the variables that only a private file may hold, including the suites' `secrets`."""
+    ours = {name: os.environ[name] for name in _PRIVATE if name in os.environ}
+    return (
+        ours | {name: value for name, value in _steering().items() if secrets_in({name: value})} | {**secrets}
+    )
+
+
+def in_entry(with_file: bool, secrets: Mapping[str, str]) -> dict[str, str]:
+    """Returns the variables that the crontab line or unit must hold itself. None of them is private."""
+    needed = {name: os.environ[name] for name in _AT_START if name in os.environ}
+    hidden = private(secrets)
+    return needed | {
+        name: value for name, value in _steering().items() if not with_file and name not in hidden
     }
 
 
@@ -46,13 +59,13 @@ def file_of(name: str) -> Path:
     return config_home() / "runner" / f"{name}.env"
 
 
-def save(name: str, secrets: Collection[str], left_out: Collection[str]) -> list[str]:
+def save(name: str, secrets: Mapping[str, str], left_out: Collection[str]) -> list[str]:
     """Replaces the private file with what is set now, and returns the names that it no longer holds.
 
-    `secrets` are the variables that the configs pass by name. `left_out` are in the user's own files.
+    The variables in `left_out` are not saved, because the user's own files hold them.
     """
     path = file_of(name)
     earlier = re.findall(r"^(\w+)=", path.read_text(errors="replace"), re.MULTILINE) if path.exists() else []
-    wanted = (key for key in os.environ if key in _PRIVATE or key in secrets or _STEERING.fullmatch(key))
-    env_file.write(path, saved := {key: os.environ[key] for key in wanted if key not in left_out})
+    saved = {key: value for key, value in (_steering() | private(secrets)).items() if key not in left_out}
+    env_file.write(path, saved)
     return [key for key in earlier if key not in saved and key not in left_out]
