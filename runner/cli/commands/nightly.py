@@ -126,6 +126,7 @@ def _flags(
         "backend": selection.backend != "auto" and selection.backend,
         "backends": len(backends) > 1 and ",".join(backends),
         "bin-dir": selection.bin_dir,
+        "library": selection.library,
         "timing": selection.timing,
         "machine": run_options.machine,
         "baseline": arguments.baseline,
