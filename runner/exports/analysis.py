@@ -36,7 +36,9 @@ class Analysis(ABC):
 
 
 def analyses_of(run: Run) -> list[Analysis]:
-    """Returns the analyses of the workloads in a run. One that this release lacks has none."""
+    """Returns the analyses of a run: those of its workloads, and the speed-ups of `relative_to`."""
     workloads = map(registry.find, dict.fromkeys(result.workload for result in run.results))
     names = dict.fromkeys(workload.analysis for workload in workloads if workload and workload.analysis)
+    if any("relative_to" in result.details for result in run.results):
+        names["runner.exports.variants:Variants"] = None
     return [resolve_name(name)(run) for name in names]

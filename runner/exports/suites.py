@@ -48,7 +48,7 @@ def suite_tables(run: Run) -> Iterator[Table]:
 
 
 def matrices(result: Result) -> dict[str, list[Metric]]:
-    """The cells of each matrix in a result, by its title. One row or one column alone is no matrix."""
+    """Returns the metrics that are labelled with a row and a column, by the title of their matrix."""
     found: dict[str, list[Metric]] = {}
     for metric in result.metrics:
         if "row" in metric.labels and "column" in metric.labels:
@@ -74,8 +74,8 @@ def _grids(result: Result) -> Iterator[Table]:
         yield Table(f"{result.id}: {title} ({cells[0].unit})", ["", *columns], body, footnotes=footnotes)
 
 
-def _parameters(places: Sequence[Params]) -> tuple[str, dict[str, list[str]]]:
-    """What all places share, and a column for each of the rest. Sizes that move together share one."""
+def parameter_columns(places: Sequence[Params]) -> tuple[str, dict[str, list[str]]]:
+    """Returns the parameters that all rows share, and a column for each other. Equal sizes share one."""
     shared, columns = {}, dict[tuple[object, ...], tuple[list[str], list[str]]]()
     for key in {key: None for place in places for key in place}:
         cells = [parameter(key, place[key]) if key in place else "" for place in places]
@@ -100,7 +100,7 @@ def share_of_peak(result: Result) -> str:
 
 
 def _notes(results: Sequence[Result]) -> tuple[list[str], list[str]]:
-    """A cell for each result, and the footnotes that the cells point to."""
+    """Returns a cell of notes for each result, and the footnotes that the cells point to."""
     notes = [[*filter(None, [result.reason]), *remarks(result)] for result in results]
     counts = Counter(note for own in notes for note in own)
     below = [note for note, count in counts.items() if count > 1 or len(note) > _MAX_NOTE_LENGTH]
@@ -185,7 +185,7 @@ def _parts(result: Result, metrics: Sequence[Metric]) -> list[_Line]:
 
 
 def _tables(title: str, results: Sequence[Result]) -> Iterator[Table]:
-    """Labelled figures, such as a sweep's, follow in a table of their own unless they are all there is."""
+    """Yields the table of a suite. If it has both plain and labelled figures, the labelled get a second."""
     listed = [(result, outside_matrices(result)) for result in results]
     wholes = [_Line(r, r.params, [m for m in metrics if not m.labels]) for r, metrics in listed]
     parts = [_parts(*pair) for pair in listed]
@@ -221,8 +221,8 @@ def _fit_across(lines: Sequence[_Line]) -> bool:
 
 
 def _table(title: str, lines: Sequence[_Line], circumstances: dict[str, _Row]) -> Table:
-    """Each case's `circumstances`, by its id, go in its first row."""
-    shared, parameters = _parameters([line.place for line in lines])
+    """Builds a table. `circumstances` holds each case's sensors, status and notes, for its first row."""
+    shared, parameters = parameter_columns([line.place for line in lines])
     layout = _across if _fit_across(lines) else _down
     rows: list[_Row] = []
     for index, line in enumerate(lines):

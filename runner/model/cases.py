@@ -77,6 +77,8 @@ class Job:
         settings = series_settings(type(case.settings), vars(case.settings), case.params, findings.method)
         if settings and findings.method:
             findings = replace(findings, method=extended(findings.method, settings))
+        if reference := case.settings.relative_to:
+            findings = replace(findings, details=extended(findings.details, {"relative_to": reference}))
         return Result(
             **{name: getattr(findings, name) for name in Findings.__dataclass_fields__},
             id=case.id,

@@ -137,6 +137,7 @@ class DetailFacts(TypedDict, total=False):
     peak: Peak
     peak_gflops: float
     ranks: int
+    relative_to: Params  # the suite's key
     version: str  # as the program printed it
     repeats: Mapping[str, object]
 

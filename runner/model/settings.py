@@ -63,6 +63,11 @@ _EXPECT = mapping(
     "Absolute limits, by the metric's name. A case that breaches one fails.",
     {"type": "array", "items": _LIMIT},
 )
+_RELATIVE_TO = mapping(
+    "The parameters of one variant, such as {impl: torch}. Each other variant gets its speed-up over it.",
+    {"type": ["string", "number", "boolean", "null"]},
+    minProperties=1,
+)
 _PATTERN = text("", minLength=1)
 
 
@@ -86,10 +91,16 @@ class Settings:
     ] = None
     required: Annotated[bool, flag("Fail a case that would be skipped."), Effect.NONE] = False
     timeout: Annotated[
-        float | None, seconds("The longest that one case may take.", exclusiveMinimum=0), Effect.NONE
+        float | None,
+        seconds(
+            "The longest that one case may take: 600 s plus min_time, or more after a slow pilot run.",
+            exclusiveMinimum=0,
+        ),
+        Effect.NONE,
     ] = None
     tolerance_percent: Annotated[float | None, _TOLERANCE, Effect.NONE] = None
     expect: Annotated[Mapping[str, Sequence[Limit]] | None, _EXPECT, Effect.NONE] = None
+    relative_to: Annotated[Params | None, _RELATIVE_TO, Effect.NONE] = None
     env: Annotated[Mapping[str, str | None] | None, _ENV, Effect.SETUP] = None
     secrets: Annotated[Sequence[str], _SECRETS, Effect.NONE] = ()
 
@@ -148,13 +159,18 @@ class TimedSettings(ProtocolSettings):
 
     max_time: Annotated[
         float | None,
-        seconds("Stop sampling a rate that will not settle after this.", exclusiveMinimum=0),
+        seconds(
+            "Stop sampling a rate that will not settle after this: 1 s, or 8 s at the power limit.",
+            exclusiveMinimum=0,
+        ),
         Effect.SETUP,
     ] = None
     confidence_percent: Annotated[
         float | None,
         number(
-            "Stop once the 95% interval is within this share of the figure.", exclusiveMinimum=0, maximum=100
+            "Stop once the rate's noise and trend are within this share of the figure; by default 1.",
+            exclusiveMinimum=0,
+            maximum=100,
         ),
         Effect.SETUP,
     ] = None

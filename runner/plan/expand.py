@@ -1,9 +1,7 @@
-"""From suites to cases."""
+"""Expands suites into cases, and selects among them."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from fnmatch import translate
 from itertools import product
 from math import prod
 from typing import Any
@@ -12,7 +10,9 @@ from runner.config.suites import Suite
 from runner.errors import UsageError, suggest
 from runner.model import Case
 from runner.plan.conditions import Conditions
+from runner.plan.filters import names_of, pattern_of
 from runner.plan.ids import IdMaker
+from runner.plan.variants import with_reference
 from runner.spec.registry import variables_of
 
 MAX_CASES = 1_000_000
@@ -33,7 +33,7 @@ def expand(suites: Sequence[Suite]) -> list[Case]:
         largest = suites[sizes.index(max(sizes))]
         largest.place.report(f"the plan has {sum(sizes):,} cases, past the limit of {MAX_CASES:,}")
         return []
-    return [case for suite in suites if _is_consistent(suite) for case in _cases(suite)]
+    return [case for suite in map(with_reference, suites) if _is_consistent(suite) for case in _cases(suite)]
 
 
 def _is_consistent(suite: Suite) -> bool:
@@ -96,25 +96,21 @@ def _cases(suite: Suite) -> list[Case]:
     return list(cases.values())
 
 
-def _names(case: Case) -> list[str]:
-    """Returns what a filter may match: the id with or without its config, the suite, or one `key=value`."""
-    within = case.id[len(case.config) + 1 :]
-    pairs = within[len(case.suite) + 1 :].split(",")
-    return [case.id, within, case.suite, f"{case.config}/{case.suite}", *pairs]
-
-
 def select(cases: list[Case], filters: Sequence[str]) -> list[Case]:
     """Returns the cases that match any filter. Each filter must match some case."""
     if not cases:
         raise UsageError("no suite is enabled, so there is nothing to run")
-    chosen: set[str] = set()
-    problems = []
-    for glob in filters:
-        pattern = re.compile(f"{translate(glob)}|{re.escape(glob)}\\Z", re.IGNORECASE)
-        matched = [case.id for case in cases if any(map(pattern.match, _names(case)))]
-        chosen.update(matched)
-        if not matched:
-            problems.append(f"--filter {glob}: matches no case; ids look like {cases[0].id}")
-    if problems:
-        raise UsageError(*problems)
-    return [case for case in cases if case.id in chosen] if filters else cases
+    if not filters:
+        return cases
+    patterns = {glob: pattern_of(glob) for glob in filters}
+    chosen, used = [], set()
+    for case in cases:
+        names = names_of(case)
+        if matching := [glob for glob, pattern in patterns.items() if any(map(pattern.match, names))]:
+            chosen.append(case)
+            used.update(matching)
+    if unused := [glob for glob in patterns if glob not in used]:
+        raise UsageError(
+            *(f"--filter {glob}: matches no case; ids look like {cases[0].id}" for glob in unused)
+        )
+    return chosen

@@ -15,7 +15,7 @@ from runner.judge.limits import Expectations
 from runner.model import Case
 from runner.plan.expand import expand, select
 from runner.therock.configs import read_any_config
-from runner.workflow.unmatched import every_resolution, report_unmatched
+from runner.workflow.unmatched import every_resolution, report_unmatched, report_unmatched_references
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,9 @@ class Planner:
         Expectations(cases)  # refuses a mistyped limit
         if not self._entries_checked:
             chains = [chain, (), *map(families.chain, self.families())]
-            report_unmatched(every_resolution(self.configs, list(dict.fromkeys(chains))))
+            suites = list(every_resolution(self.configs, list(dict.fromkeys(chains))))
+            report_unmatched(suites)
+            report_unmatched_references(suites)
             if self._problems:
                 raise UsageError(*self._problems)
             self._entries_checked = True

@@ -1,4 +1,4 @@
-"""Finds `expect` and `adjust` entries that match no case, so that a mistyped one cannot pass for ever."""
+"""Finds `expect`, `adjust` and `relative_to` entries that match no case, as a mistyped one would."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -9,6 +9,7 @@ from runner.families import Chain
 from runner.judge.limits import SuiteLimits
 from runner.model import Case
 from runner.plan.expand import MAX_CASES, combinations, size_of
+from runner.plan.variants import why_unmatched, with_reference
 
 
 def _entries(suite: Suite) -> dict[tuple[str, int], Place]:
@@ -60,3 +61,16 @@ def every_resolution(configs: Sequence[Config], chains: Sequence[Chain]) -> Iter
         for with_flags in (False, True) if any(suite.flags for suite in config.suites.values()) else (True,):
             for chain in chains:
                 yield from config.resolve(chain, with_flags)
+
+
+def report_unmatched_references(suites: Iterable[Suite]) -> None:
+    """Reports each suite whose `relative_to` matches no case in any of its resolutions."""
+    reasons: dict[tuple[str, str], list[tuple[Place, str | None]]] = {}
+    for suite in map(with_reference, suites):
+        if (reference := suite.settings.relative_to) and size_of(suite) <= MAX_CASES:
+            cases = ({**suite.workload.implied, **params} for params in combinations(suite))
+            reason = None if _awaits_listing(suite) else why_unmatched(reference, cases)
+            reasons.setdefault((suite.config, suite.name), []).append((suite.place.at("relative_to"), reason))
+    for found in reasons.values():
+        if all(reason for _, reason in found):
+            found[0][0].report(str(found[0][1]))

@@ -13,4 +13,8 @@ def render(run: Run) -> str:
         from runner.exports import peers
 
         document["peers"] = peers.document(assessment)
+    if any("relative_to" in result.details for result in run.results):
+        from runner.exports import variants
+
+        document["speedups"] = variants.document(run)
     return json.dumps(document, default=to_data) + "\n"

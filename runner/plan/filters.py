@@ -1,0 +1,55 @@
+"""What `--filter` matches: a case's id and its parts, with any spelling of a number format."""
+
+import re
+from fnmatch import translate
+
+from runner.model import Case
+from runner.spec import registry
+from runner.spec.precisions import PRECISIONS
+
+# Parameters that hold a number format. The first group are what some tools call the precision.
+_TYPED = re.compile(r"(?<![^/,])(?:(precision|datatype|dtype)|(\w+_type))=([\w.]+)(?![^,])", re.IGNORECASE)
+_FORMATS = {word: name for name, each in PRECISIONS.items() for word in (name, *each.spellings.split())}
+
+
+def _respelt(text: str) -> str:
+    """Returns an id or a `key=value` with each number format under our own name for it."""
+
+    def respell(match: re.Match[str]) -> str:
+        name = _FORMATS.get(match[3].lower())
+        return f"{match[2] or 'precision'}={name}" if name else match[0]
+
+    return _TYPED.sub(respell, text)
+
+
+def _names(case: Case, case_id: str) -> list[str]:
+    """Returns the id with and without its config, the suite, and each `key=value`."""
+    within = case_id[len(case.config) + 1 :]
+    pairs = within[len(case.suite) + 1 :].split(",")
+    return [case_id, within, case.suite, f"{case.config}/{case.suite}", *pairs]
+
+
+def _default_types(case: Case) -> list[str]:
+    """Returns the number formats that a case has by default, which its id leaves out."""
+    workload = registry.find(case.workload) if case.workload else None
+    implied = workload.implied if workload else {}
+    keys = (key for key in ("precision", "datatype") if key in implied and f"{key}=" not in case.id)
+    return [f"{key}={implied[key]}" for key in keys]
+
+
+def names_of(case: Case) -> list[str]:
+    """Returns every name that a filter may match a case by."""
+    names, respelt = _names(case, case.id), _respelt(case.id)
+    return [
+        *names,
+        *(_names(case, respelt) if respelt != case.id else ()),
+        *map(_respelt, _default_types(case)),
+    ]
+
+
+def pattern_of(glob: str) -> re.Pattern[str]:
+    """Compiles a filter. It matches as a glob and as plain text, in any letter case."""
+    spellings = dict.fromkeys((glob, _respelt(glob)))
+    return re.compile(
+        "|".join(f"{translate(each)}|{re.escape(each)}\\Z" for each in spellings), re.IGNORECASE
+    )
