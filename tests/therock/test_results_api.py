@@ -20,7 +20,7 @@ from runner.workloads.blas.calls import FUNCTIONS
 from helpers.nights import result_of, run_of
 from helpers.therock import PAYLOAD_SCHEMA
 from helpers.therock import config as therock_config
-from support import ROOT, capture, runner_json, write
+from support import capture, runner_json, write
 
 _METRICS = (
     Metric("gflops", 100.0, "GFLOP/s", "higher"),
@@ -235,9 +235,9 @@ def test_a_server_that_does_not_page_and_scores_that_are_none(serve):
     assert scores.fetch(target, run_of(results), 20)[0] == {results[0].id: 5}
 
 
-@pytest.mark.parametrize("config", sorted(path.name for path in (ROOT / "configs").glob("*.*")))
+@pytest.mark.parametrize("config", shipped_configs())
 def test_every_shipped_config_makes_a_payload(config):
-    results = results_of(ROOT / "configs" / config)
+    results = results_of(config)
     failed = [replace(result, status="failed", reason="no", metrics=()) for result in results]
     for each in (results, failed):
         validate(next(results_api.payloads(run_of(each), {})))
