@@ -5,9 +5,9 @@ import time
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
-from itertools import pairwise
+from itertools import dropwhile
 from statistics import fmean, median
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from runner.measure.power import Power
 from runner.model import Device
@@ -83,6 +83,27 @@ def state_of(device: Device) -> dict[str, Any]:
     return sensors_of(device).state()
 
 
+class _Span(NamedTuple):
+    """A reading within a stretch of time."""
+
+    reading: Reading
+    seconds: float  # for which it stood in the stretch
+    is_new: bool  # whether it was made in the stretch
+
+
+def _refreshed(spans: list[_Span]) -> list[_Span]:
+    """Drops those that only repeat the power measured before the stretch."""
+    if not spans or spans[0].is_new:
+        return spans
+    stale = spans[0].reading.power_w
+    later = list(dropwhile(lambda span: span.reading.power_w == stale, spans))
+    return later or (spans if sum(span.seconds for span in spans) >= _REFRESH_SECONDS else [])
+
+
+def _mean_watts(spans: list[_Span]) -> float:
+    return fmean([span.reading.power_w or 0 for span in spans], [span.seconds for span in spans])
+
+
 class LoadReadings:
     """The readings made under one load. It is a `measure.power.Meter`.
 
@@ -107,43 +128,38 @@ class LoadReadings:
         if is_news:
             self._own.append((seconds, reading))
 
-    def _recent(self, last_seconds: float) -> list[tuple[Reading, float]]:
-        """Returns this load's readings over the last seconds, each with how long it stood."""
+    def _recent(self, last_seconds: float) -> list[_Span]:
+        """Returns this load's readings that stood during the last seconds."""
         own = self._own[:]  # another thread adds to it
-        now = self._seconds + POLL_SECONDS
-        since = self._seconds - last_seconds
-        spans = pairwise([*(when for when, _ in own), now])
+        since, ends = (
+            self._seconds - last_seconds,
+            [*(when for when, _ in own[1:]), self._seconds + POLL_SECONDS],
+        )
         return [
-            (reading, end - max(start, since))
-            for (_, reading), (start, end) in zip(own, spans, strict=True)
+            _Span(reading, end - max(start, since), start >= since)
+            for (start, reading), end in zip(own, ends, strict=False)
             if end > since
         ]
 
-    def _watts(self, last_seconds: float) -> tuple[float, float] | None:
-        """Returns the mean and the peak."""
-        found = [(reading.power_w, span) for reading, span in self._recent(last_seconds) if reading.power_w]
-        if not found:
-            return None
-        watts, spans = zip(*found, strict=True)
-        return fmean(watts, spans), max(watts)
-
     def power(self, last_seconds: float) -> Power | None:
-        if not self._limit_w or not (watts := self._watts(last_seconds)):
+        spans = [span for span in self._recent(last_seconds) if span.reading.power_w]
+        if not self._limit_w or not spans:
             return None
-        return Power(watts[0] / self._limit_w, watts[1] / self._limit_w)
+        peak = max(span.reading.power_w or 0 for span in spans)
+        return Power(_mean_watts(spans) / self._limit_w, peak / self._limit_w, bool(_refreshed(spans)))
 
     def is_throttled(self) -> bool:
         return not _STEADY_REASONS.issuperset(self._latest.throttle_reasons)
 
     def summary(self, last_seconds: float) -> Telemetry:
-        """Returns the gauges over the last seconds, and every throttle reason seen under this load."""
-        recent = [reading for reading, _ in self._recent(last_seconds)]
+        """Returns the gauges as measured in the last seconds, and every throttle reason under this load."""
+        spans = _refreshed(self._recent(last_seconds))
         summary: dict[str, Any] = {}
         for name in _MEDIAN_GAUGES:
-            if values := [value for reading in recent if (value := getattr(reading, name)) is not None]:
+            if values := [value for span in spans if (value := getattr(span.reading, name)) is not None]:
                 summary[name] = round(median(values), 1)
-        if watts := self._watts(last_seconds):
-            summary["power_w"] = round(watts[0], 1)
+        if powered := [span for span in spans if span.reading.power_w]:
+            summary["power_w"] = round(_mean_watts(powered), 1)
         reasons = sorted({reason for _, reading in self._own for reason in reading.throttle_reasons})
         return cast(Telemetry, summary | ({"throttle_reasons": reasons} if summary or reasons else {}))
 

@@ -5,7 +5,6 @@ allows. The rate can be flat for a long while on the way, so a measurement ends 
 sensors show that the load is under the limit. Any other load is timed over a whole period.
 """
 
-import math
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -18,10 +17,12 @@ from runner.measure.stopping import (
     StoppingRule,
 )
 
-# Power is given as a share of the limit. A load is at the limit if it ever reads OVER_LIMIT, or reads
-# NEAR_LIMIT after the warm-up. A burst that only touches the limit often settles well under it.
+# Power is given as a share of the limit. A load is at the limit if it reads AT_LIMIT after the warm-up.
+AT_LIMIT = 0.975
+# One that reads NEAR_LIMIT at any time may be on its way there, so it is watched for at least this long.
+NEAR_LIMIT = 0.93
+NEAR_SECONDS = 0.4
 OVER_LIMIT = 1.02
-NEAR_LIMIT = 0.94
 # A load must stay flat for this long times its power, and at least SHORTEST_SECONDS, to need no warm-up.
 FLAT_SECONDS_AT_LIMIT = 0.15
 SHORTEST_SECONDS = 0.04
@@ -31,8 +32,8 @@ RATE_PER_POWER = 0.7
 RESIDUE = 0.15
 # A controller moves the clock in steps of about this share: 15 MHz on an H100.
 CLOCK_STEP = 0.009
-# The steps that may still come: while the clock is free, after a short throttled run, and after a period.
-FREE_STEPS, EARLY_STEPS, LATE_STEPS = 0.4, 1.25, 1.0
+# The steps by which the long mean may yet differ, while the clock is free and once it has been lowered.
+FREE_STEPS, THROTTLED_STEPS = 0.4, 1.25
 # How far part of a period can be from the long mean: the worst of 43 recorded holds was 5.3%.
 CUT_SHORT_ERROR = 0.05
 # The burst rate is the best over this long.
@@ -47,6 +48,7 @@ class Power:
 
     mean: float
     peak: float
+    refreshed: bool  # whether the sensor measured anew within the stretch
 
 
 class Meter(Protocol):
@@ -77,12 +79,13 @@ class PowerRule(StoppingRule):
             return None
         self._next_look = elapsed * _LOOK_AGAIN
         overall, settled = self._meter.power(elapsed), self._power_after_warmup()
-        if overall and settled and overall.peak < OVER_LIMIT and settled.peak < NEAR_LIMIT:
+        if not overall or not settled:
+            found = (self._memory_bound and self._unthrottled(power=1)) or self._whole_period()
+        elif overall.peak < NEAR_LIMIT:
             found = self._unthrottled(overall.peak) or self._under_limit()
         else:
-            found = (
-                self._memory_bound and not overall and self._unthrottled(power=1)
-            ) or self._whole_period()
+            stayed_under = settled.peak < AT_LIMIT and NEAR_SECONDS <= elapsed < self._limits.max_seconds
+            found = (stayed_under and self._under_limit()) or self._whole_period()
         return found and replace(found, burst_seconds=self._burst(found))
 
     def _power_after_warmup(self) -> Power | None:
@@ -98,10 +101,11 @@ class PowerRule(StoppingRule):
     def _under_limit(self) -> Estimate | None:
         if not (found := self._after_warmup()):
             return None
+        power = self._meter.power(found.timed_seconds)
+        if found.stop == "converged" and not (power and power.refreshed):
+            return None  # a reading from the warm-up can be 15% too low
         moved = found.seconds / self._burst(found) - 1 > max(FLAT_SPREAD, found.margin or 0)
-        if not moved and not self._meter.is_throttled():
-            return _with_steps(found, FREE_STEPS)
-        return _with_steps(found, EARLY_STEPS if self._samples.elapsed < PERIOD_SECONDS else LATE_STEPS)
+        return _with_steps(found, THROTTLED_STEPS if moved or self._meter.is_throttled() else FREE_STEPS)
 
     def _whole_period(self) -> Estimate | None:
         """Times the last period, or the later half if that is more, once it stands for the long mean."""
@@ -113,11 +117,11 @@ class PowerRule(StoppingRule):
         start = self._leaving_enough(max(settled, later))
         whole = start >= settled and samples.time_from(start) >= PERIOD_SECONDS
         if whole and (error := self._error(start)) <= limits.confidence:
-            return _with_steps(replace(self._estimate(start, "converged"), margin=error), LATE_STEPS)
+            return _with_steps(replace(self._estimate(start, "converged"), margin=error), THROTTLED_STEPS)
         if samples.elapsed < limits.max_hold_seconds:
             return None
         error = max(self._error(start), samples.noise(start), 0 if whole else CUT_SHORT_ERROR)
-        return _with_steps(replace(self._estimate(start, "time limit"), margin=error), LATE_STEPS)
+        return _with_steps(replace(self._estimate(start, "time limit"), margin=error), THROTTLED_STEPS)
 
     def _error(self, start: int) -> float:
         """Returns how far the mean from `start` may be from the long mean, whatever the period.
@@ -145,5 +149,5 @@ class PowerRule(StoppingRule):
 
 
 def _with_steps(found: Estimate, steps: float) -> Estimate:
-    """Widens the interval by the clock steps that may still come."""
-    return replace(found, margin=math.hypot(found.margin or 0, steps * CLOCK_STEP))
+    """Widens the interval to cover the clock steps that may still come."""
+    return replace(found, margin=max(found.margin or 0, steps * CLOCK_STEP))

@@ -63,6 +63,8 @@ class Sampler:
 
     def until(self, rule: StoppingRule) -> Estimate:
         """Samples until the rule is satisfied."""
+        # No rule times its first sample, so the one that set the samples' length can serve as that.
+        rule.add(self._seconds, self._count)
         with closing(self.samples()) as samples:
             return next(estimate for sample in samples if (estimate := rule.add(*sample)))
 

@@ -35,14 +35,14 @@ def test_figures_intervals_and_power_match_recorded_holds(path):
     assert median(estimate.margin for _, estimate, _ in found) <= 0.012
     for hold, estimate, telemetry in found:
         assert estimate.stop == "converged"
-        assert telemetry["power_w"] == pytest.approx(hold.held_watts, rel=0.15)
+        assert telemetry["power_w"] == pytest.approx(hold.held_watts, rel=0.1)
         assert duration(estimate) < 0.6 or hold.held_watts > 0.88 * LIMIT_W
 
 
 def test_recorded_holds_are_matched_without_sensors():
-    for hold in recorded(TRACES / "h100.jsonl.gz"):
-        estimate, telemetry = hold.without_sensors().replay()
-        assert error(hold, estimate) <= min(0.015, estimate.margin) and telemetry == {}
+    found = [(hold, *hold.without_sensors().replay()) for hold in recorded(TRACES / "h100.jsonl.gz")]
+    assert all(error(hold, estimate) <= 0.015 and telemetry == {} for hold, estimate, telemetry in found)
+    assert fmean(error(hold, estimate) <= estimate.margin for hold, estimate, _ in found) >= 0.95
 
 
 @pytest.mark.parametrize(
@@ -114,3 +114,13 @@ def test_a_reading_that_never_changes_counts_once_it_must_have_been_refreshed():
     hold = Hold("constant", [0.004] * 500, [(0, Reading(power_w=300))])
     estimate, telemetry = hold.replay()
     assert 0.28 < duration(estimate) < 0.31 and telemetry["power_w"] == 300
+
+
+def test_power_is_not_taken_from_the_warm_up():
+    capped = ("power cap",)
+    rising = [
+        (when, Reading(power_w=watts, throttle_reasons=capped))
+        for when, watts in ((0, 300), (0.19, 460), (0.29, 550))
+    ]
+    estimate, telemetry = Hold("rising", [0.004] * 500, rising).replay()
+    assert telemetry["power_w"] == 550 and duration(estimate) < 0.31

@@ -207,7 +207,7 @@ class KernelBackend(Backend):
                 f"shared memory is capped at {_SHARED_SHARE:.0%} of free memory, {cap / 1e9:,.2f} GB"
             )
         if kind == "pageable":
-            pages = mmap.mmap(-1, size_bytes, flags=mmap.MAP_PRIVATE)
+            pages = mmap.mmap(-1, size_bytes, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
             return Buffer(HostMemory(kind, np.frombuffer(pages, np.uint8)), size_bytes)
         return Buffer(self._lend_to_host(size_bytes, kind), size_bytes)
 
