@@ -3,3 +3,4 @@ suites:
   triad:
     python: triad_opencl.py:triad
     matrix: {n: 4194304, block: [64, 256]}
+    relative_to: {block: 64}

@@ -60,7 +60,9 @@ class DeviceRunner:
             if job.device == self.device and not job.skip_reason
         }
 
-    def run(self, jobs: Sequence[Job], folder: Path | None) -> Iterator[tuple[Job, Findings]]:
+    def run(
+        self, jobs: Sequence[Job], folder: Path | None, secrets: Sequence[str]
+    ) -> Iterator[tuple[Job, Findings]]:
         """Runs consecutive jobs of one suite. A process starts only once earlier results have been taken."""
         native = []
         for job in jobs:
@@ -69,7 +71,7 @@ class DeviceRunner:
             elif job.backend == NATIVE:
                 native.append(job)
             else:
-                yield job, self._worker.run(job)
+                yield job, self._worker.run(job, folder, secrets)
         if native:
             yield from self._native.run(native, folder)
 
@@ -167,7 +169,7 @@ class Scheduler:
                 if self._aborted:
                     return
                 started, clock = timestamp(), time.monotonic()
-                for job, findings in device_runner.run(suite, folder):
+                for job, findings in device_runner.run(suite, folder, self._redact.secrets):
                     if scope_of(job.case) == "node":  # no one GPU is to blame for it
                         findings = replace(findings, details={**findings.details, "scope": "node"})
                     with self._emitting:

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
@@ -51,8 +51,7 @@ class WorkerLost(Exception):
 class Worker:
     """A process that starts at the first call, and dies with the thread that made that call."""
 
-    def __init__(self, redact: Redactor | None = None) -> None:
-        self._redact = redact or Redactor()
+    def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._variables: Mapping[str, str] = {}  # that a suite adds to the environment
         self._user_code: Software | None = None  # that the process runs
@@ -81,9 +80,13 @@ class Worker:
 
     def kill(self) -> None:
         """Ends the worker and its children. Any thread may call this."""
+        self.signal(signal.SIGKILL)
+
+    def signal(self, number: int) -> None:
+        """Sends a signal to the worker and its children, if it is running."""
         if (process := self._process) and process.returncode is None:
             with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+                os.killpg(process.pid, number)
 
     def stop(self) -> None:
         if self._process:
@@ -118,7 +121,7 @@ class Worker:
         raise WorkerLost(value or f"the worker {describe_exit(process.returncode)}", output)
 
     def _take_output(self) -> str:
-        """Returns what the process has printed since this was last called, with secrets masked."""
+        """Returns what the process has printed since this was last called."""
         if not self._process:
             return ""
         file = self._log.fileno()
@@ -130,7 +133,7 @@ class Worker:
             tail = os.pread(file, _LOG_END_BYTES, size - _LOG_END_BYTES).partition(b"\n")[2]
             content = b"%b\n[%d bytes are left out]\n%b" % (head, size - len(head) - len(tail), tail)
         self._log.truncate(0)
-        return self._redact(content.decode(errors="replace"))
+        return content.decode(errors="replace")
 
     def _call_once(self, function: str, *arguments: object) -> Any:
         if (key := (function, *arguments)) not in self._answers:
@@ -173,8 +176,8 @@ class Worker:
         module = find_spec(workload.implementation.partition(":")[0])
         return software_at(str(module and module.origin), __version__)
 
-    def run(self, job: Job, folder: Path | None = None) -> Findings:
-        """Runs a case. What a user's code prints goes to a log in the run's `folder`."""
+    def run(self, job: Job, folder: Path | None = None, secrets: Sequence[str] = ()) -> Findings:
+        """Runs a case. What a user's code prints goes to a log in `folder`, with `secrets` masked."""
         software, user_code = None, workload_of(job.case).user_code
         timeout = job.case.settings.timeout_seconds
         try:
@@ -189,6 +192,7 @@ class Worker:
         except UsageError as error:  # the device was there when the run began
             self.stop()
             findings, output = Findings("failed", str(error)), ""
+        output = Redactor(secrets)(output)
         if output and findings.is_failure:
             findings = replace(findings, log_tail=output[-_TAIL_CHARACTERS:])
         if output and user_code and folder:

@@ -95,7 +95,7 @@ def test_a_changed_file_shows_beside_its_regression_and_nothing_passes_for_verif
     shown = runner("run", "c.yaml", "--backend=cpu", "--check", status=3).stdout
     assert "What changed" in shown and "k.py sha256" in shown
     for format in ("table", "markdown", "csv", "junit", "json", "html"):
-        assert "not verified" in runner("show", "--format", format).stdout, format
+        assert "not verified" in runner("show", "latest", "--format", format).stdout, format
 
 
 def test_a_cold_case_sets_up_copies():
@@ -124,7 +124,7 @@ def test_examples(name, backend, timer):
     for result in runner_json("run", EXAMPLES / f"{name}.yaml", "--backend", backend, *BRIEF)["results"]:
         assert (result["status"], result["details"]["timer"]) == ("passed", timer)
         assert result["details"]["verification"]["entries"]
-    (analysis,) = analyses_of(read())
+    (analysis, *_) = analyses_of(read())
     assert [round(point.intensity, 6) for point in analysis.roofline()] == [0.5] * 4 * (name == "numpy")
 
 
