@@ -49,7 +49,7 @@ class Cublas(VendorBlas):
             super().__init__(backend, StatusApi(named.handle, CUBLAS_UNSUPPORTED, named=named))
             self._api.bind("cublasCreate_v2", pointer(self._handle))()
         else:
-            handle = import_module("cupy.cuda.cublas").create()
+            handle = import_module("cupy.cuda").cublas.create()
             # The copy that CuPy has just loaded is the one that matches its runtime.
             library = already_loaded("libcublas.so", "libcublas.so")
             super().__init__(backend, StatusApi(library, CUBLAS_UNSUPPORTED))

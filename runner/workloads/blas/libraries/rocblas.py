@@ -38,7 +38,7 @@ class Rocblas(VendorBlas):
         if named := named_library(self.name, ["rocblas_create_handle"]):
             library = named.handle
         else:
-            import_module("cupy.cuda.cublas")  # loads hipBLAS, and rocBLAS with it
+            _ = import_module("cupy.cuda").cublas  # loads hipBLAS, and rocBLAS with it
             library = already_loaded("librocblas.so", "librocblas.so")
         super().__init__(backend, StatusApi(library, self._UNSUPPORTED, self._SUCCESSES, named))
         self._workspace = backend.allocate(self._WORKSPACE_BYTES)
