@@ -16,6 +16,7 @@ from runner.errors import UsageError
 from runner.execute.environment import redactor_for
 from runner.execute.launch import Finder
 from runner.execute.native import Native
+from runner.execute.standby import Standby
 from runner.execute.supervisor import Worker, WorkerLost
 from runner.model import Device, Findings, Job, Result, Software, timestamp
 from runner.model.facts import DeviceFacts
@@ -31,6 +32,11 @@ class DeviceRunner:
     def __init__(self, device: Device, native: Native) -> None:
         self.device, self._worker, self._native = device, Worker(), native
         self.thread = ThreadPoolExecutor(1)
+
+    def adopt(self, standby: Standby, jobs: Sequence[Job]) -> None:
+        """Takes over a worker that has already started, if it suits the jobs."""
+        if taken := standby.take_for(job for job in jobs if job.device == self.device):
+            self._worker, self.thread = taken
 
     def describe(self, jobs: Sequence[Job]) -> DeviceFacts:
         """Opens what the jobs need. Returns their libraries' versions and the device's present state."""
@@ -87,12 +93,20 @@ class DeviceRunner:
 class Scheduler:
     """Runs jobs on their devices. With `retry_crashes`, a program that crashed gets a second try."""
 
-    def __init__(self, jobs: Sequence[Job], bin_dir: str | None = None, retry_crashes: bool = False) -> None:
+    def __init__(
+        self,
+        jobs: Sequence[Job],
+        bin_dir: str | None = None,
+        retry_crashes: bool = False,
+        standby: Standby | None = None,
+    ) -> None:
         self._redact, finder = redactor_for(job.case for job in jobs), Finder(bin_dir)
         self._device_runners = {
             device.id: DeviceRunner(device, Native(device, finder, self._redact.secrets, retry_crashes))
             for device in dict.fromkeys(job.device for job in jobs)
         }
+        if standby and jobs:
+            self._device_runners[jobs[0].device.id].adopt(standby, jobs)
         self._host_link = threading.Lock()
         self._emitting = threading.Lock()
         self._aborted = False

@@ -16,6 +16,7 @@ from runner.errors import UsageError
 from runner.execute.environment import redactor_for
 from runner.execute.locks import holding
 from runner.execute.schedule import Scheduler
+from runner.execute.standby import Standby, has_gpu_driver
 from runner.judge.limits import Expectations
 from runner.model import Device, Job, Result, Run, timestamp
 from runner.model.facts import DeviceFacts, DeviceState, EnvironmentFacts, RequestFacts, extended
@@ -105,9 +106,10 @@ def running(
     with ExitStack() as stack:
         try:
             with until(options.measure_until):
+                standby = stack.enter_context(Standby()) if has_gpu_driver() else None
                 jobs = _take_devices(selection, options, observer, resume, stack)
                 workers = stack.enter_context(ExitStack())
-                scheduler = workers.enter_context(Scheduler(jobs, selection.bin_dir, options.check))
+                scheduler = workers.enter_context(Scheduler(jobs, selection.bin_dir, options.check, standby))
                 environment = _environment(jobs, scheduler.describe(jobs), selection.bin_dir)
                 if stored:
                     resuming.check_same_environment(stored, environment)
