@@ -64,7 +64,7 @@ class Worker:
         self.stop()
 
     def _start(self) -> "subprocess.Popen[bytes]":
-        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - closed by stop
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop
         ours, theirs = Pipe()
         self._connection: Connection = ours
         with theirs:
@@ -133,6 +133,7 @@ class Worker:
             tail = os.pread(file, _LOG_END_BYTES, size - _LOG_END_BYTES).partition(b"\n")[2]
             content = b"%b\n[%d bytes are left out]\n%b" % (head, size - len(head) - len(tail), tail)
         self._log.truncate(0)
+        os.lseek(file, 0, os.SEEK_SET)  # the process shares this position
         return content.decode(errors="replace")
 
     def _call_once(self, function: str, *arguments: object) -> Any:

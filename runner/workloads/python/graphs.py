@@ -49,7 +49,7 @@ class GraphTimer:
 
     def record(self, launches: Sequence[Launch]) -> Recording:
         runtime.deviceSynchronize()
-        with self._on_stream(), _without_collections(), self._torch_capturing():
+        with self._on_stream(), _without_collections(), self._capturing():
             graph = self._capture(launches)
         runtime.deviceSynchronize()
         nodes = _count_nodes(graph)
@@ -70,9 +70,9 @@ class GraphTimer:
         return self.submit([self.latest])()
 
     def _capture(self, launches: Sequence[Launch]) -> Any:
+        """Runs the launches and ends the capture, whether or not it succeeds."""
         try:
             with ExitStack() as on_error:
-                self._stream.begin_capture()
                 on_error.callback(self._abandon_capture)
                 for launch in launches:
                     launch()
@@ -93,19 +93,19 @@ class GraphTimer:
             yield
 
     @contextmanager
-    def _torch_capturing(self) -> Iterator[None]:
-        """Puts PyTorch's allocator and random generator in capture mode, around a capture of ours.
+    def _capturing(self) -> Iterator[None]:
+        """Begins a capture, which the body must end.
 
-        PyTorch stays in that mode for good if a capture of its own fails. So it is given two empty
-        captures, one to begin and one to end, which cannot fail.
+        If PyTorch is in use it begins the capture, so that its allocator and random generator take part. They
+        stay in capture mode for good if PyTorch ends a failed capture, so it is given an empty one to end.
         """
         if not (gpus := torch_gpus()):
+            self._stream.begin_capture()
             yield
             return
         graph = gpus.CUDAGraph()
         pool = self._torch_graphs[0].pool() if self._torch_graphs else None
         graph.capture_begin(pool=pool, capture_error_mode="relaxed")
-        runtime.graphDestroy(runtime.streamEndCapture(self._stream.ptr))
         try:
             yield
         finally:

@@ -47,7 +47,10 @@ def run(case: Case, bench: Bench) -> Findings:
         Streams(bench.backend).synchronize()
         release_memory()
     except Exception as error:  # an error of the device sticks to its process
-        raise DeviceLost((findings if findings.is_failure else outcome_of(error)).reason) from None
+        causes = [findings.reason if findings.is_failure else None, outcome_of(error).reason]
+        raise DeviceLost(
+            f"the GPU's context was lost: {'; '.join(dict.fromkeys(filter(None, causes)))}"
+        ) from None
     return replace(findings, log_tail=None)  # the supervisor takes it from the log
 
 
