@@ -21,6 +21,12 @@ def duration(text: str, most_days: int = 30) -> float:
     return seconds
 
 
+def percent(text: str) -> float:
+    if not 0 <= (value := float(text.strip().removesuffix("%"))) < 100:
+        raise ArgumentTypeError(f"expected a percentage from 0 to below 100, found {text}")
+    return value
+
+
 def add_configs(parser: ArgumentParser, required: bool = True) -> None:
     add = parser.add_argument
     add(
@@ -50,7 +56,7 @@ def add_selection(parser: ArgumentParser, required: bool = True) -> None:
 
 
 def selection_from(arguments: Namespace, base: "Selection | None" = None) -> "Selection":
-    """The flags that were given, over `base`."""
+    """Returns `base` with the flags that were given."""
     from dataclasses import replace
 
     from runner.workflow.selection import Selection

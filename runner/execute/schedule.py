@@ -81,6 +81,9 @@ class DeviceRunner:
         if native:
             yield from self._native.run(native, folder)
 
+    def signal_worker(self, number: int) -> None:
+        self._worker.signal(number)
+
     def kill(self) -> None:
         self._worker.kill()
         self._native.abort()
@@ -148,6 +151,10 @@ class Scheduler:
     def software(self, jobs: Sequence[Job]) -> dict[str, dict[str, Software]]:
         """Returns the program or library that each job would run now, by device id and case id."""
         return self._each(lambda device_runner: self._redact(device_runner.software(jobs)))
+
+    def signal_worker(self, device: Device, number: int) -> None:
+        """Sends a signal to a device's worker and its children, if it has one."""
+        self._device_runners[device.id].signal_worker(number)
 
     def run(self, jobs: Sequence[Job], emit: Callable[[Result], None], folder: Path | None = None) -> None:
         """Runs the jobs. `emit` gets one result at a time, before that device starts its next case."""

@@ -12,6 +12,7 @@ from runner.harness.timing import Timing, describe
 from runner.measure.power import Meter, PowerRule
 from runner.measure.sampling import Launch, Queue, Sampler
 from runner.measure.stopping import PERIOD_SECONDS, Estimate, StopLimits, StoppingRule
+from runner.measure.turn import TurnRule
 from runner.model import Case, Device
 from runner.model.facts import MethodFacts
 from runner.model.settings import TimedSettings
@@ -78,6 +79,8 @@ class Bench:
                 warmups = case.params.get("cold_iterations", settings.cold_iterations)
                 iterations = case.params.get("iterations", settings.iterations)
                 estimate = sampler.fixed(warmups, iterations, max(settings.min_warmup, settings.min_time))
+            elif case.is_turn and not settings.min_time:
+                estimate = sampler.until(TurnRule(_limits(settings, load)))
             else:
                 estimate = sampler.until(self._rule(_limits(settings, load), load, watch))
                 # The later half of a longer hold was a whole period under the earlier rule too.

@@ -54,6 +54,8 @@ class Verdict:
     too_noisy: bool | None = None  # a loss as large as the ceiling is neither confirmed nor ruled out
     known: Known | None = None
     onset: Onset | None = None
+    interval_percent: tuple[float, float] | None = None  # of the change, in a paired comparison
+    pairs: int | None = None  # how many independent pairs that rests on
 
     @property
     def category(self) -> Category:
@@ -70,6 +72,7 @@ class SuiteChange:
     change_percent: float
     cases: int
     regressed: bool | None = None  # its cases slowed down together
+    interval_percent: tuple[float, float] | None = None  # in a paired comparison
 
 
 @dataclass(frozen=True, slots=True)

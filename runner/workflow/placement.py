@@ -80,7 +80,9 @@ class _Placer:
             _check_family(self.asked, device)
             if self.library and _calls_blas(case):
                 case = with_variables(case, {BLAS_LIBRARY: self.library})
-            return Job(case, _backend(case.workload, self.selection.backend, device), device, None, *node)
+            return Job(
+                case, choose_backend(case.workload, self.selection.backend, device), device, None, *node
+            )
         refusal = tool_of(case).refusal(case, chain)
         if not (
             refusal
@@ -185,7 +187,7 @@ def _cannot_run(backend: str, workload: str) -> UsageError:
 
 
 @cache
-def _backend(workload: str, asked: str, device: Device) -> str:
+def choose_backend(workload: str, asked: str, device: Device) -> str:
     """Chooses the back end, of those that run in a worker, for a built-in benchmark."""
     able = [name for name in registry.workloads()[workload].backends if name in backends.VENDORS]
     if asked != "auto" and asked not in able:

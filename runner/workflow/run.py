@@ -110,13 +110,13 @@ def running(
                 jobs = _take_devices(selection, options, observer, resume, stack)
                 workers = stack.enter_context(ExitStack())
                 scheduler = workers.enter_context(Scheduler(jobs, selection.bin_dir, options.check, standby))
-                environment = _environment(jobs, scheduler.describe(jobs), selection.bin_dir)
+                environment = environment_of(jobs, scheduler.describe(jobs), selection.bin_dir)
                 if stored:
                     resuming.check_same_environment(stored, environment)
                     _check_software(stored, jobs, scheduler)
         except DeadlineReached:
             raise UsageError("the deadline came before the device was free and ready") from None
-        folder = resume or create_run(results, _new_run(selection, options, environment, jobs), jobs)
+        folder = resume or create_run(results, new_run(selection, options, environment, jobs), jobs)
         journal = stack.enter_context(Journal(folder))
         end = _Session(jobs, selection, options, observer, folder, journal).complete(
             scheduler, workers, results
@@ -257,7 +257,7 @@ class _Session:
         return checker.judged(self._enforce, problems, notes), checker.remeasured
 
 
-def _new_run(
+def new_run(
     selection: Selection, options: RunOptions, environment: EnvironmentFacts, jobs: Sequence[Job]
 ) -> Run:
     trial = ci.is_pull_request() if options.trial is None else options.trial
@@ -276,7 +276,7 @@ def _new_run(
     )
 
 
-def _environment(
+def environment_of(
     jobs: Sequence[Job], found: Mapping[str, DeviceFacts], bin_dir: str | None
 ) -> EnvironmentFacts:
     host = host_facts()

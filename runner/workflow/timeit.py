@@ -13,7 +13,7 @@ from runner.errors import UsageError
 from runner.harness.bench import Bench
 from runner.model import Case, Device, Job, Result, timestamp
 from runner.workflow.machine import Machine
-from runner.workflow.placement import _backend
+from runner.workflow.placement import choose_backend
 from runner.workloads.python.failures import outcome_of
 from runner.workloads.python.measure import measure
 from runner.workloads.python.settings import PythonSettings
@@ -28,7 +28,7 @@ def time_here(work: object, asked_backend: str, asked_device: str | None, min_ti
     if asked_backend != "cpu" and _MACHINE.survey.trouble:
         raise UsageError(f"{_MACHINE.survey.trouble}. To measure the CPU instead, pass backend='cpu'")
     device = _MACHINE.choose(asked_device, on_cpu=asked_backend == "cpu")[0]
-    backend = _backend("python", asked_backend, device)
+    backend = choose_backend("python", asked_backend, device)
     case = Case("timeit", "timeit", "timeit", "python", {}, PythonSettings(min_time=min_time))
     started, clock = timestamp(), time.monotonic()
     with _keeping_cupy_state(backend):

@@ -1,0 +1,126 @@
+"""Decides from a metric's pairs whether B is slower, faster or the same, or needs more of them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from runner.judge.paired.statistics import (
+    Mean,
+    chance_of_separation,
+    chance_of_signs,
+    percent,
+    trimmed_mean,
+)
+from runner.model import Outcome, Verdict
+
+# An undecided case fails the gate unless its interval rules out a loss of this size.
+CEILING_PERCENT = 10.0
+# The chance that each of two tests finds a change anywhere in a comparison of like sides.
+FALSE_ALARM = 0.005
+# The chance that an interval misses the truth: at a look after which measuring can go on, and at the last.
+# Over a thousand pairs, the early looks together miss in one direction about one time in twenty.
+_EARLY_MISS, LAST_MISS = 0.01, 0.05
+# A change near the tolerance would never clear it. An interval within this share of it settles the case.
+_NARROW = 0.25
+MIN_PAIRS = 3
+# A stated margin is a 95% interval.
+_STATED_SIGMAS = 1.96
+# First pairs of this many cases show how far processes differ. So do those within this quantile, in sigmas.
+_PEERS, _PEER_QUANTILE, _PEER_SIGMAS = 10, 0.8, 1.28
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """What one process of A and one of B measured, turn by turn. Pairs are independent of each other."""
+
+    a: float
+    b: float
+    gain: float
+    workers: int | None = None  # the round, if its processes measured other cases too
+    # For two turns that each reached a sustained rate: the margin of the gain, as their intervals state it.
+    margin: float | None = None
+
+
+@dataclass(frozen=True)
+class Criteria:
+    tolerance_percent: float
+    comparisons: int = 1  # how many metrics share the chance of a false alarm
+    # How far first pairs of sustained turns lie from zero, as a sigma. Given that, one such pair can do.
+    peer_sigma: float | None = None
+
+
+def peer_sigma(first_gains: Sequence[float]) -> float | None:
+    """Returns the spread of many cases' first pairs about zero, or None if there are too few to tell."""
+    if len(first_gains) < _PEERS:
+        return None
+    return sorted(map(abs, first_gains))[int(_PEER_QUANTILE * len(first_gains))] / _PEER_SIGMAS
+
+
+def mean_of(pairs: Sequence[Pair], criteria: Criteria) -> Mean:
+    """Estimates the gain. Sustained turns state their error, which serves while their pairs bear it out."""
+    gains, margins = [pair.gain for pair in pairs], [pair.margin for pair in pairs]
+    scattered = trimmed_mean(gains)
+    if None in margins or (len(pairs) == 1 and criteria.peer_sigma is None):
+        return scattered
+    sigma = max(fmean(margin or 0 for margin in margins) / _STATED_SIGMAS, criteria.peer_sigma or 0)
+    stated = Mean(fmean(gains), max(sigma / math.sqrt(len(pairs)), scattered.error), math.inf)
+    fits = all(abs(each - stated.value) <= _STATED_SIGMAS * sigma for each in gains)
+    is_closer = stated.margin(_EARLY_MISS) < scattered.margin(_EARLY_MISS)
+    return replace(stated, residuals=scattered.residuals) if fits and is_closer else scattered
+
+
+def _is_real(pairs: Sequence[Pair], direction: float, criteria: Criteria, last: bool) -> bool:
+    """Whether the sides differ at all.
+
+    While more pairs can be had, only tests that assume nothing of the noise count. A library that picks one
+    of two kernels in each process can give several pairs in a row the very same false loss.
+    """
+    allowed = FALSE_ALARM / criteria.comparisons
+    a, b = [pair.a for pair in pairs], [pair.b for pair in pairs]
+    signs = [pair.gain * direction for pair in pairs]
+    return (
+        min(chance_of_separation(a, b), chance_of_separation(b, a)) <= allowed
+        or chance_of_signs(sum(each > 0 for each in signs), sum(each < 0 for each in signs)) <= allowed
+        or (last and len(pairs) >= MIN_PAIRS and excludes_zero(trimmed_mean(signs), allowed))
+    )
+
+
+def excludes_zero(mean: Mean, chance: float) -> bool:
+    return abs(mean.value) > mean.margin(2 * chance)
+
+
+def interval_percent(mean: Mean, chance: float) -> tuple[float, float] | None:
+    margin = mean.margin(chance)
+    return (percent(mean.value - margin), percent(mean.value + margin)) if margin < math.inf else None
+
+
+def decide(pairs: Sequence[Pair], criteria: Criteria, last: bool = False) -> Verdict:
+    """Returns the verdict so far, which is "inconclusive" while more pairs are needed.
+
+    `last` says that no more can be had.
+    """
+    mean, tolerance = mean_of(pairs, criteria), criteria.tolerance_percent
+    change, interval = percent(mean.value), interval_percent(mean, LAST_MISS if last else _EARLY_MISS)
+    outcome: Outcome = "inconclusive"
+    if interval and (last or len(pairs) >= MIN_PAIRS or mean.freedom == math.inf):
+        low, high = interval
+        is_narrow = high - low <= 2 * _NARROW * tolerance
+        if abs(change) <= tolerance:
+            outcome = "same" if is_narrow or -tolerance <= low <= high <= tolerance else outcome
+        elif (last or is_narrow or high < -tolerance or low > tolerance) and _is_real(
+            pairs, change, criteria, last
+        ):
+            outcome = "regressed" if change < 0 else "improved"
+    verdict = Verdict(
+        outcome, None, change, threshold_percent=tolerance, interval_percent=interval, pairs=len(pairs)
+    )
+    return undecided(verdict) if outcome == "inconclusive" else verdict
+
+
+def undecided(verdict: Verdict) -> Verdict:
+    """Says of an inconclusive verdict whether its interval is enough for the gate."""
+    ceiling = max(CEILING_PERCENT, verdict.threshold_percent or 0)
+    if verdict.interval_percent and verdict.interval_percent[0] > -ceiling:
+        return replace(verdict, reason=f"undecided, but any loss is under {ceiling:g}%")
+    return replace(verdict, reason=f"undecided, and a loss of {ceiling:g}% is not ruled out", too_noisy=True)

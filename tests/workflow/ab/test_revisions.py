@@ -1,0 +1,151 @@
+"""`rev=` and `runner bisect`, on real git repositories."""
+
+import signal
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support import program, runner, start_runner, wait_for, write
+
+CONFIG = """
+    suites:
+      work:
+        command: [bench, "{{ name }}"]
+        matrix: {name: [steady, stepped]}
+        metrics: {time: {unit: ms, better: lower, pattern: 'time (\\S+)'}}
+"""
+# The program prints its cost, with noise of its own, so that a busy machine cannot move the step.
+SOURCE = """
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+int main(int count, char **words) {
+    printf("time %%f\\n", (strcmp(words[1], "stepped") ? 100 : %s) + getpid() * 7 %% 11 / 20.0);
+}
+"""
+BROKEN = "a syntax error"
+
+
+def git(*words):
+    identity = ("-c", "user.name=Test", "-c", "user.email=test@example.org")
+    return subprocess.run(
+        [program("git"), *identity, *words], check=True, capture_output=True, text=True
+    ).stdout
+
+
+@pytest.fixture
+def history(tmp_path, monkeypatch):
+    """Returns a function that commits a program with each cost in turn, and gives the hashes."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    write("mine.yaml", CONFIG)
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir("project")
+    git("init", "--quiet")
+
+    def commit(costs):
+        for number, cost in enumerate(costs):
+            write("bench.c", SOURCE % cost)
+            git("add", ".")
+            git("commit", "--allow-empty", "--message", f"Change {number}")
+        return git("rev-list", "--reverse", "HEAD").split()
+
+    return commit
+
+
+def flags(first="true"):
+    build = f"git rev-parse HEAD >> {Path('../builds').resolve()}; {first}; {program('cc')} bench.c -o bench"
+    return "../mine.yaml", "--results", "../results", "--bin-dir", ".", "--build", build
+
+
+def search(commits, first="true"):
+    return "bisect", *flags(first), "--good", commits[0], "--bad", "HEAD"
+
+
+def builds():
+    return Counter(Path("../builds").read_text().split())
+
+
+def checkout():
+    files = {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
+    return files, [git(*words.split()) for words in ("status", "worktree list", "for-each-ref", "reflog")]
+
+
+def test_a_step_of_six_percent_is_found_among_24_commits_of_which_two_do_not_build(history):
+    costs = [100] * 15 + [106] * 9
+    costs[11] = costs[17] = BROKEN
+    commits = history(costs)
+    write("bench.c", "work in progress")
+    before = checkout()
+    done = runner(*search(commits), env={"GIT_INDEX_FILE": str(Path(".git/index").resolve())})  # as in a hook
+    assert done.stdout == f"{commits[15]}\n"
+    assert "does not build" in done.stderr and "It is slower than its parent" in done.stderr
+    assert "Comparing 1 case(s)" in done.stderr
+    assert set(builds().values()) == {1} and len(builds()) <= 11
+    assert checkout() == before
+    assert not list(Path("../cache/runner/builds").iterdir())
+
+
+def test_skipped_commits_can_leave_several_candidates(history):
+    commits = history([100, 100, BROKEN, "*(volatile int *)0", 106, 106])
+    done = runner(*search(commits), status=1)
+    assert not done.stdout and "leave 3 candidates" in done.stderr and "does not run" in done.stderr
+    assert [commit for commit in commits if commit in done.stderr.partition("candidates")[2]] == commits[2:5]
+
+
+def test_ends_that_do_not_differ_or_are_swapped_start_no_search(history):
+    commits = history([100, 150, 100])
+    assert "No case is found slower" in runner(*search(commits), status=1).stderr
+    assert len(builds()) == 2
+    assert "is an ancestor" in runner("bisect", *flags(), "--good", "HEAD", "--bad", "HEAD~", status=2).stderr
+    assert "no such commit" in runner(*search(["absent"]), status=2).stderr
+
+
+def test_a_loss_that_creeps_in_is_blamed_on_no_commit(history):
+    done = runner(*search(history([100, 101.4, 102.8, 104.2])), status=1)
+    assert not done.stdout and "not found slower than its parent" in done.stderr
+
+
+def test_a_killed_search_goes_on_where_it_stopped(history):
+    commits = history([100] * 5 + [106] * 3)
+    log, stuck = (Path("..", name).resolve() for name in ("builds", "stuck"))
+    words = search(commits, f"[ $(wc -l < {log}) != 4 ] || {{ touch {stuck}; sleep 60; }}")
+    with start_runner(*words) as process:
+        wait_for(stuck.exists)
+        process.send_signal(signal.SIGKILL)
+    done = runner(*words)
+    assert done.stdout == f"{commits[5]}\n" and "after 1 commit(s)" in done.stderr
+    assert [count for count in builds().values() if count > 1] == [2]  # the one that was cut off
+    assert len(git("worktree", "list").splitlines()) == 1
+
+
+def test_two_revisions_are_compared_in_worktrees(history):
+    history([BROKEN, 100, 106])
+    before = checkout()
+    assert "stepped" in runner("ab", *flags(), "--a", "rev=HEAD~", "--b", "rev=HEAD", status=3).stdout
+    assert "error" in runner("ab", *flags(), "--a", "rev=HEAD~2", "--b", "rev=HEAD", status=2).stderr
+    assert checkout() == before
+
+
+def test_a_config_in_the_repository_finds_each_revisions_own_files(history):
+    write("perf/mine.yaml", CONFIG.replace("[bench,", "[../bench,"))
+    history([100, 106])
+    words = (
+        "ab",
+        "perf/mine.yaml",
+        "--results",
+        "../results",
+        "--build",
+        f"{program('cc')} bench.c -o bench",
+    )
+    runner(*words, "--a", "rev=HEAD~", "--b", "rev=HEAD", status=3)
+
+
+def test_a_function_that_only_the_later_revision_has_is_new(history):
+    history([100])
+    write("kernels.py", "def work(): return lambda: None")
+    write("mine.yaml", "suites: {work: {python: 'kernels.py:work'}}")
+    history([100])
+    words = ("ab", "mine.yaml", "--family", "cpu", "--results", "../results", "--a", "rev=HEAD~")
+    assert "fails on A" in runner(*words, status=1).stdout
