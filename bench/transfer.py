@@ -1,4 +1,4 @@
-"""`transfer` beside nvbandwidth on one GPU, without the other probes: `python bench/transfer.py NVBANDWIDTH`."""
+"""Only `transfer` beside nvbandwidth, on one GPU: `python bench/transfer.py NVBANDWIDTH`."""
 
 import sys
 
