@@ -46,14 +46,14 @@ def nvbench_round(folder: Path) -> None:
         case = jobs[state.get_string("case")].case
 
         class Handover(Bench):
-            def time(self, case, launches, *options):
+            def time(self, case, launches, *options, **named):
                 launches[0]()
                 backend.stream.synchronize()
                 state.set_stream(backend.stream)
                 start = time.perf_counter()
                 state.exec(lambda _: launches[0]())
                 spent[case.id] = time.perf_counter() - start
-                return super().time(case, launches, *options)
+                return super().time(case, launches, *options, **named)
 
         resolve_name(registry.workloads()[case.workload].implementation)(case, Handover(backend, Sensors()))
 
