@@ -4,10 +4,12 @@ import gc
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Literal
 
 from runner.devices.backends.base import Backend, KernelBackend
 from runner.devices.sensors import SensorHistory, Sensors, Watch, history_of
+from runner.harness.holds import CHECK_SECONDS, Check, hold
 from runner.harness.timing import Timing, describe
 from runner.measure.power import Meter, PowerRule
 from runner.measure.sampling import Launch, Queue, Sampler
@@ -49,6 +51,10 @@ class Bench:
             gc.collect()
             time.sleep(used / _WIPED_BYTES_PER_SECOND)
 
+    def mark_memory_in_use(self) -> None:
+        """Notes how much memory the case holds now, for `one_case`."""
+        self._free_while_timed.append(self.backend.free_bytes())
+
     @property
     def kernels(self) -> KernelBackend:
         """The back end, for a benchmark that runs only on back ends that compile kernels."""
@@ -62,27 +68,33 @@ class Bench:
         queue: Queue | None = None,
         load: Load = "compute",
         flops: float | None = None,
+        check: Check | None = None,
     ) -> Timing:
         """Times a launch as the case's settings ask, which must be `TimedSettings`.
 
         `launches` do the same work and take turns: one, or one for each copy of the data. They run on the
         back end's main queue unless another is given. `load` must follow from the case alone, as it is part
         of the series; "compute" is safe for any work. `flops` of one launch add the burst rate in GFLOP/s,
-        and GFLOP/J, to the details.
+        and GFLOP/J, to the details. `check` runs about once a second while a `min_time` holds the load.
         """
         settings, queue = case.settings_as(TimedSettings), queue or self.backend
         method: MethodFacts = {"timing": settings.timing or "adaptive"}
-        self._free_while_timed.append(self.backend.free_bytes())
+        self.mark_memory_in_use()
         sampler = Sampler(queue, launches)
         with Watch(self.sensors) as watch:
             if settings.timing == "fixed":
                 warmups = case.params.get("cold_iterations", settings.cold_iterations)
                 iterations = case.params.get("iterations", settings.iterations)
-                estimate = sampler.fixed(warmups, iterations, max(settings.min_warmup, settings.min_time))
+                held = _hold_checked(sampler, check, settings.min_time)
+                estimate = sampler.fixed(
+                    warmups, iterations, max(settings.min_warmup, settings.min_time) - held
+                )
+                estimate = replace(estimate, warmup_seconds=estimate.warmup_seconds + held)
             elif case.is_turn and not settings.min_time:
                 estimate = sampler.until(TurnRule(_limits(settings, load)))
             else:
-                estimate = sampler.until(self._rule(_limits(settings, load), load, watch))
+                rule, seconds = self._rule(_limits(settings, load), load, watch), settings.min_time
+                estimate = hold(sampler, rule, check, seconds) if check and seconds else sampler.until(rule)
                 # The later half of a longer hold was a whole period under the earlier rule too.
                 if self._is_gpu and load == "compute" and settings.min_time < 2 * PERIOD_SECONDS:
                     method["rule"] = _RULE
@@ -113,6 +125,15 @@ class Bench:
         if self.sensors.process_count() > 1:
             notes.append("another process was using the GPU")
         return tuple(notes)
+
+
+def _hold_checked(sampler: Sampler, check: Check | None, min_time: float) -> float:
+    """Holds the load under checks before a fixed count is timed, and returns for how long."""
+    # The last stretch is left to the fixed warm-up, so that the timed launches follow no pause.
+    if not check or (seconds := min_time - PERIOD_SECONDS / 2) <= CHECK_SECONDS:
+        return 0
+    held = hold(sampler, StoppingRule(StopLimits(seconds, seconds)), check, seconds)
+    return held.warmup_seconds + held.timed_seconds
 
 
 def _limits(settings: TimedSettings, load: Load) -> StopLimits:

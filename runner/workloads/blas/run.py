@@ -1,10 +1,11 @@
 """Times one BLAS call, and checks its output."""
 
 import math
+from functools import partial
 
 from runner.devices.backends.base import Backend
 from runner.errors import CaseSkipped
-from runner.harness.bench import Bench
+from runner.harness.bench import Bench, Load
 from runner.model import Case, Findings
 from runner.model.facts import extended
 from runner.workloads.blas.calls import Call, call_of
@@ -40,8 +41,10 @@ def run(case: Case, bench: Bench) -> Findings:
         launches, details["tuning"] = tuner.fastest(operands)
     else:
         launches = operands.launches(library)
-    timing = bench.time(case, launches, queue, "memory" if call.traffic_elements else "compute", call.flops)
-    details["verification"] = Verifier(operands).check(launches[0])
+    check = partial(Verifier(operands).check, launches[0])
+    load: Load = "memory" if call.traffic_elements else "compute"
+    timing = bench.time(case, launches, queue, load, call.flops, check)
+    details["verification"] = check()
 
     metrics = [timing.rate("gflops", call.flops, "GFLOP/s")]
     if call.traffic_elements:

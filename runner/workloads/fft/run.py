@@ -24,12 +24,16 @@ def run(case: Case, bench: Bench) -> Findings:
     with library.plan(params) as plan:
         signals = Signals(params, library.arrays)
         signals.fill(plan.input)
-        timing = bench.time(case, [plan.launch])
-        # The check replays a recording, as the timing did, over an output that holds no earlier result.
-        plan.output[...] = math.nan
-        signals.fill(plan.input)
-        backend.submit([backend.record([plan.launch])])()
-        share = signals.check(plan.output)
+
+        def check() -> float:
+            """Replays a recording, as the timing does, over an output that holds no earlier result."""
+            plan.output[...] = math.nan
+            signals.fill(plan.input)
+            backend.submit([backend.record([plan.launch])])()
+            return signals.check(plan.output)
+
+        timing = bench.time(case, [plan.launch], check=check)
+        share = check()
     details = DetailFacts(
         verification={"method": "every entry", "share_of_tolerance": round(share, 4)},
         fits_in_cache=params.footprint_bytes <= backend.cache_bytes,

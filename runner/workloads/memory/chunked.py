@@ -41,7 +41,7 @@ def run(case: Case, bench: Bench) -> Findings:
         everything = in_turn(*launches)
 
     work.fill()
-    timing = bench.time(case, [everything], load="memory")
+    timing = bench.time(case, [everything], load="memory", check=work.check)
     work.check()
 
     total = sum(chunk.buffer.size_bytes for chunk in chunks)

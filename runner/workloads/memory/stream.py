@@ -46,17 +46,20 @@ def run(case: Case, bench: Bench) -> Findings:
 
     shape, patterns = fastest(backend, shapes, launch_of), Patterns(backend)
     patterns.fill(out, 0)
-    timing = bench.time(case, [launch_of(shape)], load="memory")
 
-    if dot:
-        pieces = ceiling(count, _PIECE)
-        totals = backend.allocate(8 * pieces)
-        for_each(numbers("products"), pieces, [totals, np.uint64(count), np.uint64(_PIECE)])
-        expected = int(backend.download(totals, np.uint64).sum())
-        found = float(backend.download(out, dtype)[: shape.blocks(vectors)].sum(dtype=np.float64))
-        if found != expected:
-            raise CaseFailed(f"wrong dot product: {found:.17g}, not {expected}")
-    else:
-        patterns.compare(numbers("check_numbers"), out, dtype.itemsize, _FACTORS[test], "the result")
+    def check() -> None:
+        if dot:
+            pieces = ceiling(count, _PIECE)
+            totals = backend.allocate(8 * pieces)
+            for_each(numbers("products"), pieces, [totals, np.uint64(count), np.uint64(_PIECE)])
+            expected = int(backend.download(totals, np.uint64).sum())
+            found = float(backend.download(out, dtype)[: shape.blocks(vectors)].sum(dtype=np.float64))
+            if found != expected:
+                raise CaseFailed(f"wrong dot product: {found:.17g}, not {expected}")
+        else:
+            patterns.compare(numbers("check_numbers"), out, dtype.itemsize, _FACTORS[test], "the result")
+
+    timing = bench.time(case, [launch_of(shape)], load="memory", check=check)
+    check()
     launch = {"blocks": shape.blocks(vectors), "threads": shape.threads, "unroll": shape.unroll}
     return with_details(in_memory(bench, timing, arrays * size, arrays * size), launch=launch)

@@ -38,11 +38,13 @@ def _bandwidth(case: Case, bench: Bench, buffer: Buffer) -> Findings:
     patterns, passes = Patterns(backend), Passes(backend, "read", "uint4", [shape], "laps")
     patterns.fill(buffer, 1)
     bound = partial(passes.bind, shape, (blocks, shape.threads), a=buffer, count=size // 16, steps=steps)
-    # A cache runs on the core clock.
-    timing = bench.time(case, [bound()], load="compute" if size <= backend.cache_bytes else "memory")
-
     visited = ((np.arange(blocks) * tiles // blocks)[:, None] + np.arange(steps)) % tiles
-    passes.check_read(bound, int(patterns.sums(size, 1)[visited].sum()), "the working set")
+    check = partial(passes.check_read, bound, int(patterns.sums(size, 1)[visited].sum()), "the working set")
+    # A cache runs on the core clock.
+    timing = bench.time(
+        case, [bound()], load="compute" if size <= backend.cache_bytes else "memory", check=check
+    )
+    check()
     return in_memory(bench, timing, blocks * steps * PIECE_BYTES, size)
 
 
@@ -51,7 +53,7 @@ def _latency(case: Case, bench: Bench, buffer: Buffer) -> Findings:
     chase = Chase(backend, buffer, _SMALL_SET_LOADS if size <= _SMALL_SET_BYTES else _LOADS, scattered=True)
     if size <= 2 * backend.cache_bytes:  # one lap leaves the cache as every later lap finds it
         chase.walk(chase.nodes)()
-    timing = bench.time(case, [chase.launch], load="light")
+    timing = bench.time(case, [chase.launch], load="light", check=chase.check)
     chase.check()
     found = findings(timing, timing.duration("latency", chase.loads))
     return with_details(found, *cache_notes(bench, size), fits_in_cache=size <= backend.cache_bytes)

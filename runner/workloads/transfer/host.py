@@ -64,17 +64,21 @@ def _copy(case: Case, bench: Bench, size: int) -> Findings:
 
     inward = test.startswith("host")
     pairs = [pair(1, inward), *([pair(2, not inward)] if both else [])]
+
+    def check() -> None:
+        for seed, (target, _) in enumerate(pairs, start=1):
+            patterns.check(target, seed, "the copy" if seed == 1 else "the opposing copy")
+
     if local:
-        timing = bench.time(case, [local_copier(backend, *pairs[0])], load="memory")
+        timing = bench.time(case, [local_copier(backend, *pairs[0])], load="memory", check=check)
     elif both and engine == "sm":
-        timing = bench.time(case, [exchanger(backend, *pairs)], load="light")
+        timing = bench.time(case, [exchanger(backend, *pairs)], load="light", check=check)
     else:
         launch, *opposing = [copier(backend, engine, *ends) for ends in pairs]
         contended = Contended(backend, [(backend.side_queue(), opposing[0])]) if both else None
         queue = HostClock(backend) if kind == "pageable" else contended
-        timing = bench.time(case, [launch], queue, "light")
-    for seed, (target, _) in enumerate(pairs, start=1):
-        patterns.check(target, seed, "the copy" if seed == 1 else "the opposing copy")
+        timing = bench.time(case, [launch], queue, "light", check=check)
+    check()
 
     found = in_memory(bench, timing, size, 2 * size, passes=2) if local else over_link(bench, timing, size)
     return replace(found, method={**found.method, "size_bytes": size})
@@ -83,7 +87,7 @@ def _copy(case: Case, bench: Bench, size: int) -> Findings:
 def _host_latency(case: Case, bench: Bench, size: int) -> Findings:
     require_reach(bench.kernels)
     chase = Chase(bench.kernels, bench.kernels.allocate_host(size))
-    timing = bench.time(case, chase.from_every_side(), load="light")
+    timing = bench.time(case, chase.from_every_side(), load="light", check=chase.check)
     chase.check()
     return findings(timing, timing.duration("latency", chase.loads))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import count, permutations
 
 import numpy as np
@@ -116,22 +116,23 @@ class _Node:
     def _launch(self, copy: _Copy) -> Launch:
         return copier(copy.driver, self._engine, *copy.ends)
 
-    def _bandwidth(self, launch: Launch, queue: Queue, copies: int = 1) -> Findings:
-        timing = self._bench.time(self._case, [launch], queue, "memory")
-        return findings(timing, timing.rate("bandwidth", copies * self._size, "GB/s"))
+    def _bandwidth(self, launch: Launch, queue: Queue, copies: Sequence[_Copy], counted: int) -> Findings:
+        """Times a launch that makes `counted` of the copies, and checks them all."""
+        timing = self._bench.time(self._case, [launch], queue, "memory", check=partial(self._check, copies))
+        self._check(copies)
+        return findings(timing, timing.rate("bandwidth", counted * self._size, "GB/s"))
 
     def between(self, gpu: Gpu, peer: Gpu) -> Cell:
         """The row's GPU reads or writes the column's memory; both ways, while that GPU does the like."""
         if self._test == LATENCY:
             chase = Chase(gpu, peer.allocate(self._size))
-            timing = self._bench.time(self._case, chase.from_every_side(), gpu, "memory")
+            timing = self._bench.time(self._case, chase.from_every_side(), gpu, "memory", check=chase.check)
             chase.check()
             return _name(gpu), _name(peer), findings(timing, timing.duration("latency", chase.loads))
         pairs = [(gpu, peer), (peer, gpu)] if self._both else [(gpu, peer)]
         copies = [self._copy(*pair, inward="read" in self._test) for pair in pairs]
         queue = Contended(gpu, [(peer, self._launch(copies[1]))]) if self._both else gpu
-        found = self._bandwidth(self._launch(copies[0]), queue)
-        self._check(copies)
+        found = self._bandwidth(self._launch(copies[0]), queue, copies, 1)
         return _name(gpu), _name(peer), found
 
     def around(self, hub: Gpu, peers: Sequence[Gpu]) -> Cell:
@@ -143,8 +144,7 @@ class _Node:
             launch = _fan(hub, copies)
         else:
             launch = hub.concurrently([(copy.driver, [self._launch(copy)]) for copy in copies])
-        found = self._bandwidth(launch, hub, len(copies))
-        self._check(copies)
+        found = self._bandwidth(launch, hub, copies, len(copies))
         return "all", _name(hub), found
 
     def with_host(self) -> Iterator[Cell]:
@@ -166,8 +166,9 @@ class _Node:
         for gpu in self._gpus:
             (launch,) = (own for queue, own in traffic if queue is gpu)
             others = [(queue, theirs) for queue, theirs in traffic if queue is not gpu]
+            timed = Contended(gpu, others) if others else gpu
             timing = self._bench.time(
-                self._case, [launch], Contended(gpu, others) if others else gpu, "memory"
+                self._case, [launch], timed, "memory", check=partial(self._check, copies)
             )
             yield "host", _name(gpu), over_link(Bench(gpu, sensors_of(gpu.device)), timing, self._size)
         self._check(copies)

@@ -1,6 +1,7 @@
 """Copies to and from memory that host and device share: CUDA's managed memory, or OpenCL's SVM."""
 
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -64,6 +65,7 @@ def _time(case: Case, bench: Bench, backend: KernelBackend, size: int) -> Timing
 
     touch_on_device()
     launch = backend.copy(target, source) if by_gpu else system_copy
-    timing = bench.time(case, [launch], HostClock(backend, prepare=touch_on_device), "memory")
-    patterns.check(target, 1, "the copy")
+    check = partial(patterns.check, target, 1, "the copy")
+    timing = bench.time(case, [launch], HostClock(backend, prepare=touch_on_device), "memory", check=check)
+    check()
     return timing

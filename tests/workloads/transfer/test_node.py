@@ -112,7 +112,7 @@ def three():
 def test_bytes_are_counted_as_nvbandwidth_counts_them(three, monkeypatch, test, copies):
     seconds, time = [], Bench.time
 
-    def watched(*arguments):
+    def watched(*arguments, **more):
         timing = time(*arguments)
         seconds.append(timing.estimate.seconds)
         return timing
