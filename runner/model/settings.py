@@ -32,6 +32,8 @@ FIXED_COUNT = 1000  # of warm-up and of timed launches, as is usual with rocblas
 
 ITERATIONS = integer("Timed launches under fixed timing.", maximum=10**9)
 COLD_ITERATIONS = integer("Warm-up launches under fixed timing.", minimum=0, maximum=10**9)
+MIN_TIME = seconds("Hold each case under load for at least this long, and report any decay.")
+SEED = integer("The seed of the inputs.", minimum=0, maximum=2**32 - 1)
 INITIALIZATION = choice("How inputs are filled.", "rand_int", "hpl", "trig_float", aliases={"uniform": "hpl"})
 _VARIABLE_NAME = {"pattern": "^[^=\\x00]+$"}
 _ENV = mapping(
@@ -53,6 +55,9 @@ _LIMIT = {
     "type": "object",
     "properties": {
         "min": number("The least value that passes, in the metric's unit."),
+        "min_peak_percent": number(
+            "The least share of the device's own peak that passes.", exclusiveMinimum=0, maximum=100
+        ),
         "max": number("The greatest value that passes, in the metric's unit."),
         "when": {"description": "Only cases with these parameters; a list means any of.", "type": "object"},
         "labels": mapping("Only metrics with these labels.", text("A label's value.")),
@@ -75,6 +80,7 @@ class Limit(TypedDict):
     """One entry of `expect`."""
 
     min: NotRequired[float]
+    min_peak_percent: NotRequired[float]
     max: NotRequired[float]
     when: NotRequired[Params]
     labels: NotRequired[Mapping[str, str]]
@@ -142,11 +148,7 @@ class ProtocolSettings(Settings):
     min_warmup: Annotated[
         float, seconds("Lengthen a fixed warm-up to at least this."), Effect.FIXED_MEASUREMENT
     ] = 0
-    min_time: Annotated[
-        float,
-        seconds("Hold each case under load for at least this long, and report any decay."),
-        Effect.MEASUREMENT,
-    ] = 0
+    min_time: Annotated[float, MIN_TIME, Effect.MEASUREMENT] = 0
 
     @property
     def hold_seconds(self) -> float:

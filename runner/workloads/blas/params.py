@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypedDict
 
 from runner.fields import IN_EVERY_ID, Effect, Schema, choice, integer, number, text
 from runner.model.facts import DetailFacts
-from runner.model.settings import COLD_ITERATIONS, INITIALIZATION, ITERATIONS, TimedSettings
+from runner.model.settings import COLD_ITERATIONS, INITIALIZATION, ITERATIONS, SEED, TimedSettings
 from runner.spec.precisions import GEMM_TYPES, PRECISIONS, precision_choice
 from runner.workloads.blas.rocblas_bench import RocblasSettings
 
@@ -103,7 +103,7 @@ class BlasSettings(RocblasSettings, TimedSettings):
     """The keys of a program apply where rocblas-bench runs the case."""
 
     cache: Annotated[str, _CACHE, Effect.MEASUREMENT] = "warm"
-    seed: Annotated[int, integer("The seed of the inputs.", minimum=0, maximum=2**32 - 1), Effect.SETUP] = 0
+    seed: Annotated[int, SEED, Effect.SETUP] = 0
 
 
 class Tuning(TypedDict):

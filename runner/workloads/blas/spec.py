@@ -1,12 +1,23 @@
-"""Declares a built-in benchmark for each BLAS routine, and the vendors' bench programs."""
+"""Declares a built-in benchmark for each BLAS routine, the burn, and the vendors' bench programs."""
 
 from runner.spec.workload import NATIVE, Workload
 from runner.workloads.blas import hipblaslt_bench, rocblas_bench
+from runner.workloads.blas.burn.params import BurnParams, BurnSettings
 from runner.workloads.blas.calls import FUNCTIONS, call_of
 from runner.workloads.blas.native import ThroughRocblasBench
 from runner.workloads.blas.params import BlasSettings
 
 _EVERYWHERE = "size precision impl calls flags iterations cold_iterations initialization cache"
+_LIBRARY = "runner.workloads.blas.libraries:loaded_library"
+_BURN = Workload(
+    "burn",
+    "benchmark",
+    BurnParams,
+    BurnSettings,
+    backends=("cupy", "cpu", "opencl"),
+    implementation="runner.workloads.blas.burn.run:run",
+    library=_LIBRARY,
+)
 
 WORKLOADS = [
     Workload(
@@ -19,8 +30,8 @@ WORKLOADS = [
         check=call_of,
         tool=ThroughRocblasBench(),
         implementation="runner.workloads.blas.run:run",
-        library="runner.workloads.blas.libraries:loaded_library",
+        library=_LIBRARY,
         analysis="runner.workloads.blas.headroom:Headroom",
     )
     for name, function in FUNCTIONS.items()
-] + [rocblas_bench.WORKLOAD, hipblaslt_bench.WORKLOAD]
+] + [_BURN, rocblas_bench.WORKLOAD, hipblaslt_bench.WORKLOAD]

@@ -28,10 +28,14 @@ def vectors(function, transpose=None, double=False, complex=False):
 
 
 CONTEXTS = {
+    "burn.j2": [{"real": "double", "records": 64}],
     "chase.j2": [{"node_bytes": 128}],
     "copies.j2": [{"warp": 64}],
     "fan.j2": [{"copies": 3}],
     "matrix.j2": [{}],
+    "memtest.j2": [
+        {"threads": 256, "unroll": 2, "modulus": 20, "line_vectors": 16, "records": 8, "max_counted": 99}
+    ],
     "module.j2": [{"kernels": 2}],
     "passes.j2": [
         *(passes("read", "uint4", "laps"), passes("write", "uint4"), passes("copy", "u8", "slices")),

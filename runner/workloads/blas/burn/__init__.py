@@ -1,0 +1,1 @@
+"""The burn: GEMMs at full power, with every result checked."""

@@ -1,0 +1,37 @@
+"""The parameters and settings of `benchmark: burn`."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from runner.fields import IN_EVERY_ID, Effect, choice, integer, number, seconds
+from runner.model.settings import MIN_TIME, SEED, TimedSettings
+from runner.spec.precisions import GEMM_TYPES, precision_choice
+from runner.workloads.blas.params import TRANSPOSE_PAIRS
+
+
+@dataclass(frozen=True, kw_only=True)
+class BurnParams:
+    precision: Annotated[str, precision_choice("The type of A and B.", *GEMM_TYPES), IN_EVERY_ID] = "f32"
+    size: Annotated[int, integer("The rows and columns of each matrix.", 16, maximum=46340), IN_EVERY_ID] = (
+        8192
+    )
+    # Matrix units are fastest in this layout, and it is the only one that they have for f8.
+    transpose: Annotated[str, choice("Whether A, then B, is transposed.", *TRANSPOSE_PAIRS)] = "TN"
+    free_fraction: Annotated[
+        float | None,
+        number(
+            "The share of free memory to spread operands over; by default 0.9 of a GPU's own.",
+            exclusiveMinimum=0,
+            maximum=0.95,
+        ),
+    ] = None
+    pulse_seconds: Annotated[
+        float | None,
+        seconds("Load the device for this long and idle for as long, in turn.", minimum=0.05, maximum=60),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BurnSettings(TimedSettings):
+    min_time: Annotated[float, MIN_TIME, Effect.MEASUREMENT] = 10
+    seed: Annotated[int, SEED, Effect.SETUP] = 0
