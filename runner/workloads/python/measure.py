@@ -168,10 +168,10 @@ class _Measurement:
         timer = graphs.GraphTimer(self._bench.backend)
         try:
             if replay.has_device_work(timer, self._call):
-                replay.check_graph_is_whole(timer, self._call, self._verifier, self._synchronize)
+                notes = replay.check_graph_is_whole(timer, self._call, self._verifier, self._synchronize)
                 timing = self._time(timer)
                 self._verifier.check_replay(timer.replay)
-                return _Timed(timing, "graph")
+                return _Timed(timing, "graph", notes)
             no_graph = "the call launches nothing on the current stream"
             if all(array.is_on_host for array in self._outputs().values()):
                 return self._time_on_host()

@@ -12,6 +12,8 @@ from runner.workloads.python.verify import Call, Verifier
 # the host take. They are run for about this long, and up to three times, as a late host looks the same.
 _PROBE_SECONDS, _MAX_PROBE_CALLS, _PROBES = 0.001, 64, 3
 _SLACK, _SLACK_SECONDS = 1.1, 40e-6
+# Launches from Python take less than this, so a call that takes more also computes on the host.
+_LONG_HOST_SECONDS = 0.001
 
 
 def has_device_work(timer: GraphTimer, call: Call) -> bool:
@@ -22,8 +24,8 @@ def has_device_work(timer: GraphTimer, call: Call) -> bool:
 
 def check_graph_is_whole(
     timer: GraphTimer, call: Call, verifier: Verifier, synchronize: Callable[[], object]
-) -> None:
-    """Raises NotCaptured if the captured call leaves part of its work to the host or to another stream."""
+) -> list[str]:
+    """Raises NotCaptured if the graph leaves out part of the call's work. Returns notes for the result."""
     timer.replay()
     try:
         verifier.check_replay(timer.replay)
@@ -35,5 +37,6 @@ def check_graph_is_whole(
         plain = CallTimer(synchronize)
         seconds = plain.submit([[call] * count])()
         if seconds <= _SLACK * max(count * graph_seconds, plain.host_seconds) + _SLACK_SECONDS:
-            return
+            is_long = plain.host_seconds / count > max(_LONG_HOST_SECONDS, 2 * graph_seconds)
+            return ["the call takes longer on the host, which the graph leaves out"] if is_long else []
     raise NotCaptured("the call does work on a stream that the graph leaves out")

@@ -1,6 +1,7 @@
 """Calls that could fool a timer on a GPU. Most do the same matrix product, or claim to."""
 
 import itertools
+import time
 
 import cupy as cp
 import numpy as np
@@ -99,6 +100,7 @@ def others(kind):
     return {
         "host": runner.Work(lambda: x + 1, x + 1),
         "host_paced": runner.Work(lambda: small @ small, 8 * small),
+        "slow_host": lambda: time.sleep(0.002) or counts + 1,
         "in_place": lambda: counts.add_(1),
     }[kind]
 

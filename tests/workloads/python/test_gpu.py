@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import runner
+
 from support import ROOT, runner_json
 
 pytestmark = pytest.mark.gpu
@@ -39,7 +41,7 @@ def results(tmp_path_factory):
     pytest.importorskip("torch")
     folder = tmp_path_factory.mktemp("gpu")
     suites = {
-        "others": {"matrix": {"kind": ["host", "host_paced", "in_place"]}},
+        "others": {"matrix": {"kind": ["host", "host_paced", "slow_host", "in_place"]}},
         "copy": {"matrix": {"megabytes": 8, "cache": ["warm", "cold"]}},
         "product": {"matrix": {"kind": [*TIMERS, *REASONS, "plain_again"]}, "timeout": 6},
     }
@@ -69,6 +71,7 @@ def test_the_run_goes_on_after_a_lost_context_and_a_hang(results):
 def test_figures_that_are_not_the_gpus_say_so(results):
     assert "no GPU work was seen: timed on the host's clock" in results["host"]["notes"]
     assert results["host_paced"]["notes"][0].startswith("the host set the pace")
+    assert "the call takes longer on the host, which the graph leaves out" in results["slow_host"]["notes"]
 
 
 def test_a_call_without_a_reference_may_work_in_place(results):
@@ -88,3 +91,14 @@ def test_the_examples_and_the_llm_config_pass():
     for result in runner_json("run", *examples, "llm")["results"]:
         assert (result["status"], result["details"]["timer"]) == ("passed", "graph"), result["id"]
         assert result["details"]["verification"]["entries"]
+
+
+def test_timeit_waits_for_pytorch_under_any_back_end():
+    torch, cupy = pytest.importorskip("torch"), pytest.importorskip("cupy")
+    x = torch.randn(2048, 2048, device="cuda")
+    work = runner.Work(lambda: x @ x, lambda: x.double() @ x.double())
+    graph, *others = (runner.timeit(work, backend=name) for name in ("auto", "cpu", "opencl"))
+    assert graph.details["timer"] == "graph" and cupy.cuda.get_current_stream().ptr == 0
+    for other in others:
+        assert "timed on the host's clock" in other.notes[0]
+        assert other.metrics[0].value == pytest.approx(graph.metrics[0].value, rel=0.1)
