@@ -39,7 +39,7 @@ class _Pump:
         self.open = list(pipes)
 
     def copy(self, seconds: float | None, others: list[int]) -> list[int]:
-        """Waits for output or for one of `others`, and gives those of them that are ready."""
+        """Waits for output or for one of `others`, and returns those of them that are ready."""
         ready = select.select([*self.open, *others], [], [], seconds)[0]
         for pipe in self._held.keys() & ready:
             data, held = os.read(pipe, _READ_BYTES), self._held[pipe]
@@ -124,21 +124,31 @@ def _start(request: dict[str, Any], stack: ExitStack) -> "subprocess.Popen[bytes
     return process
 
 
-def _run(request: dict[str, Any], supervisor: int, signals: int) -> dict[str, Any] | None:
+def _run(request: dict[str, Any], connection: Connection, signals: int) -> dict[str, Any] | None:
     """Runs a program, and returns how it ended, or None if we were told to stop."""
+    supervisor = connection.fileno()
     with ExitStack() as stack:
         log = stack.enter_context(open(request["log"], "ab"))  # noqa: PTH123
         started, process = time.perf_counter(), _start(request, stack)
         assert process.stdout and process.stderr
         pipes = [stack.enter_context(pipe).fileno() for pipe in (process.stdout, process.stderr)]
         pump, outcome = _Pump(log, pipes, request["limit_bytes"], request["masks"]), None
-        while process.poll() is None:
+
+        def must_stop() -> bool:
             ready = pump.copy(None, [supervisor, signals])
-            if supervisor in ready or (ready and _told_to_stop(signals)):
+            return supervisor in ready or bool(ready and _told_to_stop(signals))
+
+        while process.poll() is None:
+            if must_stop():
                 break
         else:
             outcome = {"status": process.returncode, "seconds": time.perf_counter() - started}
             pump.drain(_LINGER_SECONDS)
+        if outcome and request["keep_descendants"] and not process.returncode:
+            connection.send(outcome)
+            outcome = None
+            while not must_stop():
+                pass
         _end_descendants()
         pump.drain(_KILL_SECONDS if outcome else _LINGER_SECONDS)
         pump.finish()
@@ -164,7 +174,7 @@ def _serve(connection: Connection) -> None:
             continue
         request = connection.recv()
         try:
-            outcome = _run(request, connection.fileno(), signals)
+            outcome = _run(request, connection, signals)
         except OverflowError:
             outcome = {
                 "problem": f"its output is longer than the limit of {request['limit_bytes'] >> 30} GiB"

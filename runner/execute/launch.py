@@ -72,7 +72,7 @@ class Finder:
             self._found[key] = next((str(p.absolute()) for p in paths if shutil.which(p.absolute())), None)
         return self._found[key]
 
-    def _program(self, names: Sequence[str], case: Case, binding: str | None = None) -> str:
+    def program(self, names: Sequence[str], case: Case, binding: str | None = None) -> str:
         if found := self.find(names, case.directory, binding):
             return found
         if not self._strict:
@@ -99,11 +99,11 @@ class Finder:
     def invocation(self, command: Command, case: Case, env: Mapping[str, str] | None = None) -> Invocation:
         """Raises UsageError if the program, its launcher, its folder, its input or a secret is not there."""
         tool, settings, names = tool_of(case), case.settings_as(ProgramSettings), self.names(command, case)
-        program = self._program(names, case, self.binding(names, case))
+        program = self.program(names, case, self.binding(names, case))
         own_launcher = render_words(settings.launcher, tool.values(case)) if settings.launcher else ()
         argv = []
         for launcher in filter(None, (own_launcher, command.launcher)):
-            argv += [self._program(launcher[:1], case), *launcher[1:]]
+            argv += [self.program(launcher[:1], case), *launcher[1:]]
         cwd = self._directory(tool, case, Path(program))
         variables = suite_variables(case) if self._strict else variables_of(case)
         return Invocation(

@@ -7,15 +7,17 @@ import shlex
 import tempfile
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from runner.errors import UsageError
+from runner.errors import CaseFailed, UsageError
 from runner.execute.crashes import died_by_signal, is_crash, shows_fault
 from runner.execute.launch import Finder, Invocation, showing_only
-from runner.execute.processes import Aborted, Ending, Processes, tail_of
+from runner.execute.processes import Aborted, Ending, Processes, last_line_of, tail_of
+from runner.execute.results_file import ResultsFile, reserved
+from runner.execute.setup import Setup
 from runner.execute.software import software_at
 from runner.model import Case, Device, Findings, Job, Software
 from runner.model.settings import ProgramSettings
@@ -37,7 +39,13 @@ class Native:
         self._device, self._finder, self._processes = device, finder, Processes(secrets)
         self._retry_crashes = retry_crashes
         self._only = showing_only([device], os.environ)
-        self.abort, self.close = self._processes.abort, self._processes.close
+        self._secrets, self._setup = secrets, Setup(finder, secrets)
+        self.close = self._processes.close
+
+    def abort(self) -> None:
+        """Ends the running program and its setup. Any thread may call this."""
+        self._processes.abort()
+        self._setup.abort()
 
     def run(self, jobs: Sequence[Job], folder: Path | None) -> Iterator[tuple[Job, Findings]]:
         """Runs jobs of one suite, in any order. With no folder, no log is kept."""
@@ -145,10 +153,10 @@ class Native:
 
     def _once(self, tool: Tool, case: Case, invocation: Invocation, deadline: float) -> tuple[Findings, bool]:
         """Starts the program once. Returns its findings, and whether it crashed."""
-        log = self._new_log(case, case.id)
-        self._processes.start(invocation, log, deadline)
-        ending = self._ending()
-        sections = list(tool.sections(self._processes.output(), [case]))
+        try:
+            log, ending, sections, afterwards = self._start(tool, case, invocation, deadline)
+        except (CaseFailed, UsageError) as failure:  # of its setup
+            return Findings("failed", str(failure)), False
         if self._device.vendor != "cpu" and scope_of(case) != "node" and any(s.on_host for s in sections):
             of_gpus = [section for section in sections if not section.on_host]
             sections = of_gpus or [
@@ -157,8 +165,38 @@ class Native:
         if not ending.problem and (own_time := tool.own_time(case)):
             sections.append(Section())
             sections[-1].add(own_time, round(ending.seconds * 1e6, 1))
-        findings = self._sourced(self._concluded(case, sections, ending), invocation, log)
+        findings = self._concluded(case, [*sections, *afterwards], ending)
+        findings = self._sourced(findings, invocation, log)
         return findings, is_crash(case, ending, sections, findings.log_tail)
+
+    def _start(
+        self, tool: Tool, case: Case, invocation: Invocation, deadline: float
+    ) -> tuple[Path, Ending, list[Section], list[Section]]:
+        """Runs a program between its setup and teardown. The last list holds the teardown's failure."""
+        command, asked = self._command(tool, case), time.monotonic()
+        with ExitStack() as stack:
+            path = invocation.cwd / Path(command.results_file).expanduser() if command.results_file else None
+            stack.enter_context(reserved(path))
+            deadline += time.monotonic() - asked  # waiting for another device is not this case's time
+            problems = stack.enter_context(
+                self._setup.around(
+                    case, invocation, deadline, lambda key: self._new_log(case, f"{key}-{case.id}")
+                )
+            )
+            log = self._new_log(case, case.id)
+            if command.results_flags:
+                path = log.with_suffix(".tmp")
+                stack.callback(path.unlink, missing_ok=True)
+                flags = [flag.format(path) for flag in command.results_flags]
+                invocation = replace(invocation, argv=[*invocation.argv, *flags])
+            file = ResultsFile(path) if path else None
+            self._processes.start(invocation, log, deadline)
+            ending = self._ending()
+            if command.results_flags and path and not path.exists():  # its output may tell as much
+                file = None
+            results = file.blocks(log.with_suffix(".results"), self._secrets) if file else None
+            sections = list(tool.sections(self._processes.output(), [case], results))
+        return log, ending, sections, [Section(problem=problem) for problem in problems]
 
     def _concluded(self, case: Case, sections: Sequence[Section], ending: Ending) -> Findings:
         """Returns the findings of a program's output, failed if the program ended badly."""
@@ -229,6 +267,6 @@ def listing(tool: Tool, case: Case, finder: Finder) -> list[str]:
         names = tool.read_listing(Log(processes.output()))
         if not ending or ending.problem or not names:
             problem = (ending and ending.problem) or "listed no test"
-            said = (tail_of(Path(file.name)) or "").strip().rpartition("\n")[2]
+            said = last_line_of(Path(file.name))
             raise UsageError(f"{shlex.join(invocation.argv)} {problem}" + (f": {said}" if said else ""))
     return names

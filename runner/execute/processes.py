@@ -46,7 +46,10 @@ class Processes:
         self.ending: Ending | None = Ending()  # of the latest program; None while it runs
         self.deadline = 0.0  # by time.monotonic
 
-    def start(self, invocation: Invocation, log: Path, deadline: float) -> None:
+    def start(
+        self, invocation: Invocation, log: Path, deadline: float, keep_descendants: bool = False
+    ) -> None:
+        """Starts a program. With `keep_descendants`, what it leaves running lives until `close`."""
         if self._aborted:
             raise Aborted
         if not self._guardian:
@@ -68,7 +71,13 @@ class Processes:
         request = {"argv": invocation.argv, "cwd": str(invocation.cwd), "env": invocation.env, "stdin": stdin}
         with suppress(ConnectionError):  # `wait` tells of it
             self._connection.send(
-                request | {"log": str(log), "limit_bytes": MAX_LOG_BYTES, "masks": self._masks}
+                request
+                | {
+                    "log": str(log),
+                    "limit_bytes": MAX_LOG_BYTES,
+                    "masks": self._masks,
+                    "keep_descendants": keep_descendants,
+                }
             )
 
     def wait(self, seconds: float = float("inf")) -> Ending | None:
@@ -84,6 +93,12 @@ class Processes:
             elif time.monotonic() >= until:
                 break
         return self.ending
+
+    def pause(self, seconds: float) -> None:
+        """Sleeps, and raises Aborted if the run was interrupted."""
+        time.sleep(seconds)
+        if self._aborted:
+            raise Aborted
 
     def _receive(self) -> Ending:
         try:
@@ -137,3 +152,7 @@ def tail_of(log: Path) -> str | None:
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - _TAIL_BYTES))
         return file.read().decode(errors="replace") or None
+
+
+def last_line_of(log: Path) -> str:
+    return (tail_of(log) or "").strip().rpartition("\n")[2]

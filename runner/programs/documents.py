@@ -10,7 +10,7 @@ from runner.errors import CaseFailed
 from runner.programs.log import MAX_RECORD_CHARACTERS
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
-# A line of nothing but JSON's tokens, or one that opens with a key: broken, it must not be lost in silence.
+# A line of nothing but JSON's tokens, or any line that opens with a key, so that a broken one is reported.
 JSON_LINE = (
     rf"[\s{{\[,]*+{_STRING}\s*+:"
     rf"|(?:[\s{{}}\[\],:]++|{_STRING}|-?(?:\d[\d.eE+-]*+|(?i:inf(?:inity)?|nan))|true|false|null)++$"
@@ -21,7 +21,7 @@ _without_strings = re.compile(f"{_STRING}?").sub
 
 
 def documents(lines: Iterable[str], keys: Sequence[str]) -> Iterator[Any]:
-    """The documents in lines of JSON that mention one of the keys."""
+    """Gives the documents in lines of JSON that mention one of the keys."""
     mentions = re.compile("|".join(map(re.escape, keys))).search
     text, depth, size = StringIO(), 0, 0
     for line in lines:
@@ -53,7 +53,7 @@ def _parsed(text: str) -> Any:
 
 
 def _step(value: Any, path: str) -> tuple[str, Any, str] | None:
-    """The key that a dotted path starts with, what it leads to, and the rest of the path."""
+    """Returns the key that a dotted path starts with, its value, and the rest of the path."""
     key, _, rest = (path, "", "") if isinstance(value, dict) and path in value else path.partition(".")
     if isinstance(value, dict) and key in value:
         return key, value[key], rest
@@ -68,15 +68,17 @@ def _scalar(value: Any, path: str) -> Any:
     return None if path or isinstance(value, dict | list) else value
 
 
-def values_at(value: Any, path: str, labels: Mapping[str, str]) -> Iterator[tuple[Any, dict[str, Any]]]:
-    """Every value at a dotted path, which passes through lists, with the labels found on the way there."""
+def values_at(
+    value: Any, path: str, labels: Mapping[str, str], optional: bool = False
+) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Gives every value at a dotted path, which passes through lists, with the labels found on the way."""
     if isinstance(value, list) and not path.partition(".")[0].isdecimal():
         has_it = [False] * len(value)
         for index, item in enumerate(value):
-            for found in values_at(item, path, labels):
+            for found in values_at(item, path, labels, optional):
                 has_it[index] = True
                 yield found
-        if any(has_it) and not all(has_it):
+        if any(has_it) and not all(has_it) and not optional:
             raise CaseFailed(f"entry {has_it.index(False) + 1} of a list has no '{path}', which others have")
     elif not path:
         yield value, {}
@@ -84,5 +86,5 @@ def values_at(value: Any, path: str, labels: Mapping[str, str]) -> Iterator[tupl
         key, child, rest = step
         here = {name: label for name, at in labels.items() if (label := _scalar(value, at)) is not None}
         below = {name: at[len(key) + 1 :] for name, at in labels.items() if at.startswith(f"{key}.")}
-        for item, deeper in values_at(child, rest, below):
+        for item, deeper in values_at(child, rest, below, optional):
             yield item, here | deeper

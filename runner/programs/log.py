@@ -157,7 +157,7 @@ class Log:
                 self._complaint = self._complaint or _line_at(block, done) + source
             yield block[done:]
         if not complained:
-            self._complaint = self._missed
+            self._complaint = self._complaint or self._missed
 
     def lines(self, start: str | None = None) -> Iterator[str]:
         """Gives the lines that begin with the pattern. It skips the others without running Python code."""
@@ -168,6 +168,12 @@ class Log:
         """Reads what is left, for its messages."""
         for _ in self.blocks:
             pass
+
+    def read_instead(self, blocks: Iterable[str]) -> None:
+        """Reads the output only for its messages, and hands out the lines of a results file."""
+        self.finish()
+        self._ranks, self._missed = Ranks(), None
+        self.blocks = self._watched(self._ranks.apart(self._bare(blocks)))
 
     def take_complaint(self) -> str | None:
         """Returns the first failure message since the last call."""

@@ -45,6 +45,8 @@ GIOPS = Quantity("giops", "GIOP/s", "higher")
 BANDWIDTH = Quantity("bandwidth", "GB/s", "higher")
 TIME = Quantity("time", "us", "lower")
 LATENCY = Quantity("latency", "us", "lower")
+ITEM_RATE = Quantity("items_per_second", "items/s", "higher")
+CHECKS_PASSED = Quantity("checks_passed", "", "none", allow_zero=True)
 
 
 @dataclass
@@ -62,7 +64,7 @@ class Section:
         self.problem = self.problem or reason
 
     def quote(self, complaint: str | None) -> None:
-        """The program's own message explains a failure better than whatever else went wrong."""
+        """Fails the section with the program's own message, which replaces any other reason."""
         if complaint is not None:
             self.problem, self.quotes_program = f"the program said: {complaint:.300}", True
 

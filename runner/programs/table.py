@@ -169,6 +169,7 @@ class CsvTable:
         self._nearest: list[str] = []
         self._nearest_score = 0, 0
         self.header_line = ""  # the latest, as printed
+        self.headers = 0  # so far
         self.title = ""  # the line before it
         self.note: str | None = None  # about a line that came close to being a row
         self.ends_in_header = False
@@ -205,6 +206,7 @@ class CsvTable:
             for before, line, shape in zip(lines, lines[1:], shapes, strict=False):
                 if headers and line in headers and (new := self._body_under(line)):
                     yield from self._end(body)
+                    self.headers += 1
                     body, self.title, self.header_line, remarks = new, before, line, set()
                 elif shape in remarks:
                     continue

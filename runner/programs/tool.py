@@ -13,6 +13,7 @@ from runner.model.settings import ProgramSettings, ToolSettings
 from runner.programs.log import Log, Reading
 from runner.programs.patterns import pattern_of
 from runner.programs.section import TOO_MANY, Quantity, Section, TooMany, check_count
+from runner.programs.setup import SetupSettings
 from runner.programs.templates import render_words
 
 # Parameters that many programs have. The counts have no default, as a suite key may give them.
@@ -32,6 +33,9 @@ class Command:
     env: Mapping[str, str] = field(default_factory=dict)
     launcher: Sequence[str] = ()
     stdin: str | None = None
+    # Results are read from a file and not from the output, if one of these is set.
+    results_file: str | None = None  # one that the program writes anyway, from its working directory
+    results_flags: Sequence[str] = ()  # arguments that make it write one; {} stands for the path
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,8 @@ class Tool:
         program = settings.program if isinstance(settings, ToolSettings) else None
         if words := list(filter(None, (*settings.launcher, settings.cwd, program))):
             render_words(words, self.values(case))
+        if isinstance(settings, SetupSettings):
+            settings.check_setup(self.values(case))
         for pattern in (*settings.fail_on, *settings.require):
             if pattern_of(pattern).matches(""):
                 raise ValueError(f"pattern '{pattern:.60}' matches every line")
@@ -146,14 +152,18 @@ class Tool:
     def read_listing(self, log: Log) -> list[str]:
         raise NotImplementedError
 
-    def sections(self, blocks: Iterable[str], cases: Sequence[Case] = ()) -> Iterator[Section]:
-        """Reads a log, and applies the program's and the suite's failure messages to its sections."""
+    def sections(
+        self, blocks: Iterable[str], cases: Sequence[Case] = (), results: Iterable[str] | None = None
+    ) -> Iterator[Section]:
+        """Reads a log, or else the blocks of a `results` file. Failure messages in either fail a section."""
         settings = cases[0].settings_as(ProgramSettings) if cases else ProgramSettings()
         log = Log(blocks, [*self.failures, *settings.fail_on], settings.require, self.reading(cases))
         pattern = settings.version_pattern or self.version_pattern
         versions = log.capture(pattern) if pattern else []
         rest, figures = Section(), 0
         try:
+            if results is not None:
+                log.read_instead(results)
             for section in self.read(log, cases):
                 check_count(figures := figures + (len(section.metrics) or 1))
                 if version := next(filter(None, versions), None):
@@ -174,6 +184,13 @@ class Tool:
         rest.quote(log.take_complaint())
         if rest.problem:
             yield rest
+
+
+def own_program(case: Case) -> tuple[str]:
+    """Returns the program of a tool that is a library, and so has no usual name. May raise ValueError."""
+    if not (program := case.settings_as(ToolSettings).program):
+        raise ValueError(f"needs 'program', the path of an executable that was built with {case.workload}")
+    return (program,)
 
 
 def options(params: Params, flags: Mapping[str, str]) -> list[str]:

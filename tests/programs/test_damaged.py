@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import logs as synthetic
+from helpers import more_logs
 from helpers.standins import CAPTURES, parsed
 
 RATE = {"gflops": {"better": "higher"}}
@@ -24,6 +25,9 @@ LOGS = [
     ("clpeak", synthetic.CLPEAK_2),
     ("o2-gpu-memory-benchmark", (CAPTURES / "o2_modes.txt").read_text()[:1500]),
     ("babelstream", (CAPTURES / "babelstream_omp.csv").read_text()),
+    *more_logs.BY_TOOL,
+    *(("google-benchmark", path.read_text()) for path in sorted(CAPTURES.glob("google_*"))),
+    ("clpeak", (CAPTURES.parents[1] / "programs/logs/clpeak-xml.txt").read_text()),
     ({"metrics": RATE}, "kernel,gflops\ncopy,12.5\ndot,3\n"),
     ({"metrics": RATE, "parse": "json"}, '[{"gflops": 12.5},\n{"gflops": 3}]'),
     ({"metrics": RATE, "pattern": r"(?P<gflops>\S+) GFLOPS"}, "12.5 GFLOPS\n3 GFLOPS\n"),

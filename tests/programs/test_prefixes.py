@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from runner.programs import log, prefixes
 
-from helpers import logs, tool_logs
+from helpers import logs, more_logs, tool_logs
 from helpers.standins import CAPTURES, figures, parsed
 
 # {n} counts the lines, and {rank} is the rank.
@@ -70,7 +70,7 @@ def captures():
     return [(TOOLS.get(tool, tool), path.read_text()) for tool, path in known]
 
 
-SAMPLES = OWN + captures()
+SAMPLES = OWN + more_logs.BY_TOOL + captures()
 
 
 def prefixed(text, prefix, rank=0):

@@ -27,36 +27,40 @@ _is_failed_status = re.compile(r"fail(?:ed|ure)?|error|oom|timeout|timed out", r
 
 
 def _table(settings: CommandSettings) -> CsvTable:
-    return CsvTable(list(settings.metrics), settings.labels or ())
+    required = {column: metric for column, metric in settings.metrics.items() if not metric.get("optional")}
+    units = [metric["unit_from"] for metric in required.values() if "unit_from" in metric]
+    return CsvTable(list(required), [*(settings.labels or ()), *units])
 
 
 def _csv(log: Log, settings: CommandSettings, section: Section) -> Iterator[Row]:
-    table, keys = (
-        _table(settings),
-        {name: column_key(name) for name in (*settings.metrics, *(settings.labels or ()))},
-    )
+    table = _table(settings)
+    keys = {
+        name: column_key(name)
+        for name in (*settings.metrics, *(settings.labels or ()), *settings.unit_columns)
+    }
     try:
         for row in table.rows(log):
             for column in row.keys() - keys.values():
                 if _is_failed_status(row[column]):
                     section.fail(f"the row '{','.join(row.values()):.80}' reports a failure")
-            yield {name: row[key] for name, key in keys.items()}
+            yield {name: row[key] for name, key in keys.items() if key in row}
     finally:
         section.notes += filter(None, [table.note])
 
 
 def _json(log: Log, settings: CommandSettings, _: Section) -> Iterator[Row]:
-    paths, labels = list(settings.metrics), {path: path for path in (settings.labels or ())}
-    for document in documents(log.lines(JSON_LINE), [path.partition(".")[0] for path in paths]):
-        for path in paths:
+    labels = {path: path for path in (*(settings.labels or ()), *settings.unit_columns)}
+    for document in documents(log.lines(JSON_LINE), [path.partition(".")[0] for path in settings.metrics]):
+        for path, metric in settings.metrics.items():
             try:
-                yield from ({path: value, **found} for value, found in values_at(document, path, labels))
+                found = values_at(document, path, labels, metric.get("optional", False))
+                yield from ({path: value, **others} for value, others in found)
             except RecursionError as error:
                 raise CaseFailed("the JSON output is nested too deeply") from error
 
 
 def patterns_of(settings: CommandSettings) -> list[tuple[Pattern, dict[str, int]]]:
-    """A suite's patterns, each with the number of the group that gives each column."""
+    """Returns a suite's patterns, each with the number of the group that gives each column."""
     patterns = [(found, found.names) for found in map(pattern_of, settings.pattern)]
     for column, metric in settings.metrics.items():
         if "pattern" in metric:
@@ -68,7 +72,7 @@ def patterns_of(settings: CommandSettings) -> list[tuple[Pattern, dict[str, int]
 
 
 def _check_whole(match: Match, group: int) -> None:
-    """A pattern for digits and points would read 1.2e+03 as 1.2, or as 3."""
+    """Raises CaseFailed if a pattern took only part of a number, such as the 1.2 of 1.2e+03."""
     marks = "." if "," in match.re.pattern else ".,"
     start, end = match.span(group)
     before, after = match.string[max(0, start - 20) : start], match.string[end : end + 20]
@@ -85,7 +89,7 @@ def _row_of(match: Match, groups: Mapping[str, int]) -> Row:
 
 
 def _missed_figures(line: str, pattern: Pattern, groups: Mapping[str, int]) -> Iterator[Row]:
-    """A pattern for digits would pass over a figure that is inf or nan, so try it with digits there."""
+    """Gives the row of a line whose figure is inf or nan, which a pattern for digits does not match."""
     for digits in ("9173", "9173.5"):
         for match in pattern.matches(_NOT_FINITE.sub(digits, line)):
             if digits in (row := _row_of(match, groups)).values():

@@ -6,12 +6,14 @@ from typing import Annotated, NotRequired, TypedDict
 
 from runner.fields import MAX_ENTRIES, WORD, Effect, choice, flag, listed, mapping, number, text
 from runner.model import Better
-from runner.model.settings import ProgramSettings
+from runner.programs.setup import SetupSettings
 
 _METRIC = {
     "type": ["object", "null"],
     "properties": {
         "unit": text("The unit, after any scale."),
+        "unit_from": text("The column that holds each figure's unit; figures are converted.", minLength=1),
+        "optional": flag("Whether the output may lack this figure."),
         "better": choice(
             "Which way is better; none records the metric without judging it.", "higher", "lower", "none"
         ),
@@ -29,6 +31,8 @@ class MetricSettings(TypedDict):
 
     better: Better
     unit: NotRequired[str]
+    unit_from: NotRequired[str]
+    optional: NotRequired[bool]
     name: NotRequired[str]
     scale: NotRequired[float]
     allow_zero: NotRequired[bool]
@@ -36,12 +40,17 @@ class MetricSettings(TypedDict):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CommandSettings(ProgramSettings):
+class CommandSettings(SetupSettings):
     command: Annotated[
         Sequence[str],
         listed("The program and its arguments, each a template.", WORD, minItems=1),
         Effect.SETUP,
     ] = ()
+    results_file: Annotated[
+        str | None,
+        text("A file that the program writes, to read the figures from in place of its output.", minLength=1),
+        Effect.SETUP,
+    ] = None
     parse: Annotated[
         str | None, text("csv, json, regex, or the name of an installed parser."), Effect.SETUP
     ] = None
@@ -63,3 +72,7 @@ class CommandSettings(ProgramSettings):
         choice("The decimal mark of the output, where it could be either.", ".", ","),
         Effect.SETUP,
     ] = None
+
+    @property
+    def unit_columns(self) -> list[str]:
+        return [metric["unit_from"] for metric in self.metrics.values() if "unit_from" in metric]

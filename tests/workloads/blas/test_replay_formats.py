@@ -1,4 +1,6 @@
-"""Logs of hipBLASLt, cuBLAS and cuBLASLt, and problem files. Those written out here are synthetic."""
+"""Logs of hipBLASLt, cuBLAS and cuBLASLt, and problem files. The captures are of PyTorch 2.11 on an H100."""
+
+from collections import Counter
 
 import pytest
 import yaml
@@ -8,6 +10,7 @@ from runner.programs import log
 from runner.workloads.blas import replay
 from runner.workloads.blas.replay import problems
 
+from helpers.standins import CAPTURES
 from support import write
 
 HIPBLASLT = (
@@ -135,3 +138,30 @@ def test_a_bad_problem_file_is_refused(text, message, monkeypatch):
     monkeypatch.setattr(problems, "MAX_PROBLEMS", 100)
     with pytest.raises(UsageError, match=message):
         read(text)
+
+
+def test_a_transformers_log_gives_the_products_that_pytorch_counted():
+    products = Counter()
+    for case in cases((CAPTURES / "cublaslt_transformer.txt").read_text()):
+        products[case["precision"], case["n"], case["k"], case["m"]] += case["calls"]
+    # One training step of two layers, as a TorchDispatchMode saw it: each left operand, then the columns.
+    assert products == {
+        **{("f32", 192, 64, 192): 4, ("f32", 192, 192, 64): 6, ("f32", 64, 192, 192): 2},
+        **{("bf16", 1536, 512, columns): 4 for columns in (512, 2048)},
+        **{("bf16", 1536, 512, 1536): 2, ("bf16", 1536, 2048, 512): 4, ("bf16", 1536, 1536, 512): 3},
+        **{("bf16", 512, 1536, 2048): 2, ("bf16", 2048, 1536, 512): 2, ("bf16", 512, 1536, 512): 2},
+        **{("bf16", 1536, 512, 1000): 1, ("bf16", 1000, 1536, 512): 1, ("bf16", 1536, 1000, 512): 1},
+    }
+
+
+def test_both_of_cublas_logs_together_count_each_call_once(monkeypatch):
+    classic, lt = ((CAPTURES / f"{name}_kinds.txt").read_text() for name in ("cublas", "cublaslt"))
+    alone = cases(classic)
+    assert [case["precision"] for case in alone[:5]] == ["f32", "f64", "f32_c", "tf32", "f32"]
+    assert {"precision": "f32", "transpose": "T", "m": 200, "n": 300, "calls": 1} in alone
+    both = cases(classic, lt)
+    assert [case["calls"] for case in both] == [1] * 14  # twelve products and two dots
+    assert [(case["m"], case["beta"]) for case in both if "beta" in case] == [(24, 0.5)]
+    monkeypatch.setattr(log, "_BLOCK_CHARACTERS", 700)
+    ranks = "".join(f"[1,{rank}]<stdout>:{line}\n" for line in classic.splitlines() for rank in (0, 1))
+    assert cases(ranks) == [case | {"calls": 2} for case in alone]

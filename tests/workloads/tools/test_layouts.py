@@ -73,5 +73,5 @@ def test_clpeak_keeps_devices_of_one_name_apart():
 def test_an_infinite_rate_fails_clpeak_unless_it_is_that_of_mapping():
     (mapped,) = parsed("clpeak", logs.clpeak_1("inf"))
     assert mapped.status == "passed" and "copies nothing" in mapped.notes[0]
-    (result,) = parsed("clpeak", logs.clpeak_1("6.00").replace("201.25", "inf"))
+    (result,) = parsed("clpeak", logs.clpeak_1("6.00").replace("200.25", "inf"))
     assert result.status == "failed" and result.reason.endswith("double16) is inf")

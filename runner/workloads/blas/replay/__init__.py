@@ -137,8 +137,12 @@ def read(paths: Sequence[Path], pass_on: bool = False) -> Replay:
 
 def _product(key: Key) -> tuple[object, ...]:
     """Returns what identifies a product in the logs of two libraries."""
-    params = dict(key[1])
-    return tuple(params.get(name) for name in ("precision", "m", "n", "k", "batch_count"))
+    function, params = key[0], dict(key[1])
+    if not function.startswith(("gemm", "gemv", "dot")):
+        return key
+    sizes = [params.get(name, 1) for name in "mnk"]
+    # cuBLAS passes on a product with a vector as a GEMM, in whichever order suits it.
+    return params["precision"], params.get("batch_count"), *(sorted(sizes) if 1 in sizes else sizes)
 
 
 def _forwarded_products(logs: Mapping[Format, Counter[Logged]]) -> Counter[tuple[str, object]]:

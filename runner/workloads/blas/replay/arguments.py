@@ -97,6 +97,8 @@ def of_lt_trace(line: str) -> Arguments:
     except KeyError:
         return {"function": "gemm_ex", PROBLEM: "the line is cut short"}
     call |= dict(re.findall(r" (alpha|beta)=([-+\d.e]++)", line))
+    if " beta=?" in line:  # cuBLASLt shows only whether it is 0
+        call["beta"] = "2"
     if found["compute"].get("epilogue", "epilogue_default") != "epilogue_default":
         call[FUSED] = "true"
     if re.match(r"trace\]\[cublaslt\w+matmul", line):  # the typed entry points are cuBLAS's own
