@@ -194,6 +194,9 @@ def as_array(value: object) -> Array | None:
         return CupyArray(value)
     if is_instance(value, "pyopencl.array", "Array"):
         return OpenclArray(value)
+    is_foreign = hasattr(type(value), "__cuda_array_interface__") and not is_instance(value, "jax", "Array")
+    if is_foreign and (cupy := sys.modules.get("cupy")):  # such as Numba's; JAX's must not be written to
+        return CupyArray(cupy.asarray(value))
     if isinstance(value, list):
         return Array(value) if value and all(isinstance(item, Number) for item in value) else None
     return Array(value) if isinstance(value, Number) or hasattr(type(value), "__array__") else None

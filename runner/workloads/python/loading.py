@@ -1,6 +1,7 @@
 """Imports a user's function in a worker."""
 
 import gc
+import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -24,6 +25,8 @@ def preload(case: Case) -> None:
 
 
 def function_of(case: Case) -> Callable[..., Any]:
+    """Returns the case's function, which like a user's program runs in the config's folder."""
+    os.chdir(case.directory)
     target = target_of(case)
     module = _module(target.path, target.module, case.directory)
     if not callable(function := getattr(module, target.function, None)):

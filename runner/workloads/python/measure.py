@@ -99,7 +99,7 @@ class _Measurement:
         return arrays_in(self._call.output)
 
     def _synchronize(self) -> None:
-        self._streams.synchronize(self._calls[-1].output)
+        self._streams.synchronize((self._call.output, self._calls[-1].output))
 
     def _check_device(self) -> None:
         device = self._bench.backend.device
@@ -110,7 +110,7 @@ class _Measurement:
                 )
 
     def _check_threads(self) -> None:
-        """Fails a call that leaves a new thread running. A pool's threads were started by the first call."""
+        """Fails a call that leaves a new thread running, unless it is a pool's, which waits for work."""
         before = set(threading.enumerate())
         self._call()
         if any(not thread.name.startswith("ThreadPool") for thread in set(threading.enumerate()) - before):

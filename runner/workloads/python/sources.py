@@ -25,27 +25,32 @@ def software_of(case: Case) -> Software:
         target = target_of(case)
     except ValueError as error:  # it was there when the run began
         raise UsageError(str(error)) from None
-    root = case.directory if target.module else target.path.parent
-    files, imported = [target.path], set[str]()
+    folders = (case.directory,) if target.module else (target.path.parent, case.directory)
+    files, seen, imported = [target.path], {target.path}, set[str]()
     for file in files:  # which grows
-        modules, kernels = _named_in(file)
-        imported |= {name.partition(".")[0] for name in modules}
-        found = [*kernels, *(module_in(name, folder) for name in modules for folder in (root, file.parent))]
-        files += [each for each in dict.fromkeys(found) if each and each not in files]
+        packages, named = _named_in(file, folders, software_at(str(file)).sha256)
+        imported |= packages
+        files += [each for each in named if each not in seen]
+        seen.update(named)
     hashes = [software_at(str(file)).sha256 for file in files]
     combined = hashlib.sha256(repr(hashes).encode()).hexdigest() if hashes[1:] else hashes[0]
     versions = filter(None, (_version(name) for name in _LIBRARIES if name in imported))
     return Software(str(target.path), combined, ", ".join(versions) or None)
 
 
-def _named_in(file: Path) -> tuple[list[str], list[Path]]:
-    """Returns the modules that a Python file imports, and the kernel files that its strings name."""
+@cache
+def _named_in(file: Path, folders: tuple[Path, ...], _sha256: str | None) -> tuple[set[str], list[Path]]:
+    """Returns the packages that a Python file imports, and the local files that it names."""
     nodes: list[ast.AST] = []
     with suppress(ValueError):  # importing the file reports this
         nodes = list(ast.walk(parse(file).tree)) if file.suffix == ".py" else []
+    folders = (file.parent, *folders)
+    names = [name for node in nodes for name in _imports(node) if name.partition(".")[0] != "runner"]
+    modules = filter(None, (module_in(name, folder) for name in names for folder in folders))
     strings = (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
-    kernels = (file.parent / text for text in strings if text.endswith(_KERNEL_SUFFIXES))
-    return [name for node in nodes for name in _imports(node)], list(filter(os.path.isfile, kernels))
+    kernels = (folder / text for text in strings if text.endswith(_KERNEL_SUFFIXES) for folder in folders)
+    found = dict.fromkeys([*modules, *filter(os.path.isfile, kernels)])
+    return {name.partition(".")[0] for name in names}, list(found)
 
 
 def _imports(node: ast.AST) -> Iterator[str]:

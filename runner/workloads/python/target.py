@@ -89,6 +89,8 @@ def _parse(path: Path, content: bytes) -> Source:
         symbols = symtable.symtable(decode_source(content), str(path), "exec").get_symbols()
     except SyntaxError as error:
         raise ValueError(f"python: {path}:{error.lineno or 1}: {error.msg}") from None
+    except ValueError as error:  # bytes that are not text
+        raise ValueError(f"python: {path} is not saved as UTF-8 ({error})") from None
     names = frozenset(each.get_name() for each in symbols if each.is_assigned() or each.is_imported())
     has_star = any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(tree))
     is_dynamic = any(each.get_name() in ("__getattr__", "globals") for each in symbols)

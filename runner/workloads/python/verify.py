@@ -134,7 +134,9 @@ class Verifier:
     def _compare(self, expected: Mapping[str, Array]) -> None:
         outputs, work = self._outputs(), self._call.work
         if not outputs:
-            raise CaseFailed(f"the call returned {_describe(self._call.output)}; it must return its output")
+            raise CaseFailed(
+                f"the call returned {_describe(self._call.output)}; it must return its output as arrays"
+            )
         if outputs.keys() != expected.keys():
             raise CaseFailed(
                 f"the call gave {first_few(outputs)}, and the reference has {first_few(expected)}"

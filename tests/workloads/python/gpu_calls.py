@@ -17,6 +17,17 @@ SPIN = cp.RawKernel(
 )
 
 
+class Foreign:
+    """An array of some other library, such as Numba."""
+
+    def __init__(self, array):
+        self.array = array
+
+    @property
+    def __cuda_array_interface__(self):
+        return self.array.__cuda_array_interface__
+
+
 def product(kind):
     a, b, out, scratch = torch.randn(4, SIZE, SIZE, device="cuda")
     side, default, turns = torch.cuda.Stream(), torch.cuda.current_stream(), itertools.count()
@@ -85,6 +96,7 @@ def product(kind):
         "out_of_bounds": lambda: (STRAY((1,), (1,), (zero,)), a @ b)[1],
         "hang": lambda: (SPIN((1,), (1,), ()), a @ b)[1],
         "cupy_blas": lambda: cp.asarray(a) @ cp.asarray(b),
+        "foreign": lambda: Foreign(cp.asarray(a) @ cp.asarray(b)),
         "too_many_flops": plain,
         "too_many_bytes": plain,
         "plain_again": plain,

@@ -15,7 +15,8 @@ CALLS = Path(__file__).with_name("gpu_calls.py")
 TIMERS = {
     **dict.fromkeys(["plain", "joined", "random"], "graph"),
     **dict.fromkeys(
-        ["hidden_stream", "forked", "hidden_step", "default_stream", "waits", "cupy_blas"], "events"
+        ["hidden_stream", "forked", "hidden_step", "default_stream", "waits", "cupy_blas", "foreign"],
+        "events",
     ),
 }
 REASONS = {

@@ -77,12 +77,14 @@ def test_an_error_at_import_shows_only_the_users_frames():
     assert result["log_tail"].count('  File "') == 1
 
 
-def test_files_of_one_name_do_not_meet():
+def test_files_of_one_name_do_not_meet_and_run_in_the_configs_folder(monkeypatch):
     for name in "ab":
-        write(f"{name}/helper.py", f"NAME = '{name}'")
+        write(f"{name}/helper.py", f"NAME = open('{name}/name.txt').read()")
+        write(f"{name}/name.txt", name)
         write(f"{name}/k.py", "import helper, runner\ndef case(): raise runner.Skip(helper.NAME)")
-    write("c.yaml", "suites: {a: {python: a/k.py:case}, b: {python: b/k.py:case}}")
-    runner("run", "c.yaml", "--backend=cpu", status=1)  # nothing was measured
+    config = write("c.yaml", "suites: {a: {python: a/k.py:case}, b: {python: b/k.py:case}}").absolute()
+    monkeypatch.chdir("a")
+    runner("run", config, "--backend=cpu", status=1)  # nothing was measured
     assert [result.reason for result in read().results] == ["a", "b"]
 
 
