@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from runner.devices.sysfs import cpu_cache_bytes
@@ -125,19 +126,20 @@ class _Measurement:
         if self._cache == "cold" and len(self._calls) == 1:
             self._calls = cold_copies(self._call, another, cache_bytes)
 
-    def _time(self, queue: Queue, on_device: bool = True) -> Timing:
+    def _time(self, queue: Queue, replay: Callable[[], object], on_device: bool = True) -> Timing:
+        """Times the calls on a queue, and then checks `replay`, which runs them in the same way."""
         self._make_copies(self._bench.backend.cache_bytes if on_device else cpu_cache_bytes())
         self._synchronize()
+        check = partial(self._verifier.check_replay, replay)
         # The parameters are the user's own, even one that is called `iterations`.
-        return self._bench.time(
-            replace(self._case, params={}), self._calls, queue, flops=self._call.work.flops
-        )
+        case = replace(self._case, params={})
+        timing = self._bench.time(case, self._calls, queue, flops=self._call.work.flops, check=check)
+        check()
+        return timing
 
     def _time_calls(self, timer: CallTimer, on_device: bool = True) -> Timing:
         self._verifier.check_replay(self._call)  # now too, before a backlog of work could fill the output
-        timing = self._time(timer, on_device)
-        self._verifier.check_replay(self._call)
-        return timing
+        return self._time(timer, self._call, on_device)
 
     def _time_with_events(self, no_graph: str | None = None) -> _Timed:
         timer = CallTimer(self._synchronize, events_of(self._bench.kernels))
@@ -169,9 +171,7 @@ class _Measurement:
         try:
             if replay.has_device_work(timer, self._call):
                 notes = replay.check_graph_is_whole(timer, self._call, self._verifier, self._synchronize)
-                timing = self._time(timer)
-                self._verifier.check_replay(timer.replay)
-                return _Timed(timing, "graph", notes)
+                return _Timed(self._time(timer, timer.replay), "graph", notes)
             no_graph = "the call launches nothing on the current stream"
             if all(array.is_on_host for array in self._outputs().values()):
                 return self._time_on_host()

@@ -53,6 +53,7 @@ class Verifier:
 
     def check_replay(self, replay: Callable[[], object]) -> None:
         """Spoils the latest output, and checks that `replay`, which is the timed path, puts it right."""
+        self._synchronize()
         for _ in range(_ROUNDS):
             if self._expected:
                 self._check_values(replay, self._expected)

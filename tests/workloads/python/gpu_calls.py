@@ -100,6 +100,7 @@ def product(kind):
         "too_many_flops": plain,
         "too_many_bytes": plain,
         "plain_again": plain,
+        "held": plain,
     }
     flops = 2 * SIZE**3 * (1000 if kind == "too_many_flops" else 1)
     size = 3 * a.nbytes * (1000 if kind == "too_many_bytes" else 1)

@@ -43,6 +43,7 @@ def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gpu")
     suites = {
         "others": {"matrix": {"kind": ["host", "host_paced", "slow_host", "in_place"]}},
+        "held": {"python": f"{CALLS}:product", "matrix": {"kind": "held"}, "min_time": 2.5},
         "copy": {"matrix": {"megabytes": 8, "cache": ["warm", "cold"]}},
         "product": {"matrix": {"kind": [*TIMERS, *REASONS, "plain_again"]}, "timeout": 6},
     }
@@ -67,6 +68,10 @@ def test_false_results_fail(results, kind, reason):
 
 def test_the_run_goes_on_after_a_lost_context_and_a_hang(results):
     assert microseconds(results["plain_again"]) == pytest.approx(microseconds(results["plain"]), rel=0.05)
+
+
+def test_a_hold_is_checked_without_changing_its_figure(results):
+    assert microseconds(results["held"]) == pytest.approx(microseconds(results["plain"]), rel=0.05)
 
 
 def test_figures_that_are_not_the_gpus_say_so(results):

@@ -70,6 +70,12 @@ def test_an_old_result_fails(kind, reference):
     assert (result.status, result.metrics) == ("failed", ()) and "old result" in result.reason
 
 
+def test_a_long_hold_is_checked_while_it_lasts():
+    start = time.monotonic()
+    result = runner.timeit(Work(lambda: X + (time.monotonic() - start > 0.3), X), backend="cpu", min_time=60)
+    assert result.status == "failed" and result.seconds < 30
+
+
 def test_an_old_number_fails_and_a_new_one_passes():
     assert "old result" in timeit(Work(cache(X.sum), 1500.0)).reason
     assert timeit(Work(X.sum, 1500.0)).status == "passed"
