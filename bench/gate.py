@@ -12,6 +12,7 @@ import multiprocessing
 import os
 import random
 import re
+import shutil
 import subprocess
 import tempfile
 import time
@@ -42,7 +43,7 @@ time_spin.params, time_spin.number, time_spin.warmup_time = list(range(1, 21)), 
 ASV_CONFIG = {
     **{"version": 1, "project": "spin", "repo": ".", "branches": ["HEAD"], "environment_type": "virtualenv"},
     **{"build_command": [], "uninstall_command": []},
-    "install_command": ["cc -O1 {build_dir}/spin.c -o {env_dir}/bin/spin"],
+    "install_command": [f"{shutil.which('cc')} -O1 {{build_dir}}/spin.c -o {{env_dir}}/bin/spin"],
 }
 
 
@@ -78,19 +79,23 @@ def prepare():
         call("cc", "-O1", "spin.c", "-o", f"{name}/spin")
     os.environ["HOME"] = str(Path.cwd())  # asv writes its machine file there
     call("asv", "machine", "--yes")
-    asv("identical", 0, 3)  # makes its environment, which is not to be timed
+    asv("identical", 2)  # makes its environment, which is not to be timed
 
 
-def ours(kind, seconds, _runs):
+def ours(kind, seconds):
     sides = ("--a", "bin-dir=base", "--b", f"bin-dir={kind}")
     done = call(*RUNNER, "ab", "spin.json", *sides, "--budget", seconds, "--format", "json", check=False)
     results = json.loads(done.stdout)["results"]
-    red = [each["metrics"][0]["verdict"] for each in results]
-    red = [verdict["outcome"] == "regressed" or verdict.get("too_noisy", False) for verdict in red]
-    return {"red": {"runner ab": red}, "pairs": [each["details"]["pairs"]["time"] for each in results]}
+    verdicts = [each["metrics"][0]["verdict"] for each in results]
+    red = [verdict["outcome"] == "regressed" or verdict.get("too_noisy", False) for verdict in verdicts]
+    return {
+        "red": {"runner ab": red},
+        "verdicts": verdicts,
+        "pairs": [each["details"]["pairs"]["time"] for each in results],
+    }
 
 
-def hyperfine(kind, _seconds, runs):
+def hyperfine(kind, runs):
     """It gives no verdict, so its figures are read in the two usual ways, with our tolerance of 2%."""
     commands = [f"{side}/spin {case}" for case in CASES for side in ("base", kind)]
     call("hyperfine", "--shell=none", "--runs", runs, "--export-json", "hyperfine.json", *commands)
@@ -104,11 +109,10 @@ def hyperfine(kind, _seconds, runs):
     return {"red": {"hyperfine, ratio ± its deviation": summary, "hyperfine, Welch's test": welch}}
 
 
-def asv(kind, _seconds, runs):
-    """Its own start-up takes about a third of the time, so it gets fewer samples than hyperfine."""
+def asv(kind, runs):
     commits = ("at-base", f"at-{kind}")
     call("rm", "-rf", *Path("results").glob("*/*virtualenv*.json"))
-    attributes = ("--attribute", "rounds=2", "--attribute", f"repeat={runs // 3}")
+    attributes = ("--attribute", "rounds=2", "--attribute", f"repeat={runs // 2}")
     done = call("asv", "continuous", *commits, "--interleave-rounds", *attributes, check=False)
     assert "BENCHMARKS" in done.stdout, done.stdout + done.stderr
     return {"commits": commits}
@@ -123,28 +127,41 @@ def asv_verdicts(commits):
     return {"red": red}
 
 
-def measure(count, seconds):
+def timed(tool, *arguments):
     started = time.perf_counter()
-    for _ in range(20):
-        call("base/spin", 1)
-    runs = round(seconds / (2 * len(CASES)) / ((time.perf_counter() - started) / 20))
+    return tool(*arguments), time.perf_counter() - started
+
+
+def measure(count, seconds):
+    """Yields each comparison. The other tools get as many runs as fill the time that ours may take."""
+    each_run = timed(hyperfine, "identical", 5)[1] / 5
+    start_up = timed(asv, "identical", 2)[1] - 2 * each_run
+    # With fewer than 16 runs a side, asv would have little chance to show a difference.
+    amounts = {
+        ours: seconds,
+        hyperfine: round(seconds / each_run),
+        asv: max(16, round((seconds - start_up) / each_run)),
+    }
     for _ in range(count):
         for kind in KINDS:
-            for tool in (ours, hyperfine, asv):
+            for tool, amount in amounts.items():
                 psutil.cpu_percent()
-                started = time.perf_counter()
-                found = tool(kind, seconds, runs)
-                facts = {"kind": kind, "seconds": time.perf_counter() - started, "busy": psutil.cpu_percent()}
+                found, taken = timed(tool, kind, amount)
+                facts = {"kind": kind, "seconds": taken, "busy": psutil.cpu_percent()}
                 yield facts | (asv_verdicts(found["commits"]) if tool is asv else found)
 
 
 def pairs_of(cases):
-    return [Pair(*each) for case in cases for each in zip(case["a"], case["b"], case["gain"], strict=True)]
+    return [
+        Pair(*each, "lower")
+        for case in cases
+        for each in zip(case["a"], case["b"], case["gain"], strict=True)
+    ]
 
 
 def replay(pools, seconds, chance):
     """Runs our rule on pairs drawn from each case's pool, until their time is up. Returns what is red."""
-    criteria, pairs = Criteria(2, len(pools)), [[] for _ in pools]
+    criteria, pairs = Criteria(2, len(pools), min_pairs=6), [[] for _ in pools]
     going = list(range(len(pools)))
     while going and seconds > 0:
         for case in going:

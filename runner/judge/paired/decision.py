@@ -9,10 +9,13 @@ from runner.judge.paired.statistics import (
     Mean,
     chance_of_separation,
     chance_of_signs,
+    gain,
+    imbalance,
     percent,
     trimmed_mean,
+    undisturbed,
 )
-from runner.model import Outcome, Verdict
+from runner.model import Better, Outcome, Verdict
 
 # An undecided case fails the gate unless its interval rules out a loss of this size.
 CEILING_PERCENT = 10.0
@@ -24,6 +27,8 @@ _EARLY_MISS, LAST_MISS = 0.01, 0.05
 # A change near the tolerance would never clear it. An interval within this share of it settles the case.
 _NARROW = 0.25
 MIN_PAIRS = 3
+# A pair this far from the estimate is an outlier. Up to this share of the pairs may be so against B alone.
+_OUTLYING, _OUTLIERS_SHARE = 0.05, 0.1
 # A stated margin is a 95% interval.
 _STATED_SIGMAS = 1.96
 # First pairs of this many cases show how far processes differ. So do those within this quantile, in sigmas.
@@ -37,9 +42,15 @@ class Pair:
     a: float
     b: float
     gain: float
+    better: Better = "higher"
     workers: int | None = None  # the round, if its processes measured other cases too
     # For two turns that each reached a sustained rate: the margin of the gain, as their intervals state it.
     margin: float | None = None
+
+    @property
+    def level(self) -> float:
+        """How fast both sides were together. It says nothing of which was the faster."""
+        return gain(1, self.a, self.better) + gain(1, self.b, self.better)
 
 
 @dataclass(frozen=True)
@@ -48,6 +59,7 @@ class Criteria:
     comparisons: int = 1  # how many metrics share the chance of a false alarm
     # How far first pairs of sustained turns lie from zero, as a sigma. Given that, one such pair can do.
     peer_sigma: float | None = None
+    min_pairs: int = MIN_PAIRS  # while more can be had, unless the turns state their own error
 
 
 def peer_sigma(first_gains: Sequence[float]) -> float | None:
@@ -57,10 +69,18 @@ def peer_sigma(first_gains: Sequence[float]) -> float | None:
     return sorted(map(abs, first_gains))[int(_PEER_QUANTILE * len(first_gains))] / _PEER_SIGMAS
 
 
+def _scattered_mean(pairs: Sequence[Pair]) -> Mean:
+    """Estimates the gain, and takes its error from how the pairs differ."""
+    kept = undisturbed([pair.gain for pair in pairs], [pair.level for pair in pairs])
+    mean = trimmed_mean([pairs[at].gain for at in kept])
+    residuals = dict(zip(kept, mean.residuals, strict=True))
+    return replace(mean, residuals=[residuals.get(at, 0) for at in range(len(pairs))])
+
+
 def mean_of(pairs: Sequence[Pair], criteria: Criteria) -> Mean:
     """Estimates the gain. Sustained turns state their error, which serves while their pairs bear it out."""
     gains, margins = [pair.gain for pair in pairs], [pair.margin for pair in pairs]
-    scattered = trimmed_mean(gains)
+    scattered = _scattered_mean(pairs)
     if None in margins or (len(pairs) == 1 and criteria.peer_sigma is None):
         return scattered
     sigma = max(fmean(margin or 0 for margin in margins) / _STATED_SIGMAS, criteria.peer_sigma or 0)
@@ -82,8 +102,15 @@ def _is_real(pairs: Sequence[Pair], direction: float, criteria: Criteria, last: 
     return (
         min(chance_of_separation(a, b), chance_of_separation(b, a)) <= allowed
         or chance_of_signs(sum(each > 0 for each in signs), sum(each < 0 for each in signs)) <= allowed
-        or (last and len(pairs) >= MIN_PAIRS and excludes_zero(trimmed_mean(signs), allowed))
+        or (last and len(pairs) >= MIN_PAIRS and excludes_zero(_scattered_mean(pairs), allowed))
     )
+
+
+def _is_often_slow(pairs: Sequence[Pair], mean: Mean) -> bool:
+    """Whether the outliers, which the estimate leaves out, hint that B is slow some of the time."""
+    offsets = (pair.gain - mean.value for pair in pairs)
+    excess, count = imbalance([each for each in offsets if abs(each) > _OUTLYING])
+    return excess >= math.sqrt(count) and excess > _OUTLIERS_SHARE * len(pairs)
 
 
 def excludes_zero(mean: Mean, chance: float) -> bool:
@@ -103,11 +130,12 @@ def decide(pairs: Sequence[Pair], criteria: Criteria, last: bool = False) -> Ver
     mean, tolerance = mean_of(pairs, criteria), criteria.tolerance_percent
     change, interval = percent(mean.value), interval_percent(mean, LAST_MISS if last else _EARLY_MISS)
     outcome: Outcome = "inconclusive"
-    if interval and (last or len(pairs) >= MIN_PAIRS or mean.freedom == math.inf):
+    if interval and (last or len(pairs) >= criteria.min_pairs or mean.freedom == math.inf):
         low, high = interval
         is_narrow = high - low <= 2 * _NARROW * tolerance
         if abs(change) <= tolerance:
-            outcome = "same" if is_narrow or -tolerance <= low <= high <= tolerance else outcome
+            is_within = is_narrow or -tolerance <= low <= high <= tolerance
+            outcome = "same" if is_within and (last or not _is_often_slow(pairs, mean)) else outcome
         elif (last or is_narrow or high < -tolerance or low > tolerance) and _is_real(
             pairs, change, criteria, last
         ):

@@ -15,8 +15,8 @@ from runner.model import Check, Missing, Result, Run, SuiteChange, Verdict
 Key = tuple[str, str]  # a case's id and its device's
 Records = Mapping[Key, CaseRecord]
 SIDE_A = "A"  # what `Check.against` holds for a paired comparison
-# A pair that takes less is cheap to repeat, so it never settles a case alone.
-_COSTLY_PAIR_SECONDS = 1.0
+# A pair that takes less is cheap, so a case waits for this many of them, or for two sustained ones.
+_COSTLY_PAIR_SECONDS, _CHEAP_PAIRS = 1.0, 6
 
 
 def criteria_for(records: Records) -> Callable[[CaseRecord], Criteria]:
@@ -26,10 +26,10 @@ def criteria_for(records: Records) -> Callable[[CaseRecord], Criteria]:
     sigma = peer_sigma([pair.gain for pair in firsts if pair.margin is not None])
 
     def criteria(record: CaseRecord) -> Criteria:
-        is_cheap_and_single = record.seconds < _COSTLY_PAIR_SECONDS and all(
-            len(pairs) == 1 for pairs in record.pairs.values()
-        )
-        return Criteria(record.tolerance_percent, comparisons, None if is_cheap_and_single else sigma)
+        count = max(map(len, record.pairs.values()), default=0)
+        if record.seconds >= count * _COSTLY_PAIR_SECONDS:
+            return Criteria(record.tolerance_percent, comparisons, sigma)
+        return Criteria(record.tolerance_percent, comparisons, sigma if count > 1 else None, _CHEAP_PAIRS)
 
     return criteria
 

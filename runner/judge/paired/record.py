@@ -49,8 +49,9 @@ class CaseRecord:
         return [] if self.is_slower else list(found)
 
     @property
-    def looks_slower(self) -> bool:
-        return any((each.change_percent or 0) < -self.tolerance_percent for each in self.undecided)
+    def is_suspect(self) -> bool:
+        """Whether the case is undecided, and either looks slower or would fail the gate as too noisy."""
+        return any(v.too_noisy or (v.change_percent or 0) < -self.tolerance_percent for v in self.undecided)
 
     def add_turns(self, a: Result, b: Result, sustained: bool) -> None:
         """Takes a turn of each side. They were `sustained` if each ran until its rate had settled."""
@@ -59,7 +60,9 @@ class CaseRecord:
         for key, new in _judged(b).items() if self.is_comparable else ():
             if old := earlier.get(key):
                 margin = _stated_margin(old, new) if sustained else None
-                found = Pair(old.value, new.value, gain(old.value, new.value, new.better), margin=margin)
+                found = Pair(
+                    old.value, new.value, gain(old.value, new.value, new.better), new.better, None, margin
+                )
                 self._turns.setdefault(key, []).append(found)
 
     def end_processes(self, workers: int | None) -> None:
@@ -68,7 +71,7 @@ class CaseRecord:
             a, b, middle = (
                 median(values) for values in zip(*((t.a, t.b, t.gain) for t in turns), strict=True)
             )
-            self.pairs.setdefault(key, []).append(Pair(a, b, middle, workers, turns[0].margin))
+            self.pairs.setdefault(key, []).append(replace(turns[0], a=a, b=b, gain=middle, workers=workers))
         self._turns = {}
 
     def look(self, criteria: Criteria, last: bool = False) -> None:

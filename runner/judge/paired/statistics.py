@@ -11,6 +11,12 @@ from runner.model import Better
 
 # The share of gains left out at each end. On a busy machine that many pairs can have one side interrupted.
 _TRIMMED = 0.25
+# The levels at these two ranks show the spread of undisturbed pairs, if one pair in six is undisturbed.
+_BEST_SHARES = 0.05, 0.15
+# A disturbed pair lies below the second of them by this many times their distance, and by at least this much.
+_SPREADS, _LEAST_DISTURBANCE = 4, 0.1
+_LOPSIDED_SIGMAS = 2.5
+_FEWEST_KEPT = 6
 
 
 def gain(a: float, b: float, better: Better) -> float:
@@ -48,6 +54,26 @@ def trimmed_mean(gains: Sequence[float]) -> Mean:
     middle, scale = fmean(winsorized), math.sqrt(len(kept) * (len(kept) - 1))
     residuals = [(each - middle) / scale for each in winsorized]
     return Mean(fmean(kept), math.hypot(*residuals), len(kept) - 1, residuals)
+
+
+def undisturbed(gains: Sequence[float], levels: Sequence[float]) -> Sequence[int]:
+    """Returns the positions of the pairs to keep. A level is the sum of a pair's two logarithmic rates.
+
+    Other work only slows a turn, so a pair far below the best levels was disturbed. Such pairs are left out
+    unless they mostly count against one side: a side that is often slow is slower.
+    """
+    best_first = sorted(levels, reverse=True)
+    top, good = (best_first[int(share * len(levels))] for share in _BEST_SHARES)
+    floor = min(good - max(_SPREADS * (top - good), _LEAST_DISTURBANCE), best_first[:_FEWEST_KEPT][-1])
+    excess, count = imbalance([each for each, level in zip(gains, levels, strict=True) if level < floor])
+    if abs(excess) > _LOPSIDED_SIGMAS * math.sqrt(count):
+        return range(len(gains))
+    return [at for at, level in enumerate(levels) if level >= floor]
+
+
+def imbalance(gains: Sequence[float]) -> tuple[int, int]:
+    """Returns how many more of the gains are negative than positive, and how many there are."""
+    return sum((each < 0) - (each > 0) for each in gains), len(gains)
 
 
 def chance_of_separation(lower: Sequence[float], higher: Sequence[float]) -> float:

@@ -25,7 +25,7 @@ from runner.workflow.deadline import DeadlineReached, until
 # one ends the cases that have this many pairs, do not look slower, and would pass the gate.
 _DEFAULT_SECONDS = 50
 _PATIENT_ROUNDS, _IMPATIENT_ROUNDS, _ENOUGH_PAIRS = 10, 1.6, 5
-# A round for the cases that look slower lasts for this share of the full round before it.
+# A round for the suspects alone lasts for this share of the full round before it.
 _SUSPECTS_SHARE = 1 / 3
 _PROGRESS_SECONDS = 5
 _SHARED_GPU = "another process was using the GPU"  # here the other side always is
@@ -122,7 +122,7 @@ class Rounds:
 
     def _later_rounds(self, seconds: float, impatient: float) -> None:
         while self._open:
-            suspects = [key for key in self._open if self._records[key].looks_slower]
+            suspects = [key for key in self._open if self._records[key].is_suspect]
             if 0 < len(suspects) <= len(self._open) / 2:
                 self._round(suspects, seconds * _SUSPECTS_SHARE)
             if time.monotonic() > impatient:
@@ -196,5 +196,5 @@ class Rounds:
 
 
 def _would_pass(record: CaseRecord) -> bool:
-    enough = all((each.pairs or 0) >= _ENOUGH_PAIRS and not each.too_noisy for each in record.undecided)
-    return enough and not record.looks_slower
+    enough = all((each.pairs or 0) >= _ENOUGH_PAIRS for each in record.undecided)
+    return enough and not record.is_suspect

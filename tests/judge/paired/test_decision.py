@@ -77,6 +77,26 @@ def test_exact_figures_settle_as_soon_as_chance_is_ruled_out(b, outcome, pairs):
     assert found == ["inconclusive", outcome]
 
 
+def test_a_side_that_is_slow_in_half_of_its_processes_is_not_called_the_same():
+    chance, criteria, found = random.Random(5), Criteria(2, 20, min_pairs=6), Counter()
+    for _ in range(200):
+        pairs = [pair_of(1, chance.choice([1, 0.8]) * math.exp(chance.gauss(0, 0.002))) for _ in range(60)]
+        verdicts = (decide(pairs[:count], criteria, last=count == 60).category for count in range(1, 61))
+        found[next((each for each in verdicts if each != "inconclusive"), "inconclusive")] += 1
+    assert found["same"] <= 10 and found["regressed"] + found["too noisy"] >= 180
+
+
+def test_pairs_that_other_work_disturbed_do_not_widen_the_interval():
+    chance = random.Random(6)
+
+    def turn():
+        return math.exp(chance.gauss(0, 0.005)) / (chance.uniform(1.2, 3) if chance.random() < 0.5 else 1)
+
+    samples = ([pair_of(turn(), 0.96 * turn()) for _ in range(80)] for _ in range(40))
+    intervals = [decide(pairs, TWENTY).interval_percent for pairs in samples]
+    assert sum(-5 < low < -4 < high < -3 for low, high in intervals) >= 30
+
+
 def test_an_undecided_case_fails_only_if_a_large_loss_is_possible():
     def verdict(*figures):
         return decide([pair_of(100, each) for each in figures], TWENTY, last=True)

@@ -33,7 +33,7 @@ def test_a_slower_case_fails_the_gate_and_the_others_stop_early():
     found = verdicts(run)
     assert (found["x"]["outcome"], found["y"]["outcome"]) == ("same", "regressed")
     assert (found["y"]["baseline"], found["y"]["interval_percent"]) == (100, [-10, -10])
-    assert found["x"]["pairs"] == 3 < found["y"]["pairs"]
+    assert found["x"]["pairs"] == 6 <= found["y"]["pairs"]
     assert runner_json("show", "latest", status=0)["results"] == run["results"]
 
 
