@@ -1,20 +1,18 @@
 """The native back end: runs cases through programs, alone or many to a process."""
 
-import hashlib
 import os
-import re
 import shlex
 import tempfile
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 from runner.errors import CaseFailed, UsageError
 from runner.execute.crashes import died_by_signal, is_crash, shows_fault
 from runner.execute.launch import Finder, Invocation, showing_only
+from runner.execute.logs import LOGS, new_log
 from runner.execute.processes import Aborted, Ending, Processes, last_line_of, tail_of
 from runner.execute.results_file import ResultsFile, reserved
 from runner.execute.setup import Setup
@@ -26,7 +24,6 @@ from runner.programs.section import Section, combine, findings_of
 from runner.programs.tool import Command, Hardware, Tool
 from runner.spec.registry import scope_of, tool_of
 
-_LOGS = "logs"
 _LISTING_SECONDS = 60
 
 
@@ -54,7 +51,6 @@ class Native:
                 yield from ((job, replace(found, log=None)) for job, found in self.run(jobs, Path(scratch)))
             return
         self._folder, self._jobs = folder.absolute(), {job.case.id: job for job in jobs}
-        (folder / _LOGS).mkdir(exist_ok=True)
         tool, cases = tool_of(jobs[0].case), [job.case for job in jobs]
         with suppress(Aborted):
             if pilots := list(filter(None, map(tool.pilot, cases))):
@@ -228,15 +224,7 @@ class Native:
         return self._finder.invocation(command, case, shown)
 
     def _new_log(self, case: Case, title: str) -> Path:
-        """Creates a log file of its own, however often the case has run."""
-        digest = hashlib.sha1(f"{case.id} {self._device.id}".encode(errors="replace")).hexdigest()[:8]
-        stem = re.sub(r"[^\w=.,-]+", "_", title, flags=re.ASCII)[:150].lstrip(".-")
-        for attempt in count(1):
-            path = self._folder / _LOGS / f"{stem}-{digest}{f'-{attempt}' if attempt > 1 else ''}.log"
-            with suppress(FileExistsError):
-                path.touch(exist_ok=False)
-                break
-        return path
+        return new_log(self._folder, case, self._device, title)
 
     def _sourced(self, findings: Findings, invocation: Invocation, log: Path) -> Findings:
         """Adds what ran, and where its output is."""
@@ -244,7 +232,7 @@ class Native:
             findings,
             details={"command": shlex.join(invocation.argv), **findings.details},
             software=software_at(invocation.program, findings.details.get("version")),
-            log=f"{_LOGS}/{log.name}",
+            log=f"{LOGS}/{log.name}",
             log_tail=tail_of(log) if findings.is_failure else None,
         )
 

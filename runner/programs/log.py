@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from runner.errors import UsageError
 from runner.programs.patterns import pattern_of
-from runner.programs.prefixes import Bare, Prefixes, Ranks
+
+if TYPE_CHECKING:
+    from runner.programs.prefixes import Bare
 
 MAX_LOG_BYTES = 2**30
 # A longer line is read in pieces, and a longer JSON document is refused.
@@ -106,6 +108,11 @@ class Log:
         self._captures: dict[str, list[str]] = {}
         self._complaint: str | None = None
         self._missed: str | None = None  # a failure message that only the other form of a line showed
+        self._read(blocks)
+
+    def _read(self, blocks: Iterable[str]) -> None:
+        from runner.programs.prefixes import Ranks  # its patterns take long to compile, and `plan` needs none
+
         self._ranks = Ranks()
         self.blocks = self._watched(self._ranks.apart(self._bare(blocks)))
 
@@ -119,7 +126,9 @@ class Log:
             if room := _MAX_CAPTURES - len(values):
                 values += [found[1] or "" for found in pattern_of(pattern).matches(block)[:room]]
 
-    def _bare(self, blocks: Iterable[str]) -> Iterator[Bare]:
+    def _bare(self, blocks: Iterable[str]) -> Iterator["Bare"]:
+        from runner.programs.prefixes import Bare, Prefixes
+
         prefixes, as_printed = Prefixes(self._reading.unindent), False
         for block in blocks:
             as_printed = as_printed or self._reading.needs_prefixes(block)
@@ -172,8 +181,8 @@ class Log:
     def read_instead(self, blocks: Iterable[str]) -> None:
         """Reads the output only for its messages, and hands out the lines of a results file."""
         self.finish()
-        self._ranks, self._missed = Ranks(), None
-        self.blocks = self._watched(self._ranks.apart(self._bare(blocks)))
+        self._missed = None
+        self._read(blocks)
 
     def take_complaint(self) -> str | None:
         """Returns the first failure message since the last call."""

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean, median
 
 GB_PER_GIB = 2**30 / 1e9
-# Anything that was meant as a number, for patterns that pick out rows. `value_of` is the judge of it.
+# Anything that was meant as a number, for patterns that pick out rows. `value_of` checks it.
 NUMBER = r"[-+]?(?:[.,]?\d[\d.,]*+(?:[eE][-+]?\d++)?|(?i:inf(?:inity)?|nan(?:\(\w*\))?))"
 is_number = re.compile(NUMBER).fullmatch
 
 _PLAIN = re.compile(
     r"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|inf(?:inity)?|nan)", re.IGNORECASE | re.ASCII
 )
-# 1,234 and 1.234: a thousand and more in one country, barely more than one in the next.
+# In 1,234 and 1.234 the mark may separate either thousands or decimals.
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"),
@@ -35,7 +35,7 @@ def _with_mark(text: str, mark: str) -> float | None:
 
 
 def value_of(printed: object, decimal: str | None = None) -> float:
-    """Raises ValueError, with the end of a sentence for users. `decimal` settles what 1,234 means."""
+    """Reads a number, with `decimal` as the mark in 1,234. A ValueError's text completes "the figure is"."""
     text = str(printed).strip()
     if decimal != "," and _PLAIN.fullmatch(text):
         return float(text)
@@ -49,7 +49,7 @@ def value_of(printed: object, decimal: str | None = None) -> float:
 
 
 def decimal_mark(cells: Iterable[object]) -> str | None:
-    """The mark that figures show, if they agree on one. Other cells tell nothing: 0,1 may list two GPUs."""
+    """Returns the decimal mark that figures agree on. Pass no other cells, as 0,1 may list two GPUs."""
     marks: set[str] = set()
     for cell in cells:
         if isinstance(cell, str) and not _EITHER.fullmatch(cell):
@@ -62,7 +62,7 @@ def decimal_mark(cells: Iterable[object]) -> str | None:
 
 
 def typical(values: Sequence[float]) -> tuple[float, tuple[float, float] | None]:
-    """The median, and its 95% interval if there are several values."""
+    """Returns the median, and its 95% interval if there are several values."""
     if len(values) == 1:
         return values[0], None
     from scipy.special import stdtrit

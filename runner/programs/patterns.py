@@ -22,7 +22,7 @@ _UNUSUAL = regex.compile(r"\(\?[^P:=!<>]|\(\*|\{\}|\{[^}]*[^\d,}]|\\[^\WdswDSWbB
 
 
 def _needed_text(pattern: str) -> str:
-    """Plain text that every match holds, if that is easy to tell."""
+    """Returns plain text that every match holds, or nothing if that is hard to tell."""
     outline = _NOT_PLAIN.sub("\0", pattern)
     if "|" in outline or _UNUSUAL.search(pattern):
         return ""
@@ -45,9 +45,9 @@ class Pattern:
         self._needed = _needed_text(text)
 
     def matches(self, text: str) -> list[Match]:
-        """Raises CaseFailed if it takes too long."""
+        """Returns the matches in a text. Raises CaseFailed if the search takes too long."""
         try:
-            # To let other threads run for each line would cost a wait for the interpreter each time.
+            # Releasing the GIL for each line would cost more than the search.
             if self._needed not in text or not self._compiled.search(
                 text, concurrent=False, timeout=MAX_SECONDS
             ):
@@ -59,7 +59,7 @@ class Pattern:
             ) from None
 
     def candidates(self, block: str) -> list[str]:
-        """The lines that could match. In a long log that is few of them."""
+        """Returns the lines that could match, which in a long log are few."""
         needed = self._needed
         return [line for line in block.split("\n") if needed in line] if needed in block else []
 

@@ -75,7 +75,7 @@ class Section:
         labels: Mapping[str, str] | None = None,
         decimal: str | None = None,
     ) -> None:
-        """Keeps a figure, or the median of several trials. One that cannot be true fails the section."""
+        """Keeps a figure, or the median of several trials. An impossible value fails the section."""
         labels = dict(labels or {})
         check_count(len(printed))
         try:
@@ -102,7 +102,7 @@ def identity(metric: Metric) -> tuple[str, ...]:
 
 
 def _told_apart(metrics: Sequence[Metric]) -> Iterable[Metric]:
-    """Figures with the same name and labels are numbered."""
+    """Numbers the figures that have the same name and labels."""
     keys = list(map(identity, metrics))
     counts, seen = Counter(keys), Counter[tuple[str, ...]]()
     for metric, key in zip(metrics, keys, strict=True):
@@ -111,7 +111,7 @@ def _told_apart(metrics: Sequence[Metric]) -> Iterable[Metric]:
 
 
 def findings_of(sections: Iterable[Section]) -> Findings:
-    """Sections as one case. It fails if any did, and keeps what was measured even so."""
+    """Joins sections into one case. It fails if any of them did, and still keeps their figures."""
     total, skips = Section(), []
     for section in sections:
         if section.problem == TOO_MANY:
@@ -134,7 +134,7 @@ def findings_of(sections: Iterable[Section]) -> Findings:
 
 
 def combine(found: Sequence[Findings], repeats: int) -> Findings:
-    """The medians of a case's repeats. Only the last can have failed, and then so has the case."""
+    """Returns the medians of a case's repeats. Only the last can have failed, which fails the case."""
     last = found[-1]
     if len(found) == 1:
         return last

@@ -86,7 +86,7 @@ class _Body:
             raise self._broken(*self._heading[:2])
 
     def is_row(self, line: str) -> bool | None:
-        """Returns None for a line that it keeps until the first sure row."""
+        """Returns whether a line is a row, or None if that depends on how the first sure row is spaced."""
         if self.layout.width == 1:
             text = line.strip()
             return (text[0].isdigit() and " " not in text) or bool(

@@ -10,7 +10,6 @@ from runner.errors import CaseFailed, suggest
 from runner.programs.documents import JSON_LINE, documents, values_at
 from runner.programs.log import Log
 from runner.programs.patterns import Match, Pattern, pattern_of
-from runner.programs.prefixes import without_prefix
 from runner.programs.section import Section
 from runner.programs.table import CsvTable, column_key
 from runner.workloads.command.settings import CommandSettings
@@ -127,6 +126,8 @@ def prefix_test(name: str, settings: CommandSettings) -> Callable[[str], bool]:
 
 
 def _first_header_is_plain(table: CsvTable, headers: list[str], block: str) -> bool:
+    from runner.programs.prefixes import without_prefix
+
     if not headers:
         headers += islice(
             (line for line in table.header_lines(block) if table.is_header(without_prefix(line))), 1
@@ -135,6 +136,8 @@ def _first_header_is_plain(table: CsvTable, headers: list[str], block: str) -> b
 
 
 def _needs_prefix(pattern: Pattern, block: str) -> bool:
+    from runner.programs.prefixes import without_prefix
+
     matched = islice(filter(pattern.matches, pattern.candidates(block)), _LINES_TRIED)
     return any(not pattern.matches(without_prefix(line).lstrip()) for line in matched)
 
