@@ -153,7 +153,8 @@ class LoadReadings:
 
     def summary(self, last_seconds: float) -> Telemetry:
         """Returns the gauges as measured in the last seconds, and every throttle reason under this load."""
-        spans = _refreshed(self._recent(last_seconds))
+        recent = self._recent(last_seconds)
+        spans = _refreshed(recent) or recent  # the load runs on a little after its timed stretch
         summary: dict[str, Any] = {}
         for name in _MEDIAN_GAUGES:
             if values := [value for span in spans if (value := getattr(span.reading, name)) is not None]:
