@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.cli.messages import say
+from runner.exports.bisect_command import bisect_lines
 from runner.model import Run
 from runner.model.facts import RequestFacts
 
@@ -85,3 +86,5 @@ def advise(run: Run, results: Path) -> None:
         say(f"To finish it: runner run --resume {where}")
     elif run.has_changes_to_accept:
         say(f"If the change is meant: runner baseline accept {where}")
+    for line in bisect_lines(run):
+        say(line)

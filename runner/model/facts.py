@@ -77,6 +77,7 @@ class RequestFacts(TypedDict, total=False):
     backend: str | None
     device: str | None
     bin_dir: str | None
+    library: str | None
     timing: str | None
     env_files: Sequence[str]
     variables: Mapping[str, str]  # a digest of each variable that those files set, but for secrets
@@ -85,6 +86,11 @@ class RequestFacts(TypedDict, total=False):
     upload: bool
     trial: bool
     nightly: bool  # `runner nightly` made the run
+    build: str  # its --build command
+    build_directory: str  # where that ran
+    repository: str  # the root of the git checkout that holds that directory
+    a: Sequence[str]  # the --a and --b flags of `runner ab`
+    b: Sequence[str]
 
 
 class MethodFacts(TypedDict, total=False):

@@ -9,6 +9,7 @@ from typing import Any
 
 from runner.errors import cut_short
 from runner.exports import formats
+from runner.exports.bisect_command import bisect_commands, bisect_lines
 from runner.exports.digest import alarms, failures, red_lines
 from runner.exports.text import printable
 from runner.model import Check, Result, Run
@@ -64,9 +65,13 @@ def posts(run: Run, target: str, path: str, payloads: Iterable[object]) -> list[
     ]
 
 
-def _notice(key: str, headline: str, lines: Sequence[str], **fields: Any) -> UploadRequest:
+def _notice(
+    key: str, headline: str, lines: Sequence[str], advice: Sequence[str] = (), **fields: Any
+) -> UploadRequest:
     # Chat servers read <...> as a mention or a link, and some read a bare @name so too.
-    words = (html.escape(printable(line), quote=False) for line in (headline, *cut_short(lines, _LISTED)))
+    words = (
+        html.escape(printable(line), quote=False) for line in (headline, *cut_short(lines, _LISTED), *advice)
+    )
     text = "\n".join(words).replace("@", "@\N{ZERO WIDTH SPACE}")
     return UploadRequest(key, "POST", "", _JSON, json.dumps({"text": text, **fields}))
 
@@ -83,6 +88,7 @@ def alarm(run: Run) -> UploadRequest:
         _run_key(run, "webhook"),
         f"{_subject(run)} {status}: {summary} (run {run.id})",
         red_lines(run),
+        bisect_lines(run),
         status=status,
         machine=run.machine_name,
         trial=run.is_trial,
@@ -93,6 +99,7 @@ def alarm(run: Run) -> UploadRequest:
         regressed=_ids(result for result in run.results if result.outcome == "regressed"),
         too_noisy=_ids(result for result in run.results if result.outcome == "too noisy"),
         missing=list(dict.fromkeys(missing)),
+        bisect=bisect_commands(run),
     )
 
 

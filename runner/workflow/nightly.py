@@ -15,7 +15,7 @@ from runner.model import Run
 from runner.store.journal import Busy, read_run
 from runner.store.outbox import Outbox
 from runner.upload import messages
-from runner.workflow import night_errors
+from runner.workflow import night_build, night_errors
 from runner.workflow.deadline import DeadlineReached, Terminated, until
 from runner.workflow.run import Observer, RunOptions, running
 from runner.workflow.selection import Selection
@@ -83,8 +83,10 @@ class Night:
             self._report(record)
             raise
 
-    def measure(self, selection: Selection, options: RunOptions, uploads: Uploads) -> Run:
-        """Runs and checks the configs, and queues the run's uploads."""
+    def measure(
+        self, selection: Selection, options: RunOptions, uploads: Uploads, build: str | None = None
+    ) -> Run:
+        """Builds if asked, runs and checks the configs, and queues the run's uploads."""
         self._uploads = uploads
         options = replace(
             options,
@@ -93,10 +95,10 @@ class Night:
             measure_until=self._measure_until,
             check_until=self._check_until,
         )
-        with (
-            _locked(self._results, selection, options.machine or socket.gethostname()),
-            running(selection, self._results, self._observer, options=options) as finished,
-        ):
+        with _locked(self._results, selection, options.machine or socket.gethostname()), ExitStack() as stack:
+            if build:
+                options = night_build.build(build, self._results, options, self._observer.say)
+            finished = stack.enter_context(running(selection, self._results, self._observer, options=options))
             if self._uploading:
                 uploads.post(finished)
             if finished.exit_status and "webhook" in uploads.targets:

@@ -46,6 +46,7 @@ def configure(parser: ArgumentParser) -> None:
         default="4h",
         help="for the whole night (default: 4h)",
     )
+    add("--build", metavar="COMMAND", help="a shell command to run first; the night gets the commit it built")
     add("--upload", action=BooleanOptionalAction, help="default: to the servers that the environment names")
     add("--backends", metavar="A,B", help="fail unless the run uses just these back ends")
     add("--check", action="store_true", default=True, help="implied")
@@ -100,7 +101,9 @@ def _run_night(arguments: Namespace) -> int:
             uploads, run_options, _ = _prepare(arguments, progress.say)
             backends = re.findall(r"[^,\s]+", (arguments.backends or "").lower())
             outputs = output.Outputs(arguments)
-            finished = night.measure(selection, replace(run_options, backends=backends), uploads)
+            finished = night.measure(
+                selection, replace(run_options, backends=backends), uploads, arguments.build
+            )
             progress.close()
             outputs.publish(finished)
             run_flags.advise(finished, arguments.results)
@@ -128,6 +131,7 @@ def _flags(
         "bin-dir": selection.bin_dir,
         "library": selection.library,
         "timing": selection.timing,
+        "build": arguments.build,
         "machine": run_options.machine,
         "baseline": arguments.baseline,
         "results": arguments.results,

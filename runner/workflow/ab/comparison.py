@@ -17,7 +17,7 @@ from runner.judge.paired import gate
 from runner.judge.paired.record import CaseRecord
 from runner.judge.verdicts import TOLERANCE_PERCENT
 from runner.model import Job, Result, Run, timestamp
-from runner.model.facts import RequestFacts, extended
+from runner.model.facts import RequestFacts
 from runner.model.settings import resume_settings
 from runner.model.variables import BLAS_LIBRARY
 from runner.plan.expand import select
@@ -154,7 +154,7 @@ def compare(side_a: Side, side_b: Side, options: Options) -> Run:
         Rounds(a, b, records, Path(scratch), options.say).measure(options.budget_seconds)
         if not a.facts or not b.facts:
             raise UsageError("the budget ended before both sides were ready; raise --budget")
-        request = extended(RequestFacts(), {"a": side_a.assignments, "b": side_b.assignments})
+        request = RequestFacts(a=side_a.assignments, b=side_b.assignments)
         run_a, run_b = (_header(*each, options, request) for each in ((side_a, a), (side_b, b)))
         limits = {d.id: Expectations([j.case for j in b.jobs.values() if j.device == d]) for d in devices}
 

@@ -130,6 +130,8 @@ class Builder:
             self.repository.add_worktree(worktree, commit)
             if self.command:
                 run_build(self.command, worktree, worktree.with_suffix(".log"), commit[:12])
+            if git(worktree, "rev-parse", "HEAD") != commit:
+                raise UsageError("--build checks out another commit; it must build the one that it is given")
             done.touch()
         return Build(commit, worktree, self.repository.root)
 

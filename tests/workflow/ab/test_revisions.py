@@ -1,5 +1,7 @@
 """`rev=` and `runner bisect`, on real git repositories."""
 
+import json
+import shlex
 import signal
 import subprocess
 from collections import Counter
@@ -149,3 +151,29 @@ def test_a_function_that_only_the_later_revision_has_is_new(history):
     history([100])
     words = ("ab", "mine.yaml", "--family", "cpu", "--results", "../results", "--a", "rev=HEAD~")
     assert "fails on A" in runner(*words, status=1).stdout
+
+
+def test_a_build_that_leaves_its_commit_is_refused(history):
+    commits = history([100, 106])
+    assert "another commit" in runner(*search(commits, f"git checkout {commits[1]}"), status=2).stderr
+
+
+def test_a_night_builds_its_commit_and_offers_the_search_for_its_regression(history, serve):
+    commits, hook = history([100, 100, 130, 130]), serve("RUNNER_WEBHOOK_URL")
+    build = f"git checkout next && {program('cc')} bench.c -o bench"
+    night = ("nightly", *flags()[:-1], build, "--family", "cpu", "--format", "json")
+    git("tag", "next", commits[0])
+    assert json.loads(runner(*night).stdout)["run"]["labels"] == {"commit": commits[0]}
+    git("tag", "--force", "next", commits[3])
+    message = runner(*night, status=3).stderr
+    (command,) = json.loads(hook.requests[-1].body)["bisect"]
+    assert f"To find the commit: {command}\n" in message
+    offered = shlex.split(command.partition(" && runner ")[2])
+    assert runner(*offered, "--results", "../results").stdout == f"{commits[2]}\n"
+
+
+def test_a_night_whose_build_fails_is_red_and_measures_nothing(history):
+    history([BROKEN])
+    assert "exited with status 1" in runner("nightly", *flags(), status=2).stderr
+    run = json.loads(runner("show", "latest", "--results", "../results", "--format", "json").stdout)
+    assert not run["results"] and "the build of" in run["run"]["check"]["problems"][0]
