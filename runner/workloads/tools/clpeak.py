@@ -38,7 +38,7 @@ _UNITS = {
 }
 _PLACE = re.compile(r"(?:\w++ (?=Device))?(Backend|Platform|Device)(?: \d++)?: (.*)|=== (.+) backend ===")
 _HEADING = re.compile(r"([A-Za-z].*) \((GBPS|GB/s|[GT][A-Z/]*S|us|ns|US|NS)\)\s*$")
-_ROW = re.compile(r"([^:]{1,80}) :(?: ++(.*?))?(?: +\(was .*)?\s*$")
+_ROW = re.compile(r"([^:]{1,80}) :(?: ++(.*)|$)")
 _NO_FIGURE = re.compile(r"No .* support! Skipped|(?:[^:\[]++: )?(?:\[skipped\]|\[?unsupported|skipped)")
 _LINES = (
     r"[^:]*+(?<= ):|(?:\w++ )?(?:Backend|Platform|Device)(?: \d++)?: |[A-Za-z].*+(?<=\))|[A-Za-z].*\) ++$"
@@ -107,7 +107,7 @@ class _TextDevice(_Device):
             self._awaits_row = False
             self.skip(line)
         elif row := _ROW.match(line):
-            self._take_row(row[1].strip(), row[2] or "")
+            self._take_row(row[1].strip(), (row[2] or "").partition(" (was ")[0].strip())
         elif heading := _HEADING.match(line):
             self._heading, self._awaits_row = heading, True
 

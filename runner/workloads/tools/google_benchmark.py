@@ -31,7 +31,7 @@ _NOT_COUNTERS = (
 )
 _AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv|BigO|RMS)")
 _TIMES = re.compile(rf" ({NUMBER}) ([num]?s) ++({NUMBER}) \2 ++(\d++)")
-_MESSAGE = re.compile(r"(.+?) ++(ERROR OCCURRED|SKIPPED): '(.*?)'?\s*$")
+_MESSAGE = re.compile(r"(.*?\S) ++(ERROR OCCURRED|SKIPPED): '(.*)")
 _COUNTER = re.compile(r"(-?[\d.]++(?:e[-+]?\d++)?)([kKMGTPmun]?)(i?)(?:/s|s)?")
 _is_json = re.compile(JSON_LINE).match
 
@@ -77,7 +77,7 @@ class _Tables:
                 self._add(self._console_entry(times))
             elif "D: '" in line and (said := _MESSAGE.match(line)):
                 kind = "skip_message" if said[2] == "SKIPPED" else "error_message"
-                self._add({"name": said[1], kind: said[3]})
+                self._add({"name": said[1], kind: said[3].rstrip().removesuffix("'")})
             elif _is_json(line):
                 yield line
 

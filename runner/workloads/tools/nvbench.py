@@ -37,7 +37,7 @@ _COLUMN_OF_TAG = {
 # NVBench catches a benchmark's exception, records it as a skip, and exits with 0.
 _is_error = re.compile(r"Unexpected error|Possible deadlock|Skipped because a previous state", re.I).match
 _FIGURE = re.compile(rf"({NUMBER}) ?(?:([num]?)s|([KMGTP]?)(i?)(?:B/s)?)")
-_RUN = re.compile(r"Run: ++(?:\[\d++/\d++\] )?(.+?) \[(.*)\]")
+_RUN = re.compile(r"Run: ++(?:\[\d++/\d++\] )?([^\[]++)(?<= )\[(.*)\]")
 _MARKDOWN = r"Run: |Fail: |Skip: |\| |##+ |# Benchmark Results"
 _is_markdown = re.compile(_MARKDOWN).match
 
@@ -132,7 +132,7 @@ class _Markdown:
         if run := _RUN.match(line):
             if self._in_results:
                 self._open, self._in_results = {}, False
-            self._name, self._state = run.groups()
+            self._name, self._state = run[1].strip(), run[2]
             self._section()
         elif line.startswith(("Fail: ", "Skip: ")) and self._name:
             reason = line[6:].strip()

@@ -14,9 +14,10 @@ from runner.programs.tool import Command, Flags, Hardware, Tool, extra_flags, op
 from runner.spec.workload import known_tool
 
 _FLAGS = {"config": "-c", "level": "-r"}
+_MESSAGE_CHARACTERS = 1000
 _RESULT = re.compile(r"\[RESULT\] *+\[[^\]]*+\] *+(?:Action name *+: *+(.*)|\[([^\]]++)\] *+(.*))")
 _VERDICT = re.compile(r"(?:\b(?:met|pass): *|^peqt |Test \d+ *: *)(true|false|pass|fail)\b", re.IGNORECASE)
-_SUMMARY = re.compile(r"\| *+([^|]*?) *+\|[^|]*+\| *+(PASS|FAIL) *+\|")
+_SUMMARY = re.compile(r"\|([^|]*+)\|[^|]*+\| *+(PASS|FAIL) *+\|")
 # Newer versions give a GPU's node, id and bus address.
 _PLACE = re.compile(r"\[([CG]PU):: *+(?:\d++ - *+)?(\d++)|^gst (\d++)")
 _GFLOPS = re.compile(rf"GFLOPS:? ({NUMBER}) Target")
@@ -62,11 +63,14 @@ class Rvs(Tool):
         for line in log.lines(r"\[RESULT\]|\||GPU Id |\d++ ++[A-Z]"):
             verdict = None
             if result := _RESULT.match(line):
-                action, message = (result[1] or result[2] or "").strip(), result[3] or ""
+                action, message = (
+                    (result[1] or result[2] or "").strip(),
+                    (result[3] or "")[:_MESSAGE_CHARACTERS],
+                )
                 _add_figures(section, action, message)
                 verdict = (found := _VERDICT.search(message)) and found[1]
             elif summary := _SUMMARY.match(line):
-                action, message, verdict = summary[1], "the summary says FAIL", summary[2]
+                action, message, verdict = summary[1].strip(), "the summary says FAIL", summary[2]
             elif line.startswith("GPU Id"):
                 megabyte = 2**20 / 1e9 if "MiB" in line else 1e-3
             elif row := _BABEL.match(line):

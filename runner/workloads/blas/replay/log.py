@@ -37,7 +37,10 @@ _LINE_FORMATS = (
     ROCBLAS_BENCH := Format("rocBLAS", "bench", r"rocblas-bench[ \t]", arguments.of_rocblas_bench),
     Format("rocBLAS", "profile", r"rocblas_function[\"']?[ \t]*:", arguments.of_profile),
     Format(
-        "hipBLASLt", "bench", r"hipblaslt-bench[ \t](?=.*\s--?(?:m|sizem)\b)", arguments.of_hipblaslt_bench
+        "hipBLASLt",
+        "bench",
+        r"hipblaslt-bench[ \t](?=.{0,1000}?(?<=\s)--?(?:m|sizem)\b)",
+        arguments.of_hipblaslt_bench,
     ),
     Format("hipBLASLt", "profile", r"function[\"']?[ \t]*:[ \t\"']*matmul", arguments.of_profile),
     Format("hipBLASLt", "trace", r"trace\]\[rocblaslt_matmul\] (?=a=)", arguments.of_lt_trace),
