@@ -111,8 +111,8 @@ def test_every_format_shows_it_for_a_program_and_for_the_stored_run():
     }
     config = standins.config(s=suite)
     assert "4.00x" in runner("run", config).stdout
-    assert "4.00x" in runner("show", "--format", "markdown").stdout
-    assert runner_json("show")["speedups"][0]["geometric_means"][0]["speedup"] == pytest.approx(4)
+    assert "4.00x" in runner("show", "latest", "--format", "markdown").stdout
+    assert runner_json("show", "latest")["speedups"][0]["geometric_means"][0]["speedup"] == pytest.approx(4)
     runner("report", "--output", "report.html")
     assert "speed-up over block=64" in Path("report.html").read_text()
     assert "Not compared" in runner("run", config, "--set", "suites.s.matrix.block=256").stdout
