@@ -17,7 +17,11 @@ _READERS = {
 }
 
 
+def is_therocks(data: Any) -> bool:
+    return isinstance(data, dict) and "suites" not in data and not data.keys().isdisjoint(_READERS)
+
+
 def read_any_config(data: Any, place: Place, path: Path) -> Config:
     """Reads a document in one of TheRock's shapes, or else in our own format."""
-    keys = data if isinstance(data, dict) and "suites" not in data else ()
-    return next((reader for key, reader in _READERS.items() if key in keys), read_config)(data, place, path)
+    reader = next(_READERS[key] for key in _READERS if key in data) if is_therocks(data) else read_config
+    return reader(data, place, path)

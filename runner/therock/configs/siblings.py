@@ -80,7 +80,7 @@ def read_hipblaslt(data: dict[str, Any], place: Place, path: Path) -> Config:
 
 
 def _transform(line: str) -> dict[str, Any]:
-    """A line holds the lengths, and then any of rocfft-bench's flags."""
+    """Returns the parameters of a line, which holds the lengths and then any of rocfft-bench's flags."""
     words, lengths, flags = line.split(), [], []
     while words and words[0].isdecimal():
         lengths.append(words.pop(0))

@@ -1,0 +1,35 @@
+"""Write one of TheRock's configs in runner's own format, with the same case ids."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import yaml
+
+from runner.cli import output
+from runner.errors import UsageError
+from runner.exports.files import check_writable, write_file
+from runner.therock.configs.convert import converted
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("config", metavar="CONFIG", type=Path, help="such as TheRock's rocblas.json")
+    parser.add_argument(
+        "--output", metavar="FILE", type=Path, help="a new .yaml or .json file (default: standard output)"
+    )
+
+
+def execute(arguments: Namespace) -> int:
+    target: Path | None = arguments.output
+    if target and target.exists():
+        raise UsageError(f"{target}: already exists; remove it, or name another file")
+    if target:
+        check_writable(target)
+    text = json.dumps(converted(arguments.config), indent=2) + "\n"
+    if not target or target.suffix.lower() != ".json":  # by way of JSON, so that no value becomes an alias
+        text = yaml.safe_dump(json.loads(text), sort_keys=False, default_flow_style=None, width=110)
+    if target:
+        write_file(target, text)
+    else:
+        output.write(text)
+    return 0
