@@ -10,10 +10,11 @@ _ARCHITECTURES = {
     "pascal": (60, 61, 62),
     "volta": (70, 72),
     "turing": (75,),
-    "ampere": (80, 86, 87),
+    "ampere": (80, 86, 87, 88),
     "ada": (89,),
     "hopper": (90,),
     "blackwell": (100, 101, 103, 110, 120, 121),
+    "rubin": (107,),
 }
 _MODELS = {
     60: "p100",
@@ -25,6 +26,7 @@ _MODELS = {
     90: "gh200 h20 h100 h200 h800",
     100: "b100 b200 gb200",
     103: "b300 gb300",
+    107: "vr200",
     121: "gb10",
 }
 _CAPABILITY_OF = {model: capability for capability, models in _MODELS.items() for model in models.split()}
@@ -34,7 +36,7 @@ _DECORATION = re.compile(r"-(dcgpu|dgpu|igpu|all)$|:.*")
 
 
 def chain(name: str) -> Chain:
-    """The family `name` after every family that contains it."""
+    """Returns the families that contain the one named, from the most general, and then that one."""
     family = _DECORATION.sub("", name.strip().lower())
     if family in _ROOTS:
         return (family,)
@@ -42,7 +44,7 @@ def chain(name: str) -> Chain:
         return ("nvidia", family)
     if family in _CAPABILITY_OF:
         return (*chain(f"sm_{_CAPABILITY_OF[family]}"), family)
-    if match := re.fullmatch(r"sm_?(\d{2,3})a?", family):
+    if match := re.fullmatch(r"sm_?(\d{2,3})[af]?", family):
         architecture = [key for key, members in _ARCHITECTURES.items() if int(match[1]) in members]
         return ("nvidia", *architecture, f"sm_{match[1]}")
     if match := re.fullmatch(r"gfx(\d{2,3})[0-9a-fx]", family):

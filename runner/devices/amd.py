@@ -1,23 +1,24 @@
 """AMD GPUs: the list from the kernel driver, and sensors from ROCm's amdsmi."""
 
+import os
 import re
 import sys
 from pathlib import Path
 from typing import Any
 
-from runner.devices import kfd
-from runner.devices.rocm import rocm_folder
+from runner.devices import kfd, rocm
+from runner.devices.amd_throttling import Throttling
 from runner.devices.sensors import Reading, Sensors
 from runner.devices.sysfs import AMD_VENDOR, pci_folder, read_line
 from runner.families import chain
 from runner.model import Device
 
-_INTEGRATED = re.compile(r"gfx(90[29c]|103[3567]|1103|115.)")  # in Ryzen processors
+_INTEGRATED = re.compile(r"gfx(90[29c]|103[3567]|1103|11[57].)")  # in Ryzen processors
 # From MI300 on, firmware counts the ticks spent slowed by heat, apart from those at the power cap.
 _SLOWDOWN_COUNTERS = [f"{cause}_residency_acc" for cause in ("prochot", "socket_thm", "vr_thm", "hbm_thm")]
 # A process that has only started ROCm is listed on every GPU, with less memory than this.
 _WORKING_BYTES = 2**24
-# ROCm needs it, so an older one is what a hypervisor has made up.
+# ROCm needs PCIe 3, so a report of an older generation comes from a hypervisor and is false.
 _FIRST_PCIE_GENERATION = 3
 
 
@@ -31,7 +32,7 @@ def _partition_mode(card: Path) -> str | None:
 
 
 def _name(node: kfd.KfdNode, card: Path) -> str:
-    """Devices of one name are held to the same figures. Only server cards tell their product's."""
+    """Returns the product name, or for a card without one, a name that tells its model from others."""
     units = node.facts.get("simd_count", 0) // node.facts.get("simd_per_cu", 1)
     model = f"AMD {node.target} ({node.facts.get('device_id', 0):04x}, {units} CUs)"
     name, mode = read_line(card / "product_name") or model, _partition_mode(card)
@@ -39,7 +40,7 @@ def _name(node: kfd.KfdNode, card: Path) -> str:
 
 
 def devices(root: Path) -> list[Device]:
-    """Every GPU that this process may open, in ROCm's order."""
+    """Returns every GPU that this process may open, in ROCm's order."""
     found: list[Device] = []
     for node in kfd.nodes(root):
         card = pci_folder(root, node.bus_id)
@@ -63,7 +64,9 @@ def devices(root: Path) -> list[Device]:
 
 def open_sensors(device: Device, root: Path = Path("/")) -> Sensors:
     # The bindings lay out the library's structures, so they must come from the same release of ROCm.
-    sys.path.insert(0, str(rocm_folder() / "share/amd_smi"))
+    if found := rocm.installation():
+        os.environ.update(found.variables())  # they look for the library under ROCM_PATH first
+        sys.path.insert(0, str(found.root / "share/amd_smi"))
     try:
         import amdsmi
 
@@ -75,7 +78,7 @@ def open_sensors(device: Device, root: Path = Path("/")) -> Sensors:
 
 
 class _Topology(Sensors):
-    """What the kernel driver tells without amdsmi."""
+    """The limits that the kernel driver reports, for when amdsmi is not available."""
 
     def __init__(self, device: Device, root: Path) -> None:
         self._node = next(node for node in kfd.nodes(root) if node.bus_id == device.bus_id)
@@ -95,7 +98,7 @@ class _Topology(Sensors):
 
 
 def _numbers(answer: dict[str, Any]) -> dict[str, Any]:
-    """amdsmi gives "N/A" for what a model lacks."""
+    """Returns the numbers in an answer. amdsmi gives "N/A" for what a model lacks."""
     return {key: value for key, value in answer.items() if isinstance(value, int | float)}
 
 
@@ -103,6 +106,7 @@ class _AmdSensors(_Topology):
     def __init__(self, device: Device, root: Path, amdsmi: Any, handle: Any) -> None:
         super().__init__(device, root)
         self._amdsmi, self._handle, self._integrated = amdsmi, handle, is_integrated(device)
+        self._throttling = Throttling(device, self._card)
 
     def _ask(self, name: str) -> Any:
         try:
@@ -112,28 +116,29 @@ class _AmdSensors(_Topology):
 
     def read(self) -> Reading:
         metrics = _numbers(self._ask("gpu_metrics_info"))
+        hotspot_c = metrics.get("temperature_hotspot")
         return Reading(
             clock_mhz=metrics.get("current_gfxclk") or metrics.get("average_gfxclk_frequency"),
             memory_clock_mhz=metrics.get("current_uclk") or metrics.get("average_uclk_frequency"),
             power_w=metrics.get("current_socket_power") or metrics.get("average_socket_power"),
-            temperature_c=metrics.get("temperature_hotspot") or metrics.get("temperature_edge"),
-            throttle_reasons=("throttled",) if metrics.get("throttle_status") else (),
+            temperature_c=hotspot_c or metrics.get("temperature_edge"),
+            throttle_reasons=self._throttling.reasons(hotspot_c) if metrics.get("throttle_status") else (),
         )
 
     def _link(self) -> dict[str, Any]:
-        """Nothing where copies bypass PCIe: Infinity Fabric, or memory shared with the CPU."""
+        """Describes the PCIe link, unless copies bypass it over Infinity Fabric or through shared memory."""
         pcie = self._ask("pcie_info")
-        told = _numbers(pcie.get("pcie_static", {}) | pcie.get("pcie_metric", {}))
-        generation = told.get("pcie_interface_version", 0)
+        link = _numbers(pcie.get("pcie_static", {}) | pcie.get("pcie_metric", {}))
+        generation = link.get("pcie_interface_version", 0)
         if self._integrated or not self._node.is_on_pcie() or generation < _FIRST_PCIE_GENERATION:
             return {}
-        # amdsmi tells the widest link of the GPU, which is behind a switch in its own chip: always x16.
+        # amdsmi reports the link to a switch inside the GPU, which is always x16. The slot's is upstream.
         ports = (port for port in self._card.resolve().parents if read_line(port / "vendor") == AMD_VENDOR)
-        widths = [told.get("max_pcie_width"), *(int(read_line(p / "max_link_width") or 0) for p in ports)]
+        widths = [link.get("max_pcie_width"), *(int(read_line(p / "max_link_width") or 0) for p in ports)]
         return {
             "host_link": "pcie",
             "pcie_max_generation": generation,
-            "pcie_width": told.get("pcie_width") or None,
+            "pcie_width": link.get("pcie_width") or None,
             "pcie_max_width": min(filter(None, widths), default=None),
         }
 

@@ -10,7 +10,7 @@ _PCIE = 2  # the type of a link; Infinity Fabric is 11
 
 
 def _properties(folder: Path) -> dict[str, int]:
-    """Empty where a device cgroup withholds the GPU."""
+    """Returns a node's properties. There are none if a device cgroup withholds the GPU."""
     lines = map(str.split, read_line(folder / "properties").splitlines())
     return {words[0]: int(words[1]) for words in lines if len(words) == 2 and words[1].isdecimal()}
 
@@ -29,7 +29,7 @@ class KfdNode:
 
     @property
     def bus_id(self) -> str:
-        """A partition has its number in the place of the PCI function."""
+        """The PCI address. A partition has its number in place of the PCI function."""
         domain, place = self.facts.get("domain", 0), self.facts["location_id"]
         return f"{domain:04x}:{place >> 8 & 255:02x}:{place >> 3 & 31:02x}.{place & 7}"
 
@@ -47,7 +47,7 @@ class KfdNode:
 
 
 def nodes(root: Path) -> list[KfdNode]:
-    """Those that this process may open, in ROCm's order."""
+    """Returns the GPUs that this process may open, in ROCm's order."""
     folders = sorted((root / "sys/class/kfd/kfd/topology/nodes").glob("*"), key=lambda path: int(path.name))
     return [
         KfdNode(folder, facts)

@@ -29,7 +29,7 @@ _THROTTLE_BITS = {
 
 
 def _optional(query: Callable[..., Any], *arguments: Any) -> Any:
-    """Each model answers only some queries."""
+    """Returns a query's answer, or None if this model or driver does not support it."""
     try:
         return query(*arguments)
     except pynvml.NVMLError:
@@ -37,7 +37,7 @@ def _optional(query: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def devices() -> list[Device]:
-    """Every GPU that this process may open, in nvidia-smi's order."""
+    """Returns every GPU that this process may open, in nvidia-smi's order."""
     found = []
     try:
         pynvml.nvmlInit()
@@ -51,7 +51,7 @@ def devices() -> list[Device]:
 
 def _device(index: int) -> Device:
     handle = pynvml.nvmlDeviceGetHandleByIndex(index)
-    name, pci = pynvml.nvmlDeviceGetName(handle), pynvml.nvmlDeviceGetPciInfo(handle)
+    name, pci = pynvml.nvmlDeviceGetName(handle), _optional(pynvml.nvmlDeviceGetPciInfo, handle)
     major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
     return Device(
         id=pynvml.nvmlDeviceGetUUID(handle),
@@ -59,46 +59,71 @@ def _device(index: int) -> Device:
         vendor="nvidia",
         name=name,
         families=nvidia_chain(major, minor, name),
-        bus_id=f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}.0",
+        bus_id=f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}.0" if pci else _cuda_bus_id(index),
         memory_bytes=getattr(_optional(pynvml.nvmlDeviceGetMemoryInfo, handle), "total", None),
         driver=pynvml.nvmlSystemGetDriverVersion(),
     )
 
 
+def _cuda_driver() -> ctypes.CDLL:
+    """Returns the CUDA driver, started. It is installed with NVML. Raises OSError if it does not start."""
+    cuda = ctypes.CDLL("libcuda.so.1")
+    if status := c_function(cuda, "cuInit", ctypes.c_uint)(0):
+        raise OSError(f"cuInit returned {status}")
+    return cuda
+
+
+def _cuda_bus_id(ordinal: int) -> str | None:
+    """Returns the address by which CUDA knows a GPU. NVML has none for a Jetson's."""
+    text = ctypes.create_string_buffer(32)
+    with suppress(OSError):
+        ask = c_function(_cuda_driver(), "cuDeviceGetPCIBusId", ctypes.c_char_p, ctypes.c_int, ctypes.c_int)
+        ask(text, len(text), ordinal)
+    return text.value.decode().lower() or None
+
+
 def open_sensors(device: Device) -> Sensors:
     pynvml.nvmlInit()
+    if pynvml.nvmlDeviceGetCount() == 1:  # on a Jetson, NVML cannot find the GPU by its UUID
+        return _NvidiaSensors(pynvml.nvmlDeviceGetHandleByIndex(0), device)
     return _NvidiaSensors(pynvml.nvmlDeviceGetHandleByUUID(device.id), device)
 
 
 class _NvidiaSensors(Sensors):
     def __init__(self, handle: Any, device: Device) -> None:
         self._handle, self._bus_id = handle, str(device.bus_id).encode()
+        # Drivers before 535 have only the older name.
+        queries = ("CurrentClocksEventReasons", "CurrentClocksThrottleReasons")
+        self._reasons_query = next((name for name in queries if self._ask(name) is not None), None)
 
     def _ask(self, name: str, *arguments: Any) -> Any:
         return _optional(getattr(pynvml, f"nvmlDeviceGet{name}"), self._handle, *arguments)
 
-    def _power_w(self) -> float | None:
+    def _power(self) -> tuple[float | None, float]:
+        """Returns the watts, and the seconds over which they are averaged."""
         # From Ampere on, the plain query averages over a second: longer than most cases last.
         fields = self._ask("FieldValues", [pynvml.NVML_FI_DEV_POWER_INSTANT])
         instant = fields and fields[0].nvmlReturn == pynvml.NVML_SUCCESS
         milliwatts = fields[0].value.uiVal if instant else self._ask("PowerUsage")
-        return milliwatts / 1000 if milliwatts else None
+        return milliwatts / 1000 if milliwatts else None, Reading.power_window_seconds if instant else 1.0
 
     def read(self) -> Reading:
-        reasons = self._ask("CurrentClocksEventReasons") or 0
+        reasons = (self._reasons_query and self._ask(self._reasons_query)) or 0
+        watts, window = self._power()
         return Reading(
             clock_mhz=self._ask("ClockInfo", pynvml.NVML_CLOCK_SM),
             memory_clock_mhz=self._ask("ClockInfo", pynvml.NVML_CLOCK_MEM),
-            power_w=self._power_w(),
+            power_w=watts,
+            power_window_seconds=window,
             temperature_c=self._ask("Temperature", pynvml.NVML_TEMPERATURE_GPU),
             throttle_reasons=tuple(name for bit, name in _THROTTLE_BITS.items() if reasons & bit),
         )
 
     def tells_slowdown(self) -> bool:
-        return self._ask("CurrentClocksEventReasons") is not None
+        return self._reasons_query is not None
 
     def _link(self) -> dict[str, Any]:
-        """Nothing where copies bypass PCIe: Grace's C2C, POWER's NVLink, or memory shared with the CPU."""
+        """Describes the PCIe link, unless copies bypass it: over C2C or NVLink, or through shared memory."""
         c2c = self._ask("FieldValues", [_C2C_LINK_COUNT])
         has_c2c = c2c and c2c[0].nvmlReturn == pynvml.NVML_SUCCESS and c2c[0].value.uiVal
         if has_c2c or platform.machine() == "ppc64le" or self.free_bytes() is None:
@@ -130,15 +155,14 @@ class _NvidiaSensors(Sensors):
         return getattr(self._ask("MemoryInfo"), "free", None)
 
     def cache_bytes(self) -> int | None:
-        # NVML does not know it, but the CUDA driver, which is installed with it, does.
+        # NVML does not report it.
         ordinal, size = ctypes.c_int(), ctypes.c_int()
         with suppress(OSError):
-            cuda = ctypes.CDLL("libcuda.so.1")
+            cuda = _cuda_driver()
             number = ctypes.POINTER(ctypes.c_int)
-            start = c_function(cuda, "cuInit", ctypes.c_uint)
             find = c_function(cuda, "cuDeviceGetByPCIBusId", number, ctypes.c_char_p)
             ask = c_function(cuda, "cuDeviceGetAttribute", number, ctypes.c_int, ctypes.c_int)
-            if not start(0) and not find(ordinal, self._bus_id):
+            if not find(ordinal, self._bus_id):
                 ask(size, _L2_CACHE_SIZE, ordinal)
         return size.value or None
 

@@ -34,7 +34,7 @@ class Survey:
 def survey(
     list_nvidia: Callable[[], list[Device]], environ: Mapping[str, str], root: Path = Path("/")
 ) -> Survey:
-    """The GPUs of one vendor: NVIDIA's, else AMD's, else Intel's, which are often only for the display."""
+    """Lists one vendor's GPUs: NVIDIA's, else AMD's, else Intel's, which often only drive a display."""
     on_bus = pci_gpus(root)
     vendors = {vendor for vendor, _ in on_bus}
     found = amd.devices(root) if os.access(root / "dev/kfd", os.R_OK | os.W_OK) else []
@@ -59,7 +59,7 @@ def survey(
 
 
 def _intel(buses: list[str], environ: Mapping[str, str], root: Path) -> list[Device]:
-    """In the order of Intel's runtime, which puts cards before the processor's graphics."""
+    """Lists Intel's GPUs as its runtime orders them: cards before integrated graphics."""
     if environ.get("ZE_ENABLE_PCI_ID_DEVICE_ORDER") != "1":
         buses = sorted(buses, key=_INTEL_INTEGRATED.__eq__)
     models = (read_line(pci_folder(root, bus) / "device").removeprefix("0x") for bus in buses)
@@ -70,14 +70,14 @@ def _intel(buses: list[str], environ: Mapping[str, str], root: Path) -> list[Dev
 
 
 def neighbours(device: Device) -> list[Device]:
-    """Every visible device of this one's kind, itself among them. For workers: it asks the driver."""
+    """Returns every visible device of this one's kind. It asks the driver, so call it only in a worker."""
     if device.vendor == "cpu":
         return cpu_devices()
     return list(survey(lambda: import_module("runner.devices.nvidia").devices(), os.environ).gpus)
 
 
 def _visible(devices: list[Device], setting: str) -> list[Device]:
-    """As the runtimes read it: indices or UUID prefixes, up to the first that names nothing."""
+    """Applies a visibility variable: indices or UUID prefixes, up to the first that names no device."""
     chosen: list[Device] = []
     for word in map(str.strip, setting.lower().split(",")):
         matches = [

@@ -1,4 +1,4 @@
-"""What the kernel tells of the machine, with no vendor's library."""
+"""Reads the machine's devices from the kernel, without any vendor's library."""
 
 import os
 import platform
@@ -24,13 +24,13 @@ def read_line(path: Path) -> str:
 
 
 def pci_folder(root: Path, bus_id: str | None) -> Path:
-    """A partition of an AMD GPU has a function number that is not on the bus; its card is function 0."""
+    """Returns a device's sysfs folder. A partition of an AMD GPU has none, and gets its card's."""
     folder = root / "sys/bus/pci/devices" / str(bus_id)
     return folder if folder.exists() else folder.with_suffix(".0")
 
 
 def pci_gpus(root: Path) -> list[tuple[str, str]]:
-    """The vendor and bus id of each GPU on the bus, whether or not it has a driver."""
+    """Returns the vendor and bus id of each GPU on the bus, whether or not it has a driver."""
     return [
         (vendor, path.name)
         for path in sorted((root / "sys/bus/pci/devices").glob("*"))
@@ -47,7 +47,7 @@ def cpu_device() -> Device:
 
 
 def cpu_devices() -> list[Device]:
-    """The CPU, once for each device that POCL_DEVICES makes of it."""
+    """Returns the CPU, once for each device that POCL_DEVICES makes of it."""
     cpu = cpu_device()
     count = sum(word in _POCL_CPU_DRIVERS for word in os.environ.get("POCL_DEVICES", "").split())
     return [cpu, *(replace(cpu, id=f"cpu:{index}", index=index) for index in range(1, count))]

@@ -43,7 +43,11 @@ class Finder:
         for source, folder in self._named.items():
             if strict and not folder.is_dir():
                 raise UsageError(f"{source} {named[source]}: no such folder")
-        self._everywhere = [*self._named.values(), *rocm.program_folders(), *map(Path, os.get_exec_path())]
+        self._rocm = found = rocm.installation(bin_dir)
+        path, rocm_bin = list(map(Path, os.get_exec_path())), [found.root / "bin"] if found else []
+        # A ROCm that the user chose comes before PATH, and one that was only found comes after it.
+        searched = rocm_bin + path if found and found.source else path + rocm_bin
+        self._everywhere = [*self._named.values(), *searched]
         self._strict = strict
         self._found: dict[tuple[tuple[str, ...], Path, str | None], str | None] = {}
 
@@ -90,6 +94,7 @@ class Finder:
             hint = f"for the one beside the config, write ./{names[0]}"
         else:
             hint = f"it is not in --bin-dir, {rocm.BUILD_VARIABLE}, ROCM_PATH/bin or PATH"
+            hint += f", or in {self._rocm}" if self._rocm and rocm.is_program(names[0]) else ""
         raise UsageError(f"{case.config}/{case.suite}: cannot run {' or '.join(names)}; {hint}")
 
     def names(self, command: Command, case: Case) -> Sequence[str]:
@@ -108,11 +113,16 @@ class Finder:
         variables = suite_variables(case) if self._strict else variables_of(case)
         return Invocation(
             [*argv, program, *command.arguments],
-            {**(env or {}), **variables, **command.env},
+            {**self._rocm_variables(program), **(env or {}), **variables, **command.env},
             cwd,
             self._measured(program, command.arguments, cwd),
             command.stdin,
         )
+
+    def _rocm_variables(self, program: str) -> dict[str, str]:
+        """Returns the variables that keep one of the installation's programs on its own libraries."""
+        is_own = self._rocm and Path(os.path.realpath(program)).is_relative_to(self._rocm.root)
+        return self._rocm.variables() if self._rocm and is_own else {}
 
     def _measured(self, program: str, arguments: Sequence[str], cwd: Path) -> str:
         """Returns the program or, if it only starts another, the first argument that names a file."""

@@ -6,7 +6,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from runner.devices import backends
+from runner.devices import backends, rocm
 from runner.errors import UsageError
 from runner.execute.launch import Finder, command_line, showing_only
 from runner.families import Chain
@@ -31,6 +31,7 @@ class _Placer:
         self.asked = selection.asked_family()
         self.on_cpu = selection.backend == "cpu" or self.asked == ("cpu",)
         self.finder = Finder(selection.bin_dir, strict)
+        self._rocm_variables = rocm.worker_variables(selection.bin_dir)
         self.library = selection.anchored().library
 
     def devices(self) -> list[Device]:
@@ -80,6 +81,8 @@ class _Placer:
             _check_family(self.asked, device)
             if self.library and _calls_blas(case):
                 case = with_variables(case, {BLAS_LIBRARY: self.library})
+            if device.vendor == "amd":
+                case = with_variables(case, self._rocm_variables)
             return Job(
                 case, choose_backend(case.workload, self.selection.backend, device), device, None, *node
             )

@@ -96,3 +96,27 @@ def test_a_partition_has_its_cards_sensors_but_not_its_memory(plug, sensors):
         plug(partition=partition, files={"current_compute_partition": "DPX"})
     found = sensors(MI300X)
     assert (found.read().power_w, found.free_bytes()) == (748, None)
+
+
+HOTSPOT, POWER, MEMORY_HEAT = 1 << 36, 1, 1 << 34
+
+
+@pytest.mark.parametrize(
+    ("version", "bits", "celsius", "reasons"),
+    [
+        (120001, HOTSPOT, 37, ()),
+        (110000, HOTSPOT, 95, ()),
+        (110000, None, 60, ()),
+        (120001, HOTSPOT | POWER, 75, ("power cap",)),
+        (110000, HOTSPOT, 108, ("thermal slowdown",)),
+        (110000, HOTSPOT | MEMORY_HEAT, 75, ("thermal slowdown",)),
+        (100300, HOTSPOT, 95, ("thermal slowdown",)),
+        (90008, None, 60, ("throttled",)),
+    ],
+)
+def test_the_hotspot_bit_of_rdna_3_and_4_counts_only_when_hot(plug, sensors, version, bits, celsius, reasons):
+    card = plug(version, files={"hwmon/hwmon1/temp2_crit": "110000"})
+    if bits:
+        (card / "gpu_metrics").write_bytes(bytes([120, 0, 1, 3]) + bytes(108) + bits.to_bytes(8, "little"))
+    metrics = {"throttle_status": True, "temperature_hotspot": celsius}
+    assert sensors(MI300X | {"gpu_metrics_info": metrics}).read().throttle_reasons == reasons

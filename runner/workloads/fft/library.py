@@ -33,8 +33,8 @@ class FftLibrary(ABC):
         self.backend = backend
 
     @abstractmethod
-    def loaded(self) -> LoadedLibrary:
-        """Returns the library's file and version."""
+    def loaded(self) -> LoadedLibrary | None:
+        """Returns the library's file and version, or None if it is not installed."""
 
     @abstractmethod
     def plan(self, params: FftParams) -> AbstractContextManager[Plan]:
@@ -46,7 +46,7 @@ def library_for(backend: Backend) -> FftLibrary:
     return library
 
 
-def loaded_library(backend: Backend) -> LoadedLibrary:
+def loaded_library(backend: Backend) -> LoadedLibrary | None:
     return library_for(backend).loaded()
 
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import cupy
 
+from runner.devices import rocm_libraries
 from runner.devices.backends.base import Backend
 from runner.devices.clibrary import already_loaded, c_function, file_of
-from runner.errors import CaseSkipped, UsageError
+from runner.errors import CaseSkipped
 from runner.harness.software import LoadedLibrary
 from runner.workloads.fft.library import FftLibrary, Plan, dtypes
 from runner.workloads.fft.params import FftParams
@@ -24,22 +25,28 @@ class CupyFft(FftLibrary):
 
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend)
+        self._missing = None
         try:
             self._cufft = cupy.cuda.cufft  # loads the library
         except (ImportError, RuntimeError) as error:
             wanted = "hipFFT and rocFFT" if backend.device.vendor == "amd" else "cuFFT"
-            raise UsageError(f"CuPy cannot load its FFT library ({error}); install {wanted}") from None
+            self._missing = f"CuPy cannot load its FFT library ({error}); install {wanted}"
 
-    def loaded(self) -> LoadedLibrary:
+    def loaded(self) -> LoadedLibrary | None:
+        if self._missing:
+            return None
         if self.backend.device.vendor == "nvidia":
             path = file_of(already_loaded("libcufft.so", "libcufft.so"), "cufftCreate")
             return LoadedLibrary(path, {"cuFFT": str(self._cufft.getVersion())})
+        rocm_libraries.require_own("rocfft")
         rocfft, version = already_loaded("librocfft.so", "librocfft.so"), create_string_buffer(256)
         c_function(rocfft, "rocfft_get_version_string", c_char_p, c_size_t)(version, len(version))
         return LoadedLibrary(file_of(rocfft, "rocfft_execute"), {"rocFFT": version.value.decode()})
 
     @contextmanager
     def plan(self, params: FftParams) -> Iterator[Plan]:
+        if self._missing:
+            raise CaseSkipped(self._missing)
         if params.batch * params.points > _MAX_POINTS:
             raise CaseSkipped(f"a batch of more than {_MAX_POINTS:,} points runs only through rocfft-bench")
         try:

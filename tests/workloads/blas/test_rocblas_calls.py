@@ -46,7 +46,7 @@ class StandIn:
 @pytest.fixture
 def library(monkeypatch):
     stand_in = StandIn()
-    monkeypatch.setitem(sys.modules, "cupy.cuda.cublas", SimpleNamespace())
+    monkeypatch.setitem(sys.modules, "cupy.cuda", SimpleNamespace(cublas=None))
     monkeypatch.setattr(ctypes, "CDLL", lambda _: stand_in)
     return stand_in
 

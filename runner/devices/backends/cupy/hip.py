@@ -14,7 +14,7 @@ from runner.model import Device
 
 @dataclass
 class _FromHost:
-    """Takes a graph's place. Launches go to the current stream, which is the one given."""
+    """Stands in for a graph, and queues its launches from Python on the current stream."""
 
     launches: Sequence[Launch]
 
@@ -42,7 +42,7 @@ class HipBackend(CupyBackend):
         return super()._lend_to_host(size_bytes, kind)
 
     def record(self, launches: Sequence[Launch]) -> Any:
-        """HIP's graphs make copies with a kernel and run on one GPU, so other work is queued from Python."""
+        """Records a graph, unless the work copies or spans GPUs: HIP's graphs would change what that does."""
         self._capturing = self._graph_is_whole = True
         try:
             graph = self._capture(launches)  # CuPy cannot upload it ahead on HIP

@@ -6,6 +6,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any, ClassVar
 
+from runner.devices import rocm_libraries
 from runner.devices.backends.base import Buffer, KernelBackend
 from runner.devices.clibrary import already_loaded, file_of
 from runner.errors import CaseSkipped
@@ -40,6 +41,7 @@ class Rocblas(VendorBlas):
         else:
             _ = import_module("cupy.cuda").cublas  # loads hipBLAS, and rocBLAS with it
             library = already_loaded("librocblas.so", "librocblas.so")
+            rocm_libraries.require_own("rocblas")
         super().__init__(backend, StatusApi(library, self._UNSUPPORTED, self._SUCCESSES, named))
         self._workspace = backend.allocate(self._WORKSPACE_BYTES)
         self._api.bind("rocblas_create_handle", pointer(self._handle))()
