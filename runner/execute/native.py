@@ -54,7 +54,8 @@ class Native:
         tool, cases = tool_of(jobs[0].case), [job.case for job in jobs]
         with suppress(Aborted):
             if pilots := list(filter(None, map(tool.pilot, cases))):
-                cases = []
+                piloted = {pilot.id for pilot in pilots}
+                cases = [case for case in cases if case.id not in piloted]
                 for pilot, findings in self._measure(tool, pilots):
                     job = self._jobs[pilot.id]
                     if findings.status == "passed":

@@ -11,11 +11,11 @@ from runner.exports.table import Table
 from runner.exports.text import counted
 from runner.judge.variants import Comparison, Entry, Mean, Shape, Speedup, comparisons, name_of
 from runner.model import Run
+from runner.work import NOT_VERIFIED
 
 # With more variants than this, each gets rows in a second table instead of a column.
 _MAX_COLUMNS = 5
 _MEAN = "geometric mean"
-_NOT_VERIFIED = "not verified"
 
 
 class Variants(Analysis):
@@ -58,9 +58,9 @@ def _best(shape: Shape) -> str:
 
 def _footnotes(comparison: Comparison) -> Iterator[str]:
     entries = [entry for shape in comparison.shapes for entry in shape.entries]
-    unverified = (e for e in entries if any(note.startswith(_NOT_VERIFIED) for note in e.result.notes))
+    unverified = (e for e in entries if any(note.startswith(NOT_VERIFIED) for note in e.result.notes))
     if names := first_few(name_of(entry.variant) for entry in unverified):
-        yield f"{_NOT_VERIFIED}: {names}"
+        yield f"{NOT_VERIFIED}: {names}"
     if len(backends := sorted({entry.result.backend for entry in entries if entry.speedup})) > 1:
         yield f"These figures come from different back ends: {', '.join(backends)}."
     if unpaired := comparison.unpaired:

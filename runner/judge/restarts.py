@@ -3,13 +3,14 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from runner.errors import first_few
 from runner.judge import baselines
 from runner.judge.baselines import FAILED, counts
 from runner.judge.summary import differing, in_words
-from runner.judge.upgrades import restart_reason, users_setup
+from runner.judge.upgrades import lineage, restart_reason, users_setup
 from runner.judge.verdicts import CEILING_PERCENT, Judge
 from runner.store.history import Entry, History
 from runner.store.series import Series, Setup
@@ -27,13 +28,13 @@ def by_upgrade(
     history: History, entries: Sequence[Entry], tolerances: Mapping[Series, float | None]
 ) -> dict[Series, Restart]:
     """Returns those of the new series in `tolerances` that an upgrade of runner has restarted."""
-    related: dict[Setup, list[Setup]] = {}
-    for setup in history.setups():
-        related.setdefault(users_setup(setup), []).append(setup)
+    related: dict[tuple[Setup, str], list[Setup]] = {}
+    for setup, config in product(history.setups(), {series.measure.config for series in tolerances}):
+        related.setdefault((users_setup(setup, config), config), []).append(setup)
     former = {
         Series(setup, series.measure): series
         for series in tolerances
-        for setup in related.get(users_setup(series.setup), ())
+        for setup in related.get((lineage(series).setup, series.measure.config), ())
         if setup != series.setup
     }
     found = baselines.find(history, entries, list(former), [tolerances[each] for each in former.values()])

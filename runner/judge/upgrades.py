@@ -9,6 +9,8 @@ from runner.store.series import Series, Setup, as_text
 
 # The keys of a result's `method` that runner sets for itself, each with the reason to print.
 REASONS = {"rule": "runner now times a load at the power limit over a whole period of its oscillation"}
+# This shipped config had rocblas-bench's fixed counts by default, and is now adaptive.
+_RETIMED_CONFIG, _RETIMED_PROGRAM = "rocblas", "rocblas-bench"
 
 
 def users_method(method: Mapping[str, Any]) -> dict[str, Any]:
@@ -17,16 +19,20 @@ def users_method(method: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @cache
-def users_setup(setup: Setup) -> Setup:
-    return setup._replace(method=as_text(users_method(json.loads(setup.method))))
+def users_setup(setup: Setup, config: str) -> Setup:
+    method = users_method(json.loads(setup.method))
+    if (config, method.get("program")) == (_RETIMED_CONFIG, _RETIMED_PROGRAM):
+        method.pop("timing", None)
+    return setup._replace(method=as_text(method))
 
 
 def lineage(series: Series) -> Series:
     """Returns what a series has in common with the ones that it continues across our upgrades."""
-    return Series(users_setup(series.setup), series.measure)
+    return Series(users_setup(series.setup, series.measure.config), series.measure)
 
 
 @cache
 def restart_reason(before: Setup, now: Setup) -> str:
     old, new = json.loads(before.method), json.loads(now.method)
-    return "; ".join(reason for key, reason in REASONS.items() if old.get(key) != new.get(key))
+    reasons = REASONS | {"timing": f"rocblas-bench's timing is now {new.get('timing')}"}
+    return "; ".join(reason for key, reason in reasons.items() if old.get(key) != new.get(key))

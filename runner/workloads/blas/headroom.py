@@ -29,7 +29,7 @@ _LAYOUT = ("size", *_SIZES, "lda", "ldb", "ldc", "ldd", "stride_a", "stride_b", 
 
 @dataclass(frozen=True)
 class Row(RooflinePoint):
-    """One passed case of the library's."""
+    """A case that the library passed, with its roofline and what could be gained on it."""
 
     share: float | None  # of the roofline
     tuned: Result | None = None
@@ -52,7 +52,7 @@ class _Measured(NamedTuple):
         return [self.call.arguments.get(name, 1) for name in _SIZES]
 
     def key(self, *ignored: str) -> Hashable:
-        """Equal for cases that differ in nothing else."""
+        """Returns a key that is equal for cases which differ only in the parameters left out."""
         result = self.result
         params = {
             key: value for key, value in result.params.items() if key not in ("impl", "calls", *ignored)
@@ -112,7 +112,7 @@ def _fastest_neighbours(cases: Iterable[_Measured]) -> Iterator[tuple[_Measured,
 
 
 def rows(run: Run) -> list[Row]:
-    """Largest known gain first."""
+    """Returns a row for each of the library's cases, the largest known gain first."""
     cases = list(filter(None, map(_measured, run.results)))
     tuned = {case.key(): case for case in cases if case.result.is_tuned}
     found = []
@@ -199,7 +199,7 @@ def _time_spent(device: str, found: list[Row], unmeasured_calls: int) -> Table:
 
 
 def tables(run: Run, whole: Sequence[Row] | None = None) -> list[Table]:
-    """By device: the headroom, if anything was tuned; the time spent, if cases have `calls`.
+    """Returns each device's headroom table if any case was tuned, and its time table if any has `calls`.
 
     Given the run's rows as `whole`, the headroom lists them all, tuned or not.
     """

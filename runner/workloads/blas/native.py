@@ -10,8 +10,6 @@ from runner.workloads.blas.params import BlasParams
 from runner.workloads.blas.rocblas_bench import RocblasBench, protocol_of
 
 _RENAMED = {"transA": "transposeA", "transB": "transposeB"}
-# Elsewhere rocBLAS takes a request for tf32, and runs f32.
-_TF32_FAMILIES = {"gfx94x", "gfx95x"}
 # Its other functions ignore --flush_memory_size.
 _CAN_FLUSH = ("axpy", "scal", "gemm_ex", "gemm_strided_batched_ex")
 _FLUSH_BYTES = 3 * 256 * 2**20  # three times an MI300's last cache
@@ -49,11 +47,9 @@ class ThroughRocblasBench(RocblasBench):
             return "impl: tuned needs the cupy or opencl back end"
         if call.precision.name == "f8":
             return "rocBLAS has no f8 GEMM; use the hipblaslt-bench tool"
-        if call.precision.name == "tf32" and "amd" in families and _TF32_FAMILIES.isdisjoint(families):
-            return "rocBLAS has tf32 only on gfx942 and gfx950"
         if _is_cold(case) and _function(call) not in _CAN_FLUSH:
             return f"rocblas-bench keeps the cache cold only for {', '.join(_CAN_FLUSH)}"
-        return None
+        return super().refusal(case, families)
 
     def values(self, case: Case) -> Params:
         flags = {"flags": case.params["flags"]} if "flags" in case.params else {}

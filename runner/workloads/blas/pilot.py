@@ -1,4 +1,4 @@
-"""Adaptive timing for rocblas-bench, which takes only counts: a short pilot run tells what they should be."""
+"""Sizes rocblas-bench's counts, and its default time-out, from a short pilot run."""
 
 import math
 from dataclasses import replace
@@ -12,6 +12,10 @@ _PILOT_COUNTS = {"cold_iterations": 2, "iterations": 5}
 # A pilot overstates the time of a short call, since so few calls share the wait at the end.
 _MARGIN = 1.5
 _MAX_COUNT = 2**31 - 1
+# Slower than any GPU that ROCm supports, in f64. A case that would end in time at this rate needs no pilot.
+_SLOWEST_FLOPS = 50e9
+# A hot GPU is slower than it was in the pilot.
+_TIMEOUT_MARGIN = 2
 
 
 def _timing(case: Case) -> str:
@@ -28,16 +32,38 @@ def _microseconds(findings: Findings) -> float:
     return next(metric.value for metric in findings.metrics if metric.name == "time")
 
 
-def short_case(case: Case) -> Case | None:
-    """Returns the case with a few calls only, if its counts depend on how long a call takes."""
-    if _timing(case) == "fixed" and not _hold_seconds(case):
+def _calls(case: Case, values: Params) -> int:
+    return int(values["iterations"] + values["cold_iterations"]) * case.settings_as(ProgramSettings).repeats
+
+
+def _may_time_out(case: Case, values: Params) -> bool:
+    """Whether the default time-out could be too short, if every routine did as much work as a GEMM."""
+    m, n = (values.get(key, values.get("size", 1)) for key in "mn")
+    flops = 2 * m * n * values.get("k", values.get("size", min(m, n))) * values.get("batch_count", 1)
+    slowest_seconds: float = _calls(case, values) * flops / _SLOWEST_FLOPS
+    return not case.settings.timeout and slowest_seconds > case.settings.timeout_seconds
+
+
+def _with_time_for(case: Case, seconds: float) -> Case:
+    """Returns the case with its default time-out doubled as often as it needs."""
+    default = case.settings.timeout_seconds
+    if case.settings.timeout or _TIMEOUT_MARGIN * seconds <= default:
+        return case
+    # Doubling leaves few different time-outs, and cases with the same one share a process.
+    timeout = default * 2 ** math.ceil(math.log2(_TIMEOUT_MARGIN * seconds / default))
+    return replace(case, settings=replace(case.settings, timeout=timeout))
+
+
+def short_case(case: Case, values: Params) -> Case | None:
+    """Returns the case with a few calls only, if its counts or time-out depend on how long a call takes."""
+    if _timing(case) == "fixed" and not _hold_seconds(case) and not _may_time_out(case, values):
         return None
     once = replace(case.settings_as(ProgramSettings), repeats=1)
     return replace(case, params={**case.params, **_PILOT_COUNTS}, settings=once)
 
 
 def with_counts(case: Case, values: Params, pilot: Findings) -> Case:
-    """Returns the case with counts that reach the sustained state, and time enough of it."""
+    """Returns the case with the counts and the time-out that its pilot suggests."""
 
     def calls(seconds: float) -> int:
         return min(math.ceil(seconds * 1e6 / _microseconds(pilot)), _MAX_COUNT)
@@ -49,7 +75,8 @@ def with_counts(case: Case, values: Params, pilot: Findings) -> Case:
             max(MIN_SAMPLES, calls(WINDOW_SECONDS * _MARGIN)),
         )
     counts = {"iterations": iterations, "cold_iterations": max(warmups, calls(_hold_seconds(case)))}
-    return replace(case, params={**case.params, **counts})
+    sized = replace(case, params={**case.params, **counts})
+    return _with_time_for(sized, _calls(case, counts) * _microseconds(pilot) / 1e6)
 
 
 def described(case: Case, values: Params, findings: Findings) -> Findings:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import yaml
 
 from runner.errors import CaseFailed
+from runner.families import Chain
 from runner.fields import IN_EVERY_ID, Effect, Schema, choice, integer, number, text
 from runner.model import Case, Findings, Params
 from runner.model.settings import INITIALIZATION, ProtocolSettings, ToolSettings
@@ -144,8 +145,14 @@ class RocblasBench(Tool):
         # Any other parameter is a flag of that name, so these cannot be one dataclass.
         return {**case.params, **protocol_of(case)}
 
+    def refusal(self, case: Case, families: Chain) -> str | None:
+        # On any other GPU, rocBLAS accepts the request and runs f32.
+        if str(self.values(case).get("math_mode")) == "1" and "amd" in families and "gfx94x" not in families:
+            return "rocBLAS has tf32 only on gfx942"
+        return None
+
     def pilot(self, case: Case) -> Case | None:
-        return pilot.short_case(case)
+        return pilot.short_case(case, self.values(case))
 
     def after_pilot(self, case: Case, found: Findings) -> Case:
         return pilot.with_counts(case, self.values(case), found)
@@ -162,7 +169,8 @@ class RocblasBench(Tool):
         return Command(_PROGRAMS, [*options(flags, spelt), *extra_flags(values.get("flags"))])
 
     def batch_key(self, case: Case) -> object:
-        return "yaml" if "flags" not in case.params and _flags(self.values(case)).keys() <= _BATCHED else None
+        fits_yaml = "flags" not in case.params and _flags(self.values(case)).keys() <= _BATCHED
+        return case.settings.timeout_seconds if fits_yaml else None  # a batch has one time-out for its cases
 
     def batch(self, cases: Sequence[Case], hardware: Hardware) -> Command:
         entries = [_yaml_entry(self.values(case)) for case in cases]

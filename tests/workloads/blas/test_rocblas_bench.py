@@ -7,9 +7,13 @@ from pathlib import Path
 import pytest
 
 from runner.measure.stopping import SETTLE_SECONDS
+from runner.model import Findings, Metric
+from runner.spec.registry import tool_of
+from runner.workflow.placement import plan
+from runner.workflow.selection import Selection
 
 from helpers.standins import ROCBLAS, calls, config, figures, install, planned, run
-from support import capture, runner, runner_json
+from support import ROOT, capture, runner, runner_json, write
 
 DEFAULTS = {
     "--alpha": "1",
@@ -142,3 +146,49 @@ def test_what_it_cannot_measure_is_skipped():
     suite = {"benchmark": "gemm", "matrix": {"size": 64, "precision": ["f8", "s"]}}
     skipped, passed = run(config(s=suite), *NATIVE)
     assert "no f8" in skipped["reason"] and passed["status"] == "passed"
+
+
+@pytest.mark.parametrize(("family", "runs"), [("gfx942", True), ("gfx94X-dcgpu", True), ("gfx950", False)])
+def test_tf32_runs_only_where_rocblas_honours_it(family, runs):
+    suites = {
+        "builtin": {"benchmark": "gemm", "matrix": {"size": 8, "precision": "tf32"}},
+        "tool": {"tool": "rocblas-bench", "matrix": {"function": "gemm", "math_mode": 1}},
+    }
+    assert list(map(bool, planned(config(**suites), backend="native", family=family))) == [runs, runs]
+
+
+@pytest.mark.parametrize(
+    ("keys", "call_seconds", "timeout"),
+    [
+        ({}, 0.01, 600),
+        ({}, 1.5, 9600),
+        ({"repeats": 4}, 1.5, 38400),
+        ({"timeout": 60, "min_warmup": 1}, 1.5, 60),
+    ],
+)
+def test_the_default_timeout_allows_for_the_counts(keys, call_seconds, timeout):
+    suite = {"benchmark": "gemm", "matrix": {"size": 8192, "precision": "d"}}
+    (case,) = plan(Selection([str(config(s=suite | keys))]))
+    tool = tool_of(case)
+    assert tool.values(tool.pilot(case))["iterations"] == 5
+    sized = tool.after_pilot(case, Findings(metrics=(Metric("time", call_seconds * 1e6, "us", "lower"),)))
+    assert (sized.settings.timeout_seconds, tool.values(sized)["iterations"]) == (timeout, 1000)
+
+
+def test_slow_cases_keep_their_counts_and_do_not_share_a_time_out_with_quick_ones():
+    install("rocblas-bench", ROCBLAS)
+    suite = {"benchmark": "gemm", "matrix": {"size": [100, 200, 8191, 8192], "precision": "d"}}
+    results = run(config(s=suite), *NATIVE)
+    assert [result["details"]["measurement"]["launches"] for result in results] == [1000] * 4
+    assert [words[0] for words in calls()] == ["--yaml"] * 3  # the pilot, and a batch for each time-out
+
+
+def test_the_shipped_config_is_adaptive_and_its_released_series_restart_with_a_note():
+    install("rocblas-bench", ROCBLAS)
+    night = ["run", "rocblas", *NATIVE, "--filter=gemm/precision=f32,size=2047,*", "--check"]
+    as_released = ROOT.joinpath("configs/rocblas.json").read_text().replace('"timing": "adaptive", ', "")
+    before = runner_json(night[0], write("rocblas.json", as_released), *night[2:])
+    after = runner_json(*night)
+    assert [each["results"][0]["method"]["timing"] for each in (before, after)] == ["fixed", "adaptive"]
+    assert "2 case(s) start a new series" in after["run"]["check"]["notes"][0]
+    assert not after["run"]["check"].get("missing")
