@@ -46,7 +46,12 @@ def test_extra_args_become_adjustments_and_unused_ones_are_left_out(target):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{"suites": {}}', "is not TheRock's"), ('{"generic": ["1"]}', "two points"), ("{", "r.json")],
+    [
+        ('{"suites": {}}', "is not TheRock's"),
+        ('{"generic": ["1"]}', "two points"),
+        ('{"generic": ["-b 3"]}', "expected lengths"),
+        ("{", "r.json"),
+    ],
 )
 def test_a_file_that_cannot_be_run_is_refused_and_nothing_is_written(text, message):
     assert message in runner("convert", write("r.json", text), "--output", "new.yaml", status=2).stderr

@@ -98,9 +98,12 @@ def _transform(line: str) -> dict[str, Any]:
 
 def read_rocfft(data: dict[str, Any], place: Place, path: Path) -> Config:
     def transforms(reader: AxisReader, *keys: str) -> Layer:
-        rows = [
-            reader.row(_transform(line), where) for key in keys for line, where in _lines(data, key, place)
-        ]
+        rows = []
+        for line, where in (pair for key in keys for pair in _lines(data, key, place)):
+            if (row := _transform(line))["length"]:
+                rows.append(reader.row(row, where))
+            else:
+                where.report(f"expected lengths and then flags, such as '64 64 -o', found {line!r:.60}")
         return Layer({"problem": _axis(rows, place.at(keys[-1]))})
 
     suite, reader = _suite("fft", place, lambda reader: transforms(reader, "generic"))
