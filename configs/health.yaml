@@ -16,4 +16,5 @@ suites:
   sensors:
     benchmark: health
     matrix:
-      check: [ecc, slowdown, link]
+      check: [ecc, xid, remaps, slowdown, memory_temperature, power_limit, inforom,
+              link, pcie_replays, gpu_links, gpu_count, infiniband]

@@ -56,5 +56,28 @@ health:
 soak:
   "*": {min_time: 3}
   compute: *gemm
+  pulsed:
+    min_time: 1
+    matrix: {size: 512, precision: f32, pulse_seconds: 0.05}
   memory: *few_chunks
+  memtest: &tested
+    matrix: {size_bytes: 64MiB}
   transfer: *copy
+accept:
+  burn: &burn
+    min_time: 0.5
+    matrix: {size: 512}
+  matrix_units: *burn
+  doubles: *burn
+  pulsed:
+    min_time: 0.5
+    matrix: {size: 512, precision: f32, pulse_seconds: 0.05}
+  memtest: *tested
+  bandwidth: {<<: [*brief, *chunk]}
+  transfer: {<<: [*brief, *copy]}
+accept-quick:
+  burn:
+    min_time: 0.2
+    matrix: {size: 512, free_fraction: null}
+  memtest: *tested
+  transfer: {<<: [*brief, *copy]}

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from itertools import dropwhile
@@ -67,11 +67,9 @@ def sensors_of(device: Device) -> Sensors:
 
 @dataclass
 class SensorHistory:
-    """What the sensors have shown since this worker opened the device."""
+    """What the sensors showed when this worker opened the device."""
 
     first_state: dict[str, Any]
-    throttle_reasons: set[str] = field(default_factory=set)
-    watched: bool = False  # whether they were ever read under load
 
 
 @cache
@@ -188,6 +186,4 @@ class Watch(LoadReadings):
         started = time.monotonic()
         while not self._done.wait(POLL_SECONDS):
             seconds = time.monotonic() - started
-            self.add(seconds, reading := self._sensors.read())
-            self._history.throttle_reasons.update(reading.throttle_reasons)
-            self._history.watched = True
+            self.add(seconds, self._sensors.read())

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from runner.errors import UsageError
 from runner.execute.environment import redactor_for
 from runner.execute.launch import Finder
+from runner.execute.monitor import DeviceMonitor
 from runner.execute.native import Native
 from runner.execute.standby import Standby
 from runner.execute.supervisor import Worker, WorkerLost
@@ -31,7 +32,7 @@ class DeviceRunner:
 
     def __init__(self, device: Device, native: Native) -> None:
         self.device, self._worker, self._native = device, Worker(), native
-        self.thread = ThreadPoolExecutor(1)
+        self.monitor, self.thread = DeviceMonitor(device), ThreadPoolExecutor(1)
 
     def adopt(self, standby: Standby, jobs: Sequence[Job]) -> None:
         """Takes over a worker that has already started, if it suits the jobs."""
@@ -74,6 +75,8 @@ class DeviceRunner:
         for job in jobs:
             if job.skip_reason:
                 yield job, Findings("skipped", job.skip_reason)
+            elif findings := self.monitor.judge(job):
+                yield job, findings
             elif job.backend == NATIVE:
                 native.append(job)
             else:
@@ -86,10 +89,12 @@ class DeviceRunner:
 
     def kill(self) -> None:
         self._worker.kill()
+        self.monitor.worker.kill()
         self._native.abort()
 
     def stop(self) -> None:
         self._worker.stop()
+        self.monitor.worker.stop()
         self._native.close()
 
 
@@ -158,6 +163,7 @@ class Scheduler:
 
     def run(self, jobs: Sequence[Job], emit: Callable[[Result], None], folder: Path | None = None) -> None:
         """Runs the jobs. `emit` gets one result at a time, before that device starts its next case."""
+        self._each(lambda device_runner: device_runner.monitor.start(jobs))
         suites: dict[tuple[str, str, str], list[Job]] = {}
         for job in jobs:
             suites.setdefault((scope_of(job.case), job.case.config, job.case.suite), []).append(job)

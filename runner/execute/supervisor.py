@@ -157,11 +157,8 @@ class Worker:
         variables, user_code = suite_variables(job.case), _user_code(job)
         if (variables, user_code) != (self._variables, self._user_code):
             # Libraries read their variables when they load, and a user's code may change any global state.
-            history = self._process and self.call("runner.execute.worker:sensor_history", job.device)
             self.stop()
             self._variables, self._user_code = variables, user_code
-            if history:
-                self.call("runner.execute.worker:restore_sensor_history", job.device, history)
         versions = self.open(job.backend, job.device)
         library = self.library(workload_of(job.case), job.backend, job.device)
         return {**versions, **(library.versions if library else {})}

@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from runner.devices import backends
-from runner.devices.sensors import SensorHistory, history_of, sensors_of
+from runner.devices.sensors import sensors_of
 from runner.errors import CaseFailed, CaseSkipped, UsageError
 from runner.harness.software import LoadedLibrary
 from runner.model import Device, Findings, Job
@@ -69,15 +69,6 @@ def load_library(function: str, backend: str, device: Device) -> LoadedLibrary |
     """Calls a workload's `library`."""
     library: LoadedLibrary | None = resolve_name(function)(_bench(backend, device).backend)
     return library
-
-
-def sensor_history(device: Device) -> SensorHistory:
-    return history_of(sensors_of(device))
-
-
-def restore_sensor_history(device: Device, earlier: SensorHistory) -> None:
-    """Carries on from an earlier worker's readings, so that health checks cover the whole run."""
-    vars(sensor_history(device)).update(vars(earlier))
 
 
 def run_job(job: Job) -> Findings:

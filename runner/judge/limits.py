@@ -14,6 +14,8 @@ from runner.plan.ids import format_value
 from runner.spec import registry
 from runner.units import quantity
 
+_NO_PEAK = "not held to a floor, as its peak is not known"
+
 
 class _Entry(NamedTuple):
     metric: str
@@ -44,8 +46,10 @@ class SuiteLimits:
                 self._add(metric, position, limit, place)
 
     def _add(self, metric: str, position: int, limit: Limit, place: Place) -> None:
-        if "min" not in limit and "max" not in limit:
-            place.report("a limit needs min or max")
+        if not limit.keys() & {"min", "max", "min_peak_percent"}:
+            place.report("a limit needs min or max, or min_peak_percent")
+        elif "min_peak_percent" in limit and metric.lower() not in ("gflops", "bandwidth"):
+            place.report("min_peak_percent is for gflops and bandwidth, which have peaks")
         elif limit.get("min", -float("inf")) > limit.get("max", float("inf")):
             place.report(f"min {limit['min']} is above max {limit['max']}, so no case could pass")
         when = {key: self._values(key, given, place) for key, given in sorted(limit.get("when", {}).items())}
@@ -92,12 +96,23 @@ class Expectations:
         suite = self._suites.get((result.config, result.suite))
         if suite is None or result.status != "passed":
             return result
-        breaches = [
-            text for entry in suite.of(result.params) for text in _breaches(result, entry.metric, entry.limit)
-        ]
+        entries = list(suite.of(result.params))
+        breaches = [text for entry in entries for text in _breaches(result, entry.metric, entry.limit)]
+        floored = [entry.metric for entry in entries if "min_peak_percent" in entry.limit]
+        if _NO_PEAK not in result.notes and any(_peak(result, name) is None for name in floored):
+            result = replace(result, notes=(*result.notes, _NO_PEAK))
         if not breaches:
             return result
         return replace(result, status="failed", reason=first_few(breaches, separator="; "))
+
+
+def _peak(result: Result, name: str) -> float | None:
+    """Returns the most that the device could reach in a metric, in that metric's unit."""
+    if name.lower() == "gflops":
+        return result.details.get("peak_gflops")
+    return (
+        result.details["peak"]["value"] if name.lower() == "bandwidth" and "peak" in result.details else None
+    )
 
 
 def _breaches(result: Result, name: str, limit: Limit) -> Iterator[str]:
@@ -113,5 +128,8 @@ def _breaches(result: Result, name: str, limit: Limit) -> Iterator[str]:
         found = f"{metric.title} is {metric.value:.7g} {metric.unit}".rstrip()
         if metric.value < limit.get("min", metric.value):
             yield f"{found}, below the expected minimum of {limit['min']:.7g}"
+        if (peak := _peak(result, name)) and metric.value < peak * limit.get("min_peak_percent", 0) / 100:
+            share = f"{100 * metric.value / peak:.1f}% of the device's peak of {peak:,.0f}"
+            yield f"{found}, {share}, below the floor of {limit['min_peak_percent']:g}%"
         if metric.value > limit.get("max", metric.value):
             yield f"{found}, above the expected maximum of {limit['max']:.7g}"

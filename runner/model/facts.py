@@ -139,6 +139,7 @@ class DetailFacts(TypedDict, total=False):
     verification: Mapping[str, object]
     command: str
     scope: str  # "node" for a case that had every GPU
+    node_gpus: int  # how many the driver had, at a health check
     fits_in_cache: bool
     peak: Peak
     peak_gflops: float

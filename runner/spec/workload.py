@@ -28,6 +28,14 @@ class UserCode:
 
 
 @dataclass(frozen=True)
+class Monitoring:
+    """How a workload watches a device for a whole run, from a process of its own. Fields name functions."""
+
+    start: str  # (Device) -> None, before the run's first case
+    judge: str  # (Job, whether any case has loaded the device) -> Findings, or None to run `implementation`
+
+
+@dataclass(frozen=True)
 class Workload:
     name: str
     kind: Literal["benchmark", "tool", "command", "python"]  # the suite key that selects it
@@ -47,6 +55,7 @@ class Workload:
     library: str = ""  # a function (Backend) -> `harness.software.LoadedLibrary | None`, for what it measures
     analysis: str = ""  # a subclass of `exports.analysis.Analysis`
     user_code: UserCode | None = None
+    monitoring: Monitoring | None = None  # makes its cases health checks, which give a verdict on the node
 
     @cached_property
     def _declared(self) -> Mapping[str, Declaration]:

@@ -22,7 +22,7 @@ SMALL = """
     shared-memory: {"*": {<<: [*once, *sizes]}}
     module-load: {generated: {matrix: {kernels: 2, loads: 1}}}
     health: {"*": *once, memory: *chunk, transfer: *sizes}
-    soak: {"*": {min_time: 0.02, max_time: 0.02}, memory: *chunk, transfer: *sizes}
+    soak: {"*": {min_time: 0.02, max_time: 0.02}, memory: *chunk, transfer: *sizes, memtest: {enabled: false}}
 """
 CONFIGS = ["memory", "transfer", "transfer-sizes", "shared-memory", "module-load", "health", "soak"]
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from runner.errors import and_more
 from runner.exports.digest import alarms, check_lines, configs_of, counts, failures, finding_tables
+from runner.exports.fitness import fitness_lines
 from runner.exports.suites import suite_tables
 from runner.exports.table import Table
 from runner.exports.text import clipped, pairs, printable, printable_lines
@@ -81,6 +82,7 @@ def _blocks(run: Run) -> Iterator[str]:
     configs = ", ".join(configs_of(run))
     labels = f" ({pairs(run.labels, ', ')})" if run.labels else ""
     lines = [f"Run {run.id} on {run.machine_name}{labels}: {counts(run)}", *check_lines(run)]
+    lines += fitness_lines(run)[-1:]  # the faults are in the table of failures
     yield from lead(f"{verdict}: {configs}", lines, finding_tables(run))
     logs = [(result.id, result.log_tail) for result in failures(run) if result.log_tail]
     for case, tail in logs[:_LOGS]:

@@ -3,6 +3,7 @@
 from prettytable import PrettyTable, TableStyle
 
 from runner.exports.digest import check_lines, counts, finding_tables, is_comparison
+from runner.exports.fitness import fitness_lines
 from runner.exports.suites import suite_tables
 from runner.exports.table import Table
 from runner.exports.text import printable
@@ -14,7 +15,7 @@ _MAX_WIDTH = 80  # of a column of words; longer text wraps
 def render(run: Run) -> str:
     findings = list(finding_tables(run))
     tables = findings if is_comparison(run) else [*suite_tables(run), *reversed(findings)]
-    lines = [*check_lines(run), f"Run {run.id}: {counts(run)}"]
+    lines = [*check_lines(run), f"Run {run.id}: {counts(run)}", *fitness_lines(run)]
     return "\n".join([*map(draw, tables), *map(printable, lines), ""])
 
 

@@ -69,7 +69,8 @@ def run(case: Case, bench: Bench) -> Findings:
         return Findings(
             "failed", reason, details=extended(timing.details, {**details, "wrong_launches": listed})
         )
-    if peak := peak_gflops(bench, call.precision.real.name):
+    # CLBlast uses no matrix units, so the peak says nothing of what it should reach.
+    if backend.name != "opencl" and (peak := peak_gflops(bench, call.precision.real.name)):
         details["peak_gflops"] = peak
     notes = [] if repeatable else ["the library's results vary, so each was checked within tolerance"]
     return Findings(
