@@ -15,13 +15,12 @@ suites:
     matrix: {pattern: random}
     expect:
       bandwidth: [{min_peak_percent: 55}]
+  # These have no floor, as other jobs on the node may be using the same host memory and switches.
   transfer:
     benchmark: transfer
     required: true
     matrix:
       test: [host_to_device_memcpy_ce, device_to_host_memcpy_ce]
-    expect:
-      bandwidth: [{min_peak_percent: 50}]
   health:
     benchmark: health
     matrix:

@@ -1,7 +1,10 @@
 """`runner run accept`, and the verdict that ends any run with health checks."""
 
 import os
+import re
+import subprocess
 from dataclasses import replace
+from datetime import datetime
 
 import pytest
 
@@ -10,7 +13,7 @@ from runner.judge.limits import Expectations
 from runner.model import Device, Findings, Job, Metric, Run
 from runner.workflow.selection import Planner, Selection
 
-from support import runner, write
+from support import ROOT, runner, runner_json, write
 
 SMALL = """
     accept: &small
@@ -121,6 +124,37 @@ def test_floors_are_shares_of_the_devices_own_peak(family, suite, metric, detail
 def test_a_floor_on_a_metric_without_a_peak_is_refused():
     config = write("c.yaml", "suites: {s: {benchmark: transfer, expect: {time: [{min_peak_percent: 5}]}}}")
     assert "is for gflops and bandwidth" in runner("validate", config, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("job", "status", "drained"),
+    [
+        ({}, 0, False),
+        ({}, 1, True),
+        ({"SLURM_JOB_ID": "1"}, 1, False),
+        ({"SLURM_JOB_ID": "1", "SLURM_JOB_GPUS": "0"}, 1, True),
+    ],
+)
+def test_the_manuals_slurm_script_drains_a_node_that_fails(tmp_path, job, status, drained):
+    """Both `runner` and `scontrol` are stand-ins."""
+    script = re.search(r"```sh\n(#!/bin/sh.*?)```", (ROOT / "docs/accept.md").read_text(), re.DOTALL)[1]
+    write("bin/runner", f"#!/bin/sh\necho 'Fault: a $(b)'; exit {status}").chmod(0o755)
+    write("bin/scontrol", '#!/bin/sh\nprintf "%s|" "$@"').chmod(0o755)
+    command = ["sh", "-c", script.replace("/opt/runner", str(tmp_path))]
+    done = subprocess.run(
+        command, env={"SLURMD_NODENAME": "n1", "TMPDIR": tmp_path, **job}, capture_output=True, text=True
+    )
+    assert done.returncode == drained == len(list(tmp_path.glob("tmp.*")))
+    assert done.stdout.startswith("update|NodeName=n1|State=DRAIN|Reason=Fault: a $(b) (") == drained
+
+
+def test_all_devices_burn_at_once(backend):
+    config = write("c.yaml", "suites: {s: {benchmark: burn, min_time: 1, matrix: {size: 32}}}")
+    results = runner_json(
+        "run", config, "--family", "cpu", "--device", "all", env={"POCL_DEVICES": "pthread pthread"}
+    )["results"]
+    first, second = (datetime.fromisoformat(result["started"]) for result in results)
+    assert abs(first - second).total_seconds() < min(result["seconds"] for result in results) / 2
 
 
 @pytest.mark.gpu

@@ -2,7 +2,7 @@
 
 from runner.spec.workload import NATIVE, Workload
 from runner.workloads.blas import hipblaslt_bench, rocblas_bench
-from runner.workloads.blas.burn.params import BurnParams, BurnSettings
+from runner.workloads.blas.burn.params import BurnParams, BurnSettings, check_burn
 from runner.workloads.blas.calls import FUNCTIONS, call_of
 from runner.workloads.blas.native import ThroughRocblasBench
 from runner.workloads.blas.params import BlasSettings
@@ -15,6 +15,7 @@ _BURN = Workload(
     BurnParams,
     BurnSettings,
     backends=("cupy", "cpu", "opencl"),
+    check=check_burn,
     implementation="runner.workloads.blas.burn.run:run",
     library=_LIBRARY,
 )

@@ -21,7 +21,7 @@ from runner.workloads.blas.burn.rotation import Rotation
 from runner.workloads.blas.burn.run import run
 from runner.workloads.blas.libraries import library_for
 
-from support import runner_json, write
+from support import runner, runner_json, write
 
 CUPY = pytest.param("cupy", marks=pytest.mark.gpu)
 everywhere = pytest.mark.parametrize("backend", ["cpu", "opencl", CUPY], indirect=True)
@@ -205,3 +205,8 @@ def test_a_burn_lasts_its_min_time():
     results = runner_json("run", config, "--family", "cpu")["results"]
     assert [result["status"] for result in results] == ["passed", "passed"]
     assert all(result["seconds"] >= 0.2 and result["metrics"][0]["name"] == "gflops" for result in results)
+
+
+def test_a_fixed_count_cannot_be_pulsed():
+    config = write("c.yaml", "suites: {s: {benchmark: burn, timing: fixed, matrix: {pulse_seconds: 1}}}")
+    assert "cannot be pulsed" in runner("validate", config, status=2).stderr

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from runner.fields import IN_EVERY_ID, Effect, choice, integer, number, seconds
+from runner.model import Case
 from runner.model.settings import MIN_TIME, SEED, TimedSettings
 from runner.spec.precisions import GEMM_TYPES, precision_choice
 from runner.workloads.blas.params import TRANSPOSE_PAIRS
@@ -35,3 +36,8 @@ class BurnParams:
 class BurnSettings(TimedSettings):
     min_time: Annotated[float, MIN_TIME, Effect.MEASUREMENT] = 10
     seed: Annotated[int, SEED, Effect.SETUP] = 0
+
+
+def check_burn(case: Case) -> None:
+    if case.params_as(BurnParams).pulse_seconds and case.settings_as(BurnSettings).timing == "fixed":
+        raise ValueError("a fixed count of launches cannot be pulsed; remove pulse_seconds or timing: fixed")

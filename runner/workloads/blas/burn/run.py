@@ -30,6 +30,8 @@ _TRIAL_LAUNCHES = 8
 # Two correct results differ by less than this many roundings of the output, and of each step of a sum.
 # Each is twice what `verify.py` allows one result.
 _OUTPUT_ROUNDINGS, _SUM_ROUNDINGS = 8, 6
+# The launches that are queued when a pulse ends run on, so with fewer than this the idle stretch is lost.
+_LAUNCHES_PER_PULSE = 4
 _INPUT_VARIANCE = 1 / 12  # of fractions between -0.5 and 0.5
 
 
@@ -96,16 +98,18 @@ def _set_count(backend: Backend, call: Call, free_fraction: float | None) -> int
 
 
 def _hold(case: Case, bench: Bench, rotation: Rotation, call: Call) -> Timing:
-    settings, pulsed = case.settings_as(BurnSettings), bool(case.params_as(BurnParams).pulse_seconds)
-    loaded = settings.min_time / 2 if pulsed else settings.min_time
+    settings, pulse = case.settings_as(BurnSettings), case.params_as(BurnParams).pulse_seconds
+    loaded = settings.min_time / 2 if pulse else settings.min_time
     held = replace(
         case, settings=replace(settings, min_time=loaded, max_time=settings.max_time or loaded or None)
     )
     timing = bench.time(held, [rotation.launch], rotation, flops=call.flops)
     # A burn ends on time whether or not its rate has settled, and its interval says how well it has.
     notes = tuple(note for note in timing.notes if "settled" not in note)
-    if not pulsed:
+    if not pulse:
         return replace(timing, notes=notes)
+    if timing.estimate.seconds * _LAUNCHES_PER_PULSE > pulse:
+        notes += ("a launch is too long for pulses this short; choose a smaller size",)
     # The sensors' means mix load and idling, so they say nothing of a launch.
     return replace(timing, notes=notes, details={"measurement": timing.details["measurement"]})
 
