@@ -8,6 +8,7 @@ from typing import Any
 from runner.cli.messages import say
 from runner.exports.text import figure, printable
 from runner.model import Job, Result, Run
+from runner.work import NOT_VERIFIED
 from runner.workflow.run import Observer
 
 
@@ -56,6 +57,7 @@ class Progress(Observer):
             self._bar.update()
         if self.run and (self._bar is None or result.is_failure):
             headline = "".join(f"{figure(metric.value)} {metric.unit}" for metric in result.metrics[:1])
+            headline += f" ({NOT_VERIFIED})" * result.is_unverified
             where = f" on {result.device}" if len(self.run.environment["devices"]) > 1 else ""
             count = f"[{self._done}/{self.run.planned}]"
             self.say(f"{count} {result.status} {result.id}{where}: {result.reason or headline}")

@@ -22,6 +22,7 @@ from runner.model import (
     Run,
     Verdict,
 )
+from runner.work import NOT_VERIFIED
 
 if TYPE_CHECKING:
     from runner.judge.peers.records import Assessment
@@ -203,7 +204,9 @@ def _change_table(title: str, changes: Sequence[Change], devices: Mapping[str, s
             "change": change_text(item.metric),
             "verdict": category_text(item.metric) if verdicts else "",
             "began": onset_text(item.verdict.onset),
-            "reason": _joined(item.verdict.reason, _known_text(item.verdict.known)),
+            "reason": _joined(
+                item.verdict.reason, _known_text(item.verdict.known), NOT_VERIFIED * item.result.is_unverified
+            ),
         }
         for item in changes
     ]

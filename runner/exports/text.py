@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from runner.model import FAILING, Metric, Run
 from runner.plan.ids import format_value
+from runner.work import NOT_VERIFIED
 
 # Controls, line separators, marks that reorder text, and what neither UTF-8 nor XML can hold.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -110,6 +111,8 @@ def tally(run: Run) -> str:
     ]
     if flaky := sum(bool(result.flaky) for result in run.results):
         parts.append(f"{flaky} flaky")
+    if unverified := sum(result.is_unverified for result in run.results):
+        parts.append(f"{unverified} {NOT_VERIFIED}")
     if run.finished is None:
         parts.append(f"unfinished: {run.planned - len(run.results)} of {run.planned} cases did not run")
     return ", ".join(parts)

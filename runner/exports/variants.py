@@ -58,7 +58,7 @@ def _best(shape: Shape) -> str:
 
 def _footnotes(comparison: Comparison) -> Iterator[str]:
     entries = [entry for shape in comparison.shapes for entry in shape.entries]
-    unverified = (e for e in entries if any(note.startswith(NOT_VERIFIED) for note in e.result.notes))
+    unverified = (entry for entry in entries if entry.result.is_unverified)
     if names := first_few(name_of(entry.variant) for entry in unverified):
         yield f"{NOT_VERIFIED}: {names}"
     if len(backends := sorted({entry.result.backend for entry in entries if entry.speedup})) > 1:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from runner.model.facts import Details, Method, Params
 from runner.model.verdicts import WORST_FIRST, Better, Category, Verdict
+from runner.work import NOT_VERIFIED
 
 Status = Literal["passed", "failed", "timeout", "skipped"]
 
@@ -52,6 +53,11 @@ class Findings:
     @property
     def is_failure(self) -> bool:
         return self.status in ("failed", "timeout")
+
+    @property
+    def is_unverified(self) -> bool:
+        """Whether a user's function was timed without a check of its output's values."""
+        return any(note.startswith(NOT_VERIFIED) for note in self.notes)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

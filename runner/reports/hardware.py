@@ -53,9 +53,13 @@ def sensor_charts(results: Sequence[Result], state: Params) -> Iterator[Chart]:
             )
 
 
+def _kind(row: RooflinePoint) -> str:
+    return str(row.result.params.get("precision", row.result.suite))
+
+
 def _roofs(rows: Sequence[RooflinePoint]) -> Iterator[Line]:
     bandwidth = rows[0].peak_bandwidth
-    peaks = {(row.result.params.get("precision", ""), row.peak_gflops): None for row in rows}
+    peaks = {(_kind(row), row.peak_gflops): None for row in rows}
     left, right = min(row.intensity for row in rows) / 2, max(row.intensity for row in rows) * 2
     for name, peak in peaks:
         if peak and (start := max(left, peak / bandwidth) if bandwidth else left) < right:
@@ -68,11 +72,11 @@ def _roofs(rows: Sequence[RooflinePoint]) -> Iterator[Line]:
 
 
 def roofline_chart(results: Sequence[Result], rows: Sequence[RooflinePoint]) -> Iterator[Chart]:
-    """The library's figures only: the headroom table has the tuned ones."""
+    """Yields the roofline. Of BLAS calls it has only the library's; the headroom table has the tuned ones."""
     if len(rows) < 2:
         return
     cases = {result.id: case for case, result in enumerate(results)}
-    kinds = grouped(((row.result.params.get("precision", ""), row.bound == "cache"), row) for row in rows)
+    kinds = grouped(((_kind(row), row.bound == "cache"), row) for row in rows)
     lines = [
         Line(
             name,
@@ -84,10 +88,10 @@ def roofline_chart(results: Sequence[Result], rows: Sequence[RooflinePoint]) -> 
         for (name, cached), own in sorted(kinds.items())
     ]
     roofs = list(_roofs(rows))
-    notes = ["dashed: the device's peaks" if roofs else "this device does not tell its peaks"]
+    notes = ["dashed: the device's peaks" if roofs else "this device's peaks are not known"]
     notes += ["hollow: served by the cache, which the memory's roof does not bound"] * any(
         c for _, c in kinds
     )
     axes = PlotAxis("arithmetic intensity (FLOP/byte)", log=True), PlotAxis("GFLOP/s", log=True)
     plot = Plot("lines", *axes, [*lines, *roofs], tall=True)
-    yield Chart("Roofline", "The library's BLAS calls", [plot], "; ".join(notes))
+    yield Chart("Roofline", "Rates against the device's peaks", [plot], "; ".join(notes))

@@ -24,6 +24,7 @@ from runner.judge.summary import differences
 from runner.model import FAILING, WORST_FIRST, Run
 from runner.reports.latest import Latest, could_not_start, newest_start
 from runner.store.history import Entry
+from runner.work import NOT_VERIFIED
 
 State = Literal["bad", "slow", "good", "idle"]
 
@@ -206,6 +207,8 @@ def _good_news(latest: Sequence[Latest]) -> tuple[State, str, str]:
         each.entry.outcomes.get(word, 0) for each in latest for word in WORST_FIRST if word != "new"
     )
     detail = f"{passed:,} passed in {_places(latest)}."
+    if unverified := sum(r.is_unverified for each in latest if each.run for r in each.run.results):
+        detail += f" Of those, {unverified:,} {'was' if unverified == 1 else 'were'} {NOT_VERIFIED}."
     if not compared:
         return "good", "Nothing failed", f"{detail} None was compared with a baseline."
     detail += f" {passed - compared:,} had no baseline." if compared < passed else ""

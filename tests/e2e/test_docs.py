@@ -1,4 +1,4 @@
-"""Runs the manual. A YAML block that opens with `# NAME` is a file; `$ runner` lines are run."""
+"""Runs the manual. A YAML or Python block that opens with `# NAME` is a file; `$ runner` lines are run."""
 
 import re
 import shlex
@@ -15,7 +15,7 @@ RUNNABLE = [page.name for page in PAGES[1:] if re.search(r"^\$ runner ", page.re
 def test_examples(page):
     commands = 0
     for kind, block in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL):
-        if kind == "yaml" and (name := re.match(r"# (\S+)\n", block)):
+        if kind in ("yaml", "python") and (name := re.match(r"# (\S+)\n", block)):
             write(name[1], block)
         for command, shown in re.findall(r"^\$ runner (.*)\n((?:[^$].*\n)*)", block, re.MULTILINE):
             assert shown in runner(*shlex.split(command)).stdout

@@ -23,6 +23,7 @@ _GAUGES = {
     "regressed": "1 if a judged metric regressed and is not marked as known, else 0.",
     "case_passed": "1 if a case passed, 0 if it failed or timed out; absent if it was skipped.",
     "case_flaky": "1 if a case passed only on its second try; otherwise absent.",
+    "case_unverified": "1 if a user's function was timed but not verified; otherwise absent.",
     "run_cases": "The cases of the run, by status.",
     "run_exit_status": "0 if all is well, 1 if a case or the check failed, 3 if something regressed.",
     "run_start_timestamp_seconds": "When the run began.",
@@ -60,6 +61,7 @@ def _add_result(gauges: _Gauges, run: Run, result: Result) -> None:
     case |= _labels(result.params, "param_")
     gauges.add("case_passed", case, result.status == "passed")
     gauges.add("case_flaky", case, 1 if result.flaky else None)
+    gauges.add("case_unverified", case, 1 if result.is_unverified else None)
     for metric in result.metrics if result.status == "passed" else ():
         labels = case | _labels({"metric": metric.name, "unit": metric.unit, "better": metric.better})
         labels |= _labels(metric.labels, "label_")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from runner import read
+from runner import read, runs
 from runner.exports.analysis import analyses_of
 
 from support import ROOT, runner, runner_json, without_gpu, write
@@ -92,11 +92,14 @@ def test_a_changed_file_shows_beside_its_regression_and_nothing_passes_for_verif
     source = "import time\ndef case(): return lambda: time.sleep({})\n"
     write("c.yaml", "suites: {s: {python: k.py:case, timing: fixed, iterations: 3, cold_iterations: 0}}")
     write("k.py", source.format(0.001))
-    runner("run", "c.yaml", "--backend=cpu")
+    done = runner("run", "c.yaml", "--backend=cpu")
+    assert "us (not verified)" in done.stderr and done.stdout.endswith("1 passed, 1 not verified\n")
+    assert "1 was not verified" in runner("show", "latest", "--format", "html").stdout
     write("k.py", source.format(0.031))
     shown = runner("run", "c.yaml", "--backend=cpu", "--check", status=3).stdout
     assert "What changed" in shown and "k.py sha256" in shown
-    for format in ("table", "markdown", "csv", "junit", "json", "html"):
+    assert runner("compare", runs()[0].id, "latest", status=3).stdout.count("not verified") == 2
+    for format in ("table", "markdown", "csv", "junit", "json", "html", "prometheus", "github-smaller"):
         assert "not verified" in runner("show", "latest", "--format", format).stdout, format
 
 
