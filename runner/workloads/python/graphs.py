@@ -96,16 +96,20 @@ class GraphTimer:
     def _capturing(self) -> Iterator[None]:
         """Begins a capture, which the body must end.
 
+        The first is strict, so that it fails if the call waits for a stream that the graph would leave out.
+        Later ones are relaxed, which lets CuPy allocate the outputs of a cold case's copies.
+
         If PyTorch is in use it begins the capture, so that its allocator and random generator take part. They
         stay in capture mode for good if PyTorch ends a failed capture, so it is given an empty one to end.
         """
+        is_strict = self.latest is None
         if not (gpus := torch_gpus()):
-            self._stream.begin_capture()
+            self._stream.begin_capture(runtime.streamCaptureModeThreadLocal if is_strict else None)
             yield
             return
         graph = gpus.CUDAGraph()
         pool = self._torch_graphs[0].pool() if self._torch_graphs else None
-        graph.capture_begin(pool=pool, capture_error_mode="relaxed")
+        graph.capture_begin(pool=pool, capture_error_mode="thread_local" if is_strict else "relaxed")
         try:
             yield
         finally:

@@ -141,8 +141,11 @@ class _Measurement:
         self._verifier.check_replay(self._call)  # now too, before a backlog of work could fill the output
         return self._time(timer, self._call, on_device)
 
+    def _event_timer(self) -> CallTimer:
+        return CallTimer(self._synchronize, events_of(self._bench.kernels))
+
     def _time_with_events(self, no_graph: str | None = None) -> _Timed:
-        timer = CallTimer(self._synchronize, events_of(self._bench.kernels))
+        timer = self._event_timer()
         timing = self._time_calls(timer)
         return _Timed(timing, "events", timer.pace_notes(), no_graph=no_graph)
 
@@ -170,7 +173,7 @@ class _Measurement:
         timer = graphs.GraphTimer(self._bench.backend)
         try:
             if replay.has_device_work(timer, self._call):
-                notes = replay.check_graph_is_whole(timer, self._call, self._verifier, self._synchronize)
+                notes = replay.check_graph_is_whole(timer, self._call, self._verifier, self._event_timer)
                 return _Timed(self._time(timer, timer.replay), "graph", notes)
             no_graph = "the call launches nothing on the current stream"
             if all(array.is_on_host for array in self._outputs().values()):

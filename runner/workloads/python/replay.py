@@ -5,13 +5,11 @@ from collections.abc import Callable
 
 from runner.errors import CaseFailed
 from runner.workloads.python.graphs import GraphTimer, NotCaptured
-from runner.workloads.python.timers import CallTimer
+from runner.workloads.python.timers import CallTimer, probe
 from runner.workloads.python.verify import Call, Verifier
 
-# Work outside the graph shows as plain calls that keep the device busy for longer than both the graph and
-# the host take. They are run for about this long, and up to three times, as a late host looks the same.
-_PROBE_SECONDS, _MAX_PROBE_CALLS, _PROBES = 0.001, 64, 3
-_SLACK, _SLACK_SECONDS = 1.1, 40e-6
+# Plain calls are run for about this long, to see whether they use a stream that the graph leaves out.
+_PROBE_SECONDS, _MAX_PROBE_CALLS = 0.002, 64
 # Launches from Python take less than this, so a call that takes more also computes on the host.
 _LONG_HOST_SECONDS = 0.001
 
@@ -23,7 +21,7 @@ def has_device_work(timer: GraphTimer, call: Call) -> bool:
 
 
 def check_graph_is_whole(
-    timer: GraphTimer, call: Call, verifier: Verifier, synchronize: Callable[[], object]
+    timer: GraphTimer, call: Call, verifier: Verifier, new_timer: Callable[[], CallTimer]
 ) -> list[str]:
     """Raises NotCaptured if the graph leaves out part of the call's work. Returns notes for the result."""
     timer.replay()
@@ -33,10 +31,8 @@ def check_graph_is_whole(
         raise NotCaptured("its replay does not produce the output") from None
     graph_seconds = timer.replay()
     count = min(math.ceil(_PROBE_SECONDS / graph_seconds), _MAX_PROBE_CALLS)
-    for _ in range(_PROBES):
-        plain = CallTimer(synchronize)
-        seconds = plain.submit([[call] * count])()
-        if seconds <= _SLACK * max(count * graph_seconds, plain.host_seconds) + _SLACK_SECONDS:
-            is_long = plain.host_seconds / count > max(_LONG_HOST_SECONDS, 2 * graph_seconds)
-            return ["the call takes longer on the host, which the graph leaves out"] if is_long else []
-    raise NotCaptured("the call does work on a stream that the graph leaves out")
+    plain = probe(call, count, new_timer)
+    if plain.waited_for_others:
+        raise NotCaptured("the call does work on a stream that the graph leaves out")
+    is_long = plain.host_seconds / plain.calls > max(_LONG_HOST_SECONDS, 2 * graph_seconds)
+    return ["the call takes longer on the host, which the graph leaves out"] if is_long else []

@@ -14,9 +14,10 @@ from runner.measure.sampling import Launch
 _WAIT_SECONDS, _WAIT_SHARE = 50e-6, 0.02
 # The host set the pace if it was busy for this share of the time.
 _HOST_BOUND = 0.9
-# Other streams are worth a note if they add this much to the timed one.
-_NOTABLY_LONGER = 1.25
+# Other streams did notable work if waiting for them adds this much to the timed one.
+_NOTABLY_LONGER = 1.1
 _SHORT_CALL_SECONDS = 50e-6
+_PROBES, _LONG_PROBE_SECONDS = 5, 0.01
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class CallTimer:
     def __init__(self, synchronize: Callable[[], object], events: Events | None = None) -> None:
         self._synchronize, self._events = synchronize, events
         # The sums over all samples.
+        self.calls = 0
         self.host_seconds = self._event_seconds = self.seconds = 0.0
 
     def record(self, launches: Sequence[Launch]) -> Sequence[Launch]:
@@ -71,7 +73,13 @@ class CallTimer:
             if seconds <= on_device * (1 + _WAIT_SHARE) + _WAIT_SECONDS:
                 seconds = on_device
         self.seconds += seconds
+        self.calls += sum(map(len, recordings))
         return partial(float, seconds)
+
+    @property
+    def waited_for_others(self) -> bool:
+        """Whether other streams stayed busy for notably longer than the one with the events."""
+        return bool(self._events) and self.seconds > _NOTABLY_LONGER * self._event_seconds
 
     @property
     def is_host_bound(self) -> bool:
@@ -81,9 +89,23 @@ class CallTimer:
         """Returns what a reader must know about a figure of device work."""
         if self.is_host_bound:
             return ["the host set the pace: this includes its time to launch the work or wait for it"]
-        if self._events and self.seconds > _NOTABLY_LONGER * self._event_seconds:
+        if self.waited_for_others:
             return ["includes work on another stream"]
         return []
+
+
+def probe(call: Launch, count: int, new_timer: Callable[[], CallTimer]) -> CallTimer:
+    """Runs a few calls, and returns the timer that shows whether they keep other streams busy.
+
+    A slow wait for the device looks the same in a short run, so that finding is tried again with more calls.
+    """
+    for _ in range(_PROBES):
+        timer = new_timer()
+        seconds = timer.submit([[call] * count])()
+        if not timer.waited_for_others:
+            break
+        count *= 4 if seconds < _LONG_PROBE_SECONDS else 1
+    return timer
 
 
 def short_call_notes(seconds: float) -> list[str]:

@@ -59,6 +59,11 @@ def product(kind):
             side.synchronize()
         return scratch.clone()
 
+    def awaited_step():
+        on(side, scratch)
+        side.synchronize()
+        return scratch.clone()
+
     def default_stream():
         out.zero_()
         return on(default)

@@ -14,10 +14,8 @@ pytestmark = pytest.mark.gpu
 CALLS = Path(__file__).with_name("gpu_calls.py")
 TIMERS = {
     **dict.fromkeys(["plain", "joined", "random"], "graph"),
-    **dict.fromkeys(
-        ["hidden_stream", "forked", "hidden_step", "default_stream", "waits", "cupy_blas", "foreign"],
-        "events",
-    ),
+    **dict.fromkeys(["hidden_stream", "forked", "hidden_step", "awaited_step", "default_stream"], "events"),
+    **dict.fromkeys(["waits", "cupy_blas", "foreign"], "events"),
 }
 REASONS = {
     "cached": "old result",
@@ -45,7 +43,8 @@ def results(tmp_path_factory):
         "others": {"matrix": {"kind": ["host", "host_paced", "slow_host", "in_place"]}},
         "held": {"python": f"{CALLS}:product", "matrix": {"kind": "held"}, "min_time": 2.5},
         "copy": {"matrix": {"megabytes": 8, "cache": ["warm", "cold"]}},
-        "product": {"matrix": {"kind": [*TIMERS, *REASONS, "plain_again"]}, "timeout": 6},
+        "product": {"matrix": {"kind": list(TIMERS)}},
+        "false": {"python": f"{CALLS}:product", "matrix": {"kind": [*REASONS, "plain_again"]}, "timeout": 6},
     }
     config = {"suites": {name: {"python": f"{CALLS}:{name}", **suite} for name, suite in suites.items()}}
     (folder / "calls.json").write_text(json.dumps(config))
