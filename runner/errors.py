@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
+_LISTED_CHOICES = 12
+
 
 class UsageError(Exception):
     """Bad usage, config or environment, as one message per problem."""
@@ -36,8 +38,8 @@ def first_few(items: Iterable[str], shown: int = 3, separator: str = ", ") -> st
 
 
 def suggest(word: object, choices: Iterable[object]) -> str:
-    """The end of a message about a misspelt word: the nearest choice, or else all of them."""
+    """Returns the end of a message about a misspelt word: the nearest choice, or else the first few."""
     spellings = {str(choice).lower(): str(choice) for choice in choices}
     if nearest := get_close_matches(str(word).lower()[:100], spellings, n=1):
         return f"did you mean '{spellings[nearest[0]]}'?"
-    return f"choose from: {first_few(spellings.values(), 30) or '(none)'}"
+    return f"choose from: {first_few(spellings.values(), _LISTED_CHOICES) or '(none)'}"

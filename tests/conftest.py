@@ -12,7 +12,7 @@ pytest_plugins = ["helpers.probe_fixtures", "helpers.server_fixtures"]
 
 # Variables of the CI or the user that would label runs, change them, or send them to a real server.
 _FOREIGN = (
-    *("AMDGPU_", "API_KEY", "BENCHMARK_DB_", "CI_", "DEPLOYED_USER", "EXECUTION_LABEL"),
+    *("AMDGPU_", "API_KEY", "BENCHMARK_DB_", "CI_", "COLUMNS", "DEPLOYED_USER", "EXECUTION_LABEL"),
     *("GITHUB_", "GITLAB_", "RUNNER_", "THEROCK_"),
 )
 _KEPT = ("RUNNER_CAPTURES", "RUNNER_LOCK_DIR")
@@ -21,8 +21,10 @@ _SLOW_FIRST = ("tests/fleet/test_slurm", "tests/workflow", "tests/workloads", "t
 # This is set before any test imports NumPy or the package, and every process of a test inherits it.
 sys.dont_write_bytecode = False
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+_CHECKOUT = str(Path(__file__).resolve().parent.parent)  # comes first, whichever copy is installed
+_PATH = [str(Path(each).absolute()) for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
 os.environ.update(
-    PYTHONPATH=str(Path(__file__).resolve().parent.parent),  # this checkout, whichever one is installed
+    PYTHONPATH=os.pathsep.join([_CHECKOUT, *_PATH]),
     OPENBLAS_NUM_THREADS="1",  # idle BLAS threads spin
     POCL_WORK_GROUP_SPECIALIZATION="0",  # one build of a kernel for all launch shapes
     CLBLAST_BUILD_OPTIONS=" -cl-opt-disable ",  # for CLBlast alone, which joins options without spaces

@@ -7,6 +7,8 @@ from typing import Any
 
 from runner.cli import output
 
+_LOG_WIDTH = 120  # where the output goes to no terminal
+
 
 def add_format(parser: ArgumentParser) -> None:
     parser.add_argument("--format", type=str.lower, choices=["table", "json"], default="table")
@@ -23,12 +25,13 @@ def _cell(value: Any) -> str:
 
 
 def table(title: str, rows: Sequence[Mapping[str, Any]]) -> str:
-    from runner.exports.formats.table import draw
     from runner.exports.table import table_of
+    from runner.exports.terminal import draw, terminal_width
 
     numbers = {key for row in rows for key, value in row.items() if isinstance(value, int | float)}
     cells = [{key.replace("_percent", " %"): _cell(value) for key, value in row.items()} for row in rows]
-    return draw(table_of(title, cells, [key for key in rows[0] if key not in numbers])) if rows else ""
+    words = [key for key in rows[0] if key not in numbers] if rows else []
+    return draw(table_of(title, cells, words), terminal_width() or _LOG_WIDTH) if rows else ""
 
 
 def show(form: str, name: str, rows: Sequence[Mapping[str, Any]]) -> None:

@@ -18,7 +18,7 @@ _SUMMARY_BYTES = 2**20
 
 
 def write(text: str) -> None:
-    """A reader that has gone, such as `head`, changes no exit status."""
+    """Prints text. A reader that has gone, such as `head`, changes no exit status."""
     try:
         print(text, end="", flush=True)
     except BrokenPipeError:
@@ -34,21 +34,21 @@ def _format(names: Sequence[str], request: str) -> str:
     return name.lower() + equals + file
 
 
-def add_format(parser: ArgumentParser, names: Sequence[str] = ()) -> None:
-    """By default, with the formats of a run."""
+def add_format(parser: ArgumentParser, names: Sequence[str] = (), default: str = "table") -> None:
+    """Adds `--format`, with the formats of a run unless others are named."""
     names = names or formats.names()
     action = parser.add_argument(
         "--format",
         type=partial(_format, names),
         action="append",
         metavar="FORMAT[=FILE]",
-        help=f"{', '.join(names)}; repeat it to write several files (default: table)",
+        help=f"{', '.join(names)}; repeat it to write several files (default: {default})",
     )
     vars(action)["completer"] = lambda **_: names
 
 
 def _inputs(arguments: Namespace) -> Iterator[str | Path]:
-    """The files that the rest of the command line names."""
+    """Yields the files that the rest of the command line names."""
     for value in vars(arguments).values():
         for word in value if isinstance(value, list) else [value]:
             if isinstance(word, str | Path) and os.path.isfile(word):  # noqa: PTH113
@@ -58,14 +58,14 @@ def _inputs(arguments: Namespace) -> Iterator[str | Path]:
 class Outputs:
     """Where results go. Make it before measuring, so that a bad request costs nothing."""
 
-    def __init__(self, arguments: Namespace) -> None:
+    def __init__(self, arguments: Namespace, default: str = "table") -> None:
         requests = [request.partition("=")[::2] for request in dict.fromkeys(arguments.format or ())]
         printed = [name for name, file in requests if not file]
         if len(printed) > 1:
             raise UsageError(
                 f"{' and '.join(printed)} cannot share standard output; write --format {printed[-1]}=FILE"
             )
-        self._printed = printed[0] if printed else "table"
+        self._printed = printed[0] if printed else default
         summary = os.environ.get("GITHUB_STEP_SUMMARY") if "markdown" in dict(requests) else None
         self._summary = Path(summary) if summary else None
         files = [(name, file) for name, file in requests if file and (name, file) != ("markdown", summary)]

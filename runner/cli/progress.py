@@ -13,7 +13,10 @@ from runner.workflow.run import Observer
 
 
 class Progress(Observer):
-    def __init__(self) -> None:
+    """A `quiet` one prints no line for a case, as a summary follows."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        self._quiet = quiet
         self.run: Run | None = None
         self._bar: Any = None
         self._done = 0
@@ -35,12 +38,15 @@ class Progress(Observer):
 
     def begin(self, run: Run, jobs: Sequence[Job]) -> None:
         self.run, self._done = run, len(run.results)
+        announcements: dict[str, None] = {}
         for device, backend in dict.fromkeys((job.device, job.backend) for job in jobs):
             what = f"the CPU, not a GPU: {device.name}" if device.vendor == "cpu" else device.name
             if backend == "native":
                 what = f"with native programs, on a machine with {device.name}"
             family = run.request.get("family") or ", ".join(device.families)
-            self.say(f"Measuring {what} (back end {backend}; family {family})")
+            announcements[f"Measuring {what} (back end {backend}; family {family})"] = None
+        for line in announcements:
+            self.say(line)
         self.say(f"Run {run.id}: {len(jobs)} of {run.planned} cases to do, in {run.folder}")
         if sys.stderr.isatty():
             from tqdm import tqdm
@@ -50,12 +56,16 @@ class Progress(Observer):
                 total=run.planned, initial=self._done, bar_format=layout, leave=False, smoothing=0.1
             )
 
+    def remeasuring(self, jobs: Sequence[Job]) -> None:
+        if not self._quiet:
+            self.say(f"Measuring {len(jobs)} suspect case(s) again")
+
     def finished(self, result: Result) -> None:
         self._done += 1
         if self._bar is not None:
             self._bar.set_postfix_str(printable(result.suite), refresh=False)
             self._bar.update()
-        if self.run and (self._bar is None or result.is_failure):
+        if self.run and not self._quiet and (self._bar is None or result.is_failure):
             headline = "".join(f"{figure(metric.value)} {metric.unit}" for metric in result.metrics[:1])
             headline += f" ({NOT_VERIFIED})" * result.is_unverified
             where = f" on {result.device}" if len(self.run.environment["devices"]) > 1 else ""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from runner.exports.series import device_labels
 from runner.exports.table import Table, table_of
-from runner.exports.text import category_text, change, change_text, figure, pairs, tally
+from runner.exports.text import category_text, change, change_text, figure, pairs, tally, with_unit
 from runner.model import (
     FAILING,
     WORST_FIRST,
@@ -198,7 +198,7 @@ def _change_table(title: str, changes: Sequence[Change], devices: Mapping[str, s
         {
             "case": item.result.id,
             "device": devices.get(item.result.device, ""),
-            "metric": f"{item.metric.title} ({item.metric.unit})",
+            "metric": with_unit(item.metric.title, item.metric.unit),
             "baseline": "" if item.verdict.baseline is None else figure(item.verdict.baseline),
             "now": figure(item.metric.value),
             "change": change_text(item.metric),

@@ -12,10 +12,10 @@ NAMES = ("table", "json", "markdown", "hosts", "html")
 
 
 def table(assessment: Assessment) -> str:
-    from runner.exports.formats.table import draw
+    from runner.exports.terminal import draw, terminal_width
 
     sentences = "".join(f"{printable(sentence)}\n" for sentence in peers.summary(assessment))
-    return "\n".join([*map(draw, peers.peer_tables(assessment)), sentences])
+    return "\n".join([*(draw(each, terminal_width()) for each in peers.peer_tables(assessment)), sentences])
 
 
 def markdown(assessment: Assessment, limit_bytes: int = sys.maxsize) -> str:

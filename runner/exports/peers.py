@@ -9,7 +9,7 @@ from typing import Any
 
 from runner.exports.hostlist import fold
 from runner.exports.table import Table, grouped, table_of
-from runner.exports.text import change, counted, figure, pairs
+from runner.exports.text import change, counted, figure, pairs, with_unit
 from runner.judge.peers.records import Assessment, Outlier, Problem
 from runner.store.records import FORMAT_VERSION
 
@@ -37,7 +37,7 @@ def _outlier_table(assessment: Assessment) -> Table:
                 "GPU": gpu,
                 "cases": str(len({outlier.case for outlier in (worst, *rest)})),
                 "case": worst.case,
-                "metric": " ".join(filter(None, [worst.metric, pairs(worst.labels), f"({worst.unit})"])),
+                "metric": with_unit(f"{worst.metric} {pairs(worst.labels)}".strip(), worst.unit),
                 "value": figure(worst.value),
                 "median": figure(worst.median),
                 "distance": change(worst.change_percent) if worst.median else f"0 to {figure(worst.value)}",

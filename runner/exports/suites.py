@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from runner.exports.analysis import analyses_of
 from runner.exports.series import device_labels
 from runner.exports.table import Table, grouped
-from runner.exports.text import figure, margin, pairs, parameter, verdict_text
+from runner.exports.text import figure, margin, pairs, parameter, verdict_text, with_unit
 from runner.model import FAILING, Metric, Params, Result, Run
 
 # A suite with more kinds of metric than this gets a row for each metric instead of a column.
@@ -122,7 +122,7 @@ def _judged(metric: Metric) -> _Row:
 
 
 def _across(metrics: Sequence[Metric]) -> list[_Row]:
-    row = {(_Kind.VALUE, f"{m.name} ({m.unit})"): figure(m.value) for m in metrics}
+    row = {(_Kind.VALUE, with_unit(m.name, m.unit)): figure(m.value) for m in metrics}
     row |= _judged(metrics[0])
     failing = [metric for metric in metrics if metric.verdict and metric.verdict.category in FAILING]
     if failing and failing[0] is not metrics[0]:

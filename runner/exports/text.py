@@ -116,3 +116,8 @@ def tally(run: Run) -> str:
     if run.finished is None:
         parts.append(f"unfinished: {run.planned - len(run.results)} of {run.planned} cases did not run")
     return ", ".join(parts)
+
+
+def with_unit(name: str, unit: str) -> str:
+    """Returns a heading such as "time (us)". An empty unit, or one that repeats the name, is left out."""
+    return name if unit.lower() in ("", name.lower()) else f"{name} ({unit})"

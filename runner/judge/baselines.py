@@ -1,6 +1,6 @@
 """Finds each series' baseline in the history."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from runner.judge import levels
 from runner.judge.levels import MEMORY, WINDOW, Counts, Past
-from runner.judge.verdicts import YOUNG_TOLERANCE_PERCENT, Baseline
+from runner.judge.verdicts import HISTORY, YOUNG_TOLERANCE_PERCENT, Baseline
 from runner.model.runs import time_order
 from runner.store.history import Entry, History, Scan
 from runner.store.series import STATES, Series
@@ -140,8 +140,15 @@ def _decided(baseline: Baseline | None, run: str, pinned: float) -> Baseline | N
     if not run:
         return baseline
     if np.isnan(pinned):
-        return baseline and replace(baseline, source=f"the history since accepted run {run}")
+        return baseline and replace(baseline, source=f"{HISTORY} since accepted run {run}")
     return fixed_at(pinned, pinned_source(run), baseline)
+
+
+def describe_sources(sources: Collection[str]) -> str:
+    """Says what a run was compared with. Histories that start at different runs are all "the history"."""
+    histories = [source for source in sources if source.startswith(HISTORY)]
+    others = [source for source in sources if source not in histories]
+    return " and ".join([HISTORY, *others] if len(histories) > 1 else sources) or "nothing"
 
 
 def pinned_source(run_id: str) -> str:

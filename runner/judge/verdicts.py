@@ -25,6 +25,7 @@ MAX_FIGURES = 7
 _CLOSE = 0.25
 # The share of a series' noise (about 3.5 standard deviations) that 95% of its figures stay within.
 _LIKELY = 0.6
+HISTORY = "the history"  # the source of a baseline that nobody has pinned
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +36,7 @@ class Baseline:
     noise_percent: float = 0.0  # the most that chance moves one figure
     best_case: float | None = None  # the best that the true level may be, given the history's scatter
     recent: float | None = None  # the median of the latest runs, if the value is an earlier, better level
-    source: str = "the history"  # in words that follow "compared with"
+    source: str = HISTORY  # in words that follow "compared with"
 
 
 def change_percent(value: float, base: float, better: Better) -> float:

@@ -10,7 +10,7 @@ from math import isfinite
 
 from runner.exports.suites import matrices, matrix_axis, outside_matrices, place_of
 from runner.exports.table import grouped
-from runner.exports.text import pairs, parameter
+from runner.exports.text import pairs, parameter, with_unit
 from runner.model import Metric, Result
 from runner.reports.plots import Chart, Grid, Line, Plot, PlotAxis, rounded, spans_decades
 
@@ -102,7 +102,7 @@ def _facets(points: list[_Point], sweep: tuple[str, list[str]] | None) -> Iterat
 def _value_axis(points: Sequence[_Point], log: bool) -> PlotAxis:
     names = {point.metric.name for point in points}
     unit = points[0].metric.unit
-    return PlotAxis(f"{names.pop()} ({unit})" if len(names) == 1 and unit != "GFLOP/s" else unit, log)
+    return PlotAxis(with_unit(names.pop(), unit) if len(names) == 1 and unit != "GFLOP/s" else unit, log)
 
 
 def _lines(points: Sequence[_Point], x: str, keys: Sequence[str]) -> Plot:

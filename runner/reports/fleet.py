@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from runner.exports import peers
 from runner.exports.hostlist import fold
 from runner.exports.table import Table, table_of
-from runner.exports.text import clipped, counted, figure, pairs
+from runner.exports.text import clipped, counted, figure, pairs, with_unit
 from runner.judge.peers.records import Assessment
 from runner.reports.overview import Overview, State
 
@@ -27,7 +27,7 @@ def _spread_table(assessment: Assessment) -> Table:
         {
             "case": series.case,
             "model": series.model,
-            "metric": f"{series.metric} {pairs(series.labels)}".strip() + f" ({series.unit})",
+            "metric": with_unit(f"{series.metric} {pairs(series.labels)}".strip(), series.unit),
             "devices": f"{series.peers:,}",
             "least": figure(series.deciles[0]),
             "median": figure(series.median),

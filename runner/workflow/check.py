@@ -155,7 +155,7 @@ class Checker:
         sources = dict.fromkeys(judge.baseline.source for judge in self._judges.values())
         red = {suites.suite_of(result) for result in results if result.outcome == "regressed"}
         check = Check(
-            " and ".join(sources) or "nothing",
+            baselines.describe_sources(sources),
             suites.suite_changes(results, red & losses.keys()),
             gone,
             self._differences(run, sources),

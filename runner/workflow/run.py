@@ -40,6 +40,9 @@ class Observer:
 
     def finished(self, result: Result) -> None: ...
 
+    def remeasuring(self, jobs: Sequence[Job]) -> None:
+        """Is called before each round in which a check measures cases again."""
+
 
 def machine_label(given: str | None) -> str | None:
     return (given or os.environ.get("RUNNER_MACHINE", "")).strip() or None
@@ -99,6 +102,10 @@ def running(
     options, stored = options or RunOptions(), None
     if resume:
         stored, results = read_run(resume), results_of(resume, results)
+        if not stored.environment["devices"]:
+            raise UsageError(
+                f"{resume}: that night could not start, so there is nothing to resume; run it again"
+            )
         resuming.check_same_request(stored, options.machine, options.labels)
         if options.trial not in (None, stored.is_trial):
             raise UsageError(f"{resume}: a resume cannot change whether the run is a trial")
@@ -231,7 +238,7 @@ class _Session:
     def _again(self, keys: Sequence[tuple[str, str]]) -> list[Result]:
         """Measures suspects again, in new workers: some noise lasts for as long as a process does."""
         jobs, results = [self._by_key[key] for key in keys], []
-        self.observer.say(f"Measuring {len(jobs)} suspect case(s) again")
+        self.observer.remeasuring(jobs)
 
         def keep(result: Result) -> None:
             self.journal.append("repeat", result=result)

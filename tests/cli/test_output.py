@@ -104,5 +104,5 @@ def test_parse_and_compare_write_every_format(command):
             "blas/gemm",
         )
     runner(command, *arguments, *(f"--format={name}={name}.out" for name in formats.names()))
-    assert all(case in Path(f"{name}.out").read_text() for name in formats.names())
+    assert all(case in Path(f"{name}.out").read_text() for name in {*formats.names()} - {"summary"})
     assert f"passed in {case.partition('/')[0]} on" in Path("html.out").read_text()

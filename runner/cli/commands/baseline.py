@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from runner.cli import listing, options
 from runner.cli.actions import add_actions
-from runner.store.folders import find_run
+from runner.store.folders import find_run, run_folders
 
 if TYPE_CHECKING:
     from runner.store.history import Entry
@@ -92,11 +92,16 @@ def _reasons(marked: Sequence["Entry"], case_id: str, machine: str) -> str | Non
 def execute(arguments: Namespace) -> int:
     from runner.cli.messages import say
     from runner.store.history import History
-    from runner.store.journal import read_run
+    from runner.store.journal import read_header, read_run
     from runner.workflow import decisions
 
     results, action = arguments.results, arguments.action
     folder = find_run(arguments.run or "latest", results)
+    if not arguments.run and action == "show":  # a night that could not start has no cases to show
+        started = (
+            each for each in reversed(run_folders(results)) if read_header(each).environment["devices"]
+        )
+        folder = folder if read_header(folder).environment["devices"] else next(started, folder)
     if action in _DONE:
         filters = arguments.filters or ()
         verdicts = decisions.mark(folder, results, action, filters, arguments.reason, arguments.until)

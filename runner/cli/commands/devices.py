@@ -4,8 +4,6 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 
-from prettytable import PrettyTable, TableStyle
-
 from runner.cli import listing, output
 from runner.workflow.machine import Machine, inventory
 
@@ -22,12 +20,13 @@ def execute(arguments: Namespace) -> int:
     if arguments.format == "json":
         output.write(json.dumps({"devices": devices}) + "\n")
         return 0
-    table = PrettyTable(["index", "name", "id", "families", "GB", "driver", "back ends"], align="l")
-    table.set_style(TableStyle.SINGLE_BORDER)
-    for device in devices:
-        memory = f"{device['memory_bytes'] / 1e9:.0f}" if device["memory_bytes"] else ""
-        names = [device["index"], device["name"], device["id"], ", ".join(device["families"])]
-        table.add_row([*names, memory, device["driver"] or "", ", ".join(device["backends"])])
+    rows = [
+        {key: device[key] for key in ("index", "name", "id")}
+        | {"families": list(device["families"])}
+        | {"GB": round(device["memory_bytes"] / 1e9) if device["memory_bytes"] else None}
+        | {"driver": device["driver"], "back ends": list(device["backends"])}
+        for device in devices
+    ]
     reasons = dict.fromkeys(reason for device in devices for reason in device["unavailable"].values())
-    output.write("\n".join([str(table), *reasons, ""]))
+    output.write(listing.table("", rows) + "".join(f"{reason}\n" for reason in reasons))
     return 0

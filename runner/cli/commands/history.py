@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from runner.cli import listing, options, output, run_flags
 from runner.cli.actions import add_actions
 from runner.errors import UsageError, suggest
+from runner.exports.text import with_unit
 
 if TYPE_CHECKING:
     from runner.store.history import Entry, History, Trend
@@ -173,7 +174,7 @@ def _show_series(history: "History", entries: Sequence["Entry"], arguments: Name
         else:
             where = f"{setup.machine}, {setup.device}, {setup.backend} back end {pairs(method)}".rstrip()
             output.write(
-                listing.table(f"{measure.case}: {measure.title} ({measure.unit}) on {where}", points)
+                listing.table(f"{measure.case}: {with_unit(measure.title, measure.unit)} on {where}", points)
             )
     if arguments.format == "json":
         listing.show("json", "series", found)

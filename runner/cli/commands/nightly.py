@@ -50,7 +50,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--upload", action=BooleanOptionalAction, help="default: to the servers that the environment names")
     add("--backends", metavar="A,B", help="fail unless the run uses just these back ends")
     add("--check", action="store_true", default=True, help="implied")
-    output.add_format(parser)
+    output.add_format(parser, default="summary")
     add = parser.add_argument_group("install").add_argument
     add("--at", metavar="HH:MM", type=clock, help="local time (default: 02:00)")
     add("--cron", dest="scheduler", action="store_const", const="cron", help="a crontab entry (the default)")
@@ -95,12 +95,12 @@ def _run_night(arguments: Namespace) -> int:
         trial=arguments.trial,
         request={"env_files": arguments.env_files or ()},
     )
-    with Progress() as progress:
+    with Progress(quiet=True) as progress:
         night = Night(arguments.results, progress, arguments.deadline, arguments.upload is not False)
         with night.reporting_errors(selection, as_given, begun=lambda: progress.run):
             uploads, run_options, _ = _prepare(arguments, progress.say)
             backends = re.findall(r"[^,\s]+", (arguments.backends or "").lower())
-            outputs = output.Outputs(arguments)
+            outputs = output.Outputs(arguments, default="summary")
             finished = night.measure(
                 selection, replace(run_options, backends=backends), uploads, arguments.build
             )

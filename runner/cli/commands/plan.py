@@ -6,9 +6,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 
-from prettytable import PrettyTable, TableStyle
-
-from runner.cli import options, output
+from runner.cli import listing, options, output
 from runner.exports.text import printable
 from runner.model import Case
 from runner.spec.registry import tool_of
@@ -22,11 +20,13 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _table(cases: list[Case]) -> str:
-    table = PrettyTable(["config", "suite", "runs", "cases"], align="l")
-    table.set_style(TableStyle.SINGLE_BORDER)
     counts = Counter((case.config, case.suite, case.workload) for case in cases)
-    table.add_rows([[*map(printable, suite), count] for suite, count in counts.items()])
-    return "\n".join([*(printable(case.id) for case in cases), str(table), f"{len(cases)} cases"])
+    rows = [
+        dict(zip(("config", "suite", "runs", "cases"), (*suite, count), strict=True))
+        for suite, count in counts.items()
+    ]
+    ids = "".join(f"{printable(case.id)}\n" for case in cases)
+    return f"{ids}{listing.table('', rows)}{len(cases)} cases"
 
 
 def _rerun(selection: Selection) -> list[str]:
