@@ -24,6 +24,8 @@ class RooflinePoint:
 class Analysis(ABC):
     """A workload names a subclass in `Workload.analysis`."""
 
+    section = "Analysis"  # the heading of its tables in the HTML report
+
     def __init__(self, run: Run) -> None:
         self.run = run
 

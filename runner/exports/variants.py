@@ -15,10 +15,12 @@ from runner.work import NOT_VERIFIED
 
 # With more variants than this, each gets rows in a second table instead of a column.
 _MAX_COLUMNS = 5
-_MEAN = "geometric mean"
+MEAN_ROW = "geometric mean"
 
 
 class Variants(Analysis):
+    section = "Speed-ups"
+
     def tables(self, in_full: bool) -> list[Table]:
         devices = device_labels(self.run)
         return [table for each in comparisons(self.run) for table in _tables(each, devices[each.device])]
@@ -80,7 +82,7 @@ def _tables(comparison: Comparison, device: str) -> Iterator[Table]:
         return
     shared, columns = parameter_columns([shape.params for shape in shapes])
     places = [[cells[at] for cells in columns.values()] for at in range(len(shapes))]
-    mean_place = [_MEAN, *[""] * (len(columns) - 1)] if columns else None
+    mean_place = [MEAN_ROW, *[""] * (len(columns) - 1)] if columns else None
     means = {name_of(variant): _mean(mean, len(shapes)) for variant, mean in comparison.variants()}
     cells = [{name_of(entry.variant): _cell(entry) for entry in shape.entries[1:]} for shape in shapes]
     across = list(means) if len(means) <= _MAX_COLUMNS else []

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from runner.errors import first_few
-from runner.model import Difference, Result, Run
+from runner.model import Difference, Missing, Result, Run
 
 _DEVICE_FACTS = ("name", "driver", "memory_bytes")
 # The rest of a device's state, such as the present speed of its link, differs from one minute to the next.
@@ -23,6 +23,16 @@ def noise_problems(results: Iterable[Result], advice: str = "") -> list[str]:
     return [
         f"{len(cases)} case(s) are too noisy to judge ({first_few(cases)}); {advice}measure for longer or "
         "on a quieter machine, or set the suite's tolerance_percent above the noise"
+    ]
+
+
+def missing_problems(gone: Sequence[Missing]) -> list[str]:
+    """Returns the problem that missing cases make, unless all are marked as known."""
+    if not (cases := [each.id for each in gone if not each.known]):
+        return []
+    return [
+        f"{len(cases)} case(s) that earlier nights measured are missing ({first_few(cases)}); "
+        "if that is meant, use `runner baseline accept`, or `runner history rename OLD NEW` after a rename"
     ]
 
 

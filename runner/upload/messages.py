@@ -4,15 +4,16 @@ import html
 import json
 import re
 from base64 import urlsafe_b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from runner.errors import cut_short
 from runner.exports import formats
 from runner.exports.bisect_command import bisect_commands, bisect_lines
 from runner.exports.digest import alarms, failures, red_lines
+from runner.exports.links import address_problems, fragment, report_address
 from runner.exports.text import printable
-from runner.model import Check, Result, Run
+from runner.model import FAILING, Check, Result, Run
 from runner.store.outbox import UploadRequest
 from runner.store.series import device_key
 
@@ -65,15 +66,29 @@ def posts(run: Run, target: str, path: str, payloads: Iterable[object]) -> list[
     ]
 
 
+def _chat_text(line: str) -> str:
+    """Escapes a line for chat servers, which read <...> as a mention or a link, and some a bare @name too."""
+    return html.escape(printable(line), quote=False).replace("@", "@\N{ZERO WIDTH SPACE}")
+
+
 def _notice(
-    key: str, headline: str, lines: Sequence[str], advice: Sequence[str] = (), **fields: Any
+    key: str,
+    headline: str,
+    lines: Sequence[str],
+    advice: Sequence[str] = (),
+    links: Mapping[str, str] | None = None,
+    **fields: Any,
 ) -> UploadRequest:
-    # Chat servers read <...> as a mention or a link, and some read a bare @name so too.
-    words = (
-        html.escape(printable(line), quote=False) for line in (headline, *cut_short(lines, _LISTED), *advice)
-    )
-    text = "\n".join(words).replace("@", "@\N{ZERO WIDTH SPACE}")
-    return UploadRequest(key, "POST", "", _JSON, json.dumps({"text": text, **fields}))
+    """Returns a webhook's request. The first line that starts with a case's id is followed by its link."""
+    text, unused = [_chat_text(headline)], dict(links or {})
+    for line in cut_short(lines, _LISTED):
+        case = next((case for case in unused if line.startswith((f"{case}:", f"{case} "))), None)
+        text += [_chat_text(line), *([unused.pop(case)] if case else [])]
+    text += map(_chat_text, [*advice, *address_problems()])
+    if report := report_address():
+        text.append(f"Report: {report}")
+        fields |= {"report": report, "links": links or {}}
+    return UploadRequest(key, "POST", "", _JSON, json.dumps({"text": "\n".join(text), **fields}))
 
 
 def alarm(run: Run) -> UploadRequest:
@@ -84,11 +99,14 @@ def alarm(run: Run) -> UploadRequest:
     summary = ", ".join(
         dict.fromkeys([*alarms(run), *[f"{len(missing)} no longer measured"] * bool(missing)])
     )
+    report = report_address()
+    red = [*_ids(r for r in run.results if r.is_failure or r.outcome in FAILING), *missing]
     return _notice(
         _run_key(run, "webhook"),
         f"{_subject(run)} {status}: {summary} (run {run.id})",
         red_lines(run),
         bisect_lines(run),
+        {case: report + fragment(run, case) for case in red} if report else None,
         status=status,
         machine=run.machine_name,
         trial=run.is_trial,

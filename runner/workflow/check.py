@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from runner.errors import UsageError, first_few
+from runner.errors import UsageError
 from runner.judge import baselines, missing, restarts, rounds, suites
 from runner.judge.known import KnownProblems
 from runner.judge.onsets import Onsets
 from runner.judge.rounds import Key, MeasuredCase, Remeasure
-from runner.judge.summary import differences, noise_problems
+from runner.judge.summary import differences, missing_problems, noise_problems
 from runner.judge.verdicts import Judge
-from runner.model import Check, Difference, Metric, Missing, Result, Run, Verdict, timestamp
+from runner.model import Check, Difference, Metric, Result, Run, Verdict, timestamp
 from runner.store.history import History
 from runner.store.journal import read_renamed
 from runner.store.plans import tolerances_of
@@ -149,7 +149,7 @@ class Checker:
             results.append(result)
         run = replace(self._run, results=tuple(results))
         gone = tuple(replace(each, known=self._known.of_case(each.id)) for each in self._missing)
-        problems = [*problems, *self._problems, *_missing_problems(gone), *noise_problems(results)]
+        problems = [*problems, *self._problems, *missing_problems(gone), *noise_problems(results)]
         if count := sum(result.unconfirmed for result in results):
             problems.append(f"{count} case(s) look regressed, but were not measured again")
         sources = dict.fromkeys(judge.baseline.source for judge in self._judges.values())
@@ -189,15 +189,6 @@ class Checker:
         with suppress(OSError, UsageError):  # pruned meanwhile; its header still tells the environment
             reference = read_renamed(reference.folder) if reference.folder else reference
         return differences(reference, run)
-
-
-def _missing_problems(gone: Sequence[Missing]) -> list[str]:
-    if not (cases := [each.id for each in gone if not each.known]):
-        return []
-    return [
-        f"{len(cases)} case(s) that earlier nights measured are missing ({first_few(cases)}); "
-        "if that is meant, use `runner baseline accept`, or `runner history rename OLD NEW` after a rename"
-    ]
 
 
 def review(run: Run, history: History) -> Run:

@@ -1,14 +1,15 @@
-"""GitHub's Markdown: the verdict, what calls for a look, and then each suite folded away."""
+"""GitHub's Markdown: the verdict, the findings, and then each suite in a folded section."""
 
 import html
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from runner.errors import and_more
 from runner.exports.digest import alarms, check_lines, configs_of, counts, failures, finding_tables
 from runner.exports.fitness import fitness_lines
+from runner.exports.links import RowLinks, address_problems, fragment, report_address
 from runner.exports.suites import suite_tables
 from runner.exports.table import Table
 from runner.exports.text import clipped, pairs, printable, printable_lines
@@ -31,13 +32,18 @@ def _text(value: str) -> str:
 
 
 def _paragraph(value: str) -> str:
-    """At the start of a line, spaces would begin a code block, and a dash or `1.` a list."""
+    """Returns a paragraph, escaped so that its start cannot begin a code block or a list."""
     return "\n" + re.sub(r"^(\d*)([-+.)])", r"\1\\\2", _text(value).strip()) + "\n"
 
 
-def _table(table: Table) -> str:
+def _table(table: Table, links: Sequence[str] = ()) -> str:
+    """Draws a table. `links` has an address for the case of each row."""
+    rows = [list(map(_text, row)) for row in table.rows]
+    for row, address in zip(rows, links, strict=False):
+        at = table.headings.index("case")
+        row[at] = f"[{row[at]}]({address})"
     rule = [":--" if index in table.words else "--:" for index in range(len(table.headings))]
-    lines = [map(_text, table.headings), rule, *(map(_text, row) for row in table.rows)]
+    lines = [map(_text, table.headings), rule, *rows]
     body = "".join(f"| {' | '.join(line)} |\n" for line in lines)
     caption = _paragraph(table.caption) if table.caption else ""
     return f"{caption}\n{body}{''.join(map(_paragraph, table.footnotes))}"
@@ -53,16 +59,23 @@ def _brief(table: Table) -> Table:
     return replace(table, rows=rows, footnotes=[*more, *table.footnotes[:_FINDING_ROWS]])
 
 
-def lead(title: str, lines: Sequence[str], tables: Iterable[Table]) -> Iterator[str]:
-    """The blocks that open a page: a heading, a few sentences, and the first rows of each table."""
+def lead(
+    title: str,
+    lines: Sequence[str],
+    tables: Iterable[Table],
+    link: Callable[[Mapping[str, str]], str] | None = None,
+) -> Iterator[str]:
+    """Yields a heading with a few sentences, and each table's first rows. `link` gives a row's link."""
     sentences = (_paragraph(clipped(line, _LINE_LENGTH)) for line in lines[:_FINDING_ROWS])
     yield f"### {_text(clipped(title, _FINDING_LENGTH))}\n{''.join(sentences)}"
     for table in tables:
-        yield f"\n#### {_text(table.title)}\n{_table(_brief(table))}"
+        rows = (dict(zip(table.headings, row, strict=True)) for row in table.rows[:_FINDING_ROWS])
+        links = list(map(link, rows)) if link and "case" in table.headings else ()
+        yield f"\n#### {_text(table.title)}\n{_table(_brief(table), links)}"
 
 
 def fitted(blocks: Iterable[str], limit_bytes: int) -> str:
-    """Whole blocks are dropped to fit; nothing is left if even the first does not."""
+    """Joins the blocks, and drops whole ones to fit the limit. Returns "" if the first does not fit."""
     sized = [(block, len(block.encode())) for block in blocks]
     if sum(size for _, size in sized) <= limit_bytes:
         return "".join(block for block, _ in sized)
@@ -83,7 +96,12 @@ def _blocks(run: Run) -> Iterator[str]:
     labels = f" ({pairs(run.labels, ', ')})" if run.labels else ""
     lines = [f"Run {run.id} on {run.machine_name}{labels}: {counts(run)}", *check_lines(run)]
     lines += fitness_lines(run)[-1:]  # the faults are in the table of failures
-    yield from lead(f"{verdict}: {configs}", lines, finding_tables(run))
+    lines += address_problems()
+    report, fragment_of = report_address(), RowLinks(run)
+    link = (lambda row: report + fragment_of(row)) if report else None
+    heading, *tables = lead(f"{verdict}: {configs}", lines, finding_tables(run), link)
+    yield heading + (f"\n[Open the report]({report}{fragment(run)})\n" if report else "")
+    yield from tables
     logs = [(result.id, result.log_tail) for result in failures(run) if result.log_tail]
     for case, tail in logs[:_LOGS]:
         yield _folded(f"Log of {case}", f"\n<pre>{html.escape(printable_lines(tail[-_LOG_LENGTH:]))}</pre>\n")

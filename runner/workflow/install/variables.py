@@ -25,7 +25,7 @@ _PREFIXES = """
 """
 _STEERING = re.compile(
     rf"({'|'.join(_PREFIXES.split())})\w*|{'|'.join(therock.NAMES)}"
-    r"|PATH|XDG_CACHE_HOME|REQUESTS_CA_BUNDLE|RUNNER_(LOCK_DIR|ALLOW_HTTP|UPLOAD_TIMEOUT)"
+    r"|PATH|XDG_CACHE_HOME|REQUESTS_CA_BUNDLE|RUNNER_(LOCK_DIR|ALLOW_HTTP|UPLOAD_TIMEOUT|REPORT_URL)"
 )
 # A proxy's address may hold a password.
 _PRIVATE = SECRETS | {

@@ -1,4 +1,4 @@
-"""Where a BLAS library leaves speed unused, and where an application's time goes."""
+"""Finds where a BLAS library leaves speed unused, and where an application's time goes."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -11,6 +11,7 @@ from runner.devices.peaks import memory_peak
 from runner.exports.analysis import Analysis, RooflinePoint
 from runner.exports.table import Table, grouped, table_of
 from runner.exports.text import figure, pairs
+from runner.exports.units import fitting_unit
 from runner.model import Result, Run
 from runner.workloads.blas.calls import FUNCTIONS, Call, build_call
 from runner.workloads.blas.params import BlasDetails
@@ -71,7 +72,7 @@ def _measured(result: Result) -> _Measured | None:
     gflops = next((metric.value for metric in result.metrics if metric.name == "gflops"), 0)
     try:
         return _Measured(result, build_call(result.workload, result.params), gflops) if gflops > 0 else None
-    except (KeyError, TypeError, ValueError):  # stored by a release that knows other types
+    except (KeyError, TypeError, ValueError):  # stored by a release with other precisions
         return None
 
 
@@ -84,7 +85,7 @@ def _on_roofline(case: _Measured, run: Run) -> Row:
     if call.traffic_elements or (peak and slope and slope < peak):
         bound = "cache" if result.details.get("fits_in_cache") else "memory"
     roof = {"compute": slope and peak, "memory": slope}.get(bound)
-    if bound == "memory" and roof and case.gflops > roof:  # a native program does not say what it had cached
+    if bound == "memory" and roof and case.gflops > roof:  # only the cache can be this fast
         bound, roof = "cache", None
     return Row(result, case.gflops, per_byte, peak, bandwidth, bound, case.gflops / roof if roof else None)
 
@@ -126,7 +127,10 @@ def rows(run: Run) -> list[Row]:
     return sorted(found, key=lambda row: (-row.gain, row.share or 1))
 
 
-def _name(result: Result) -> str:
+def _name(result: Result, whole: bool) -> str:
+    """Returns the case's id for the report, which links it, and the call for a terminal."""
+    if whole:
+        return result.id
     shown = {key: value for key, value in result.params.items() if key not in ("impl", "calls")}
     return f"{result.workload} {pairs(shown)}"
 
@@ -136,7 +140,11 @@ def _choice(tuned: Result) -> str:
     return tuning["choice"] if tuning else ""
 
 
-def _headroom_cells(row: Row) -> dict[str, str]:
+def _rate_unit(found: Sequence[Row], whole: bool) -> tuple[str, int]:
+    return fitting_unit("GFLOP/s", max(row.gflops for row in found) if whole else 0)
+
+
+def _headroom_cells(row: Row, whole: bool, unit: str, divisor: int) -> dict[str, str]:
     cliff = ""
     if row.neighbour:
         params = row.neighbour.params
@@ -145,8 +153,8 @@ def _headroom_cells(row: Row) -> dict[str, str]:
         }
         cliff = f"{row.cliff:.1f}x at {pairs(changed) or 'no padding'}"
     return {
-        "case": _name(row.result),
-        "library (GFLOP/s)": figure(row.gflops),
+        "case": _name(row.result, whole),
+        f"library ({unit})": figure(row.gflops / divisor),
         "of roofline": f"{row.share:.0%}" if row.share else "",
         "limit": row.bound if row.share or row.bound == "cache" else "",
         "tuned": f"{row.speedup:.2f}x" if row.speedup else "",
@@ -163,24 +171,26 @@ def _headroom(device: str, found: list[Row], whole: bool) -> Table:
     kept = found
     if not whole and len(found) > _SCREEN_ROWS:
         kept = [row for row in found if row.gain >= _WORTH_A_ROW] or found[:1]
-    cells = [_headroom_cells(row) for row in kept]
+    unit, divisor = _rate_unit(found, whole)
+    cells = [_headroom_cells(row, whole, unit, divisor) for row in kept]
     table = table_of(f"Headroom on {device}", cells, ("case", "limit", "by", "cliff"), caption)
     rest = f"{len(found) - len(kept):,} more gain under {_WORTH_A_ROW - 1:.0%}; the HTML report lists them."
     return replace(table, footnotes=[rest] * (len(kept) < len(found)))
 
 
-def _time_spent(device: str, found: list[Row], unmeasured_calls: int) -> Table:
+def _time_spent(device: str, found: list[Row], unmeasured_calls: int, whole: bool) -> Table:
     def milliseconds(row: Row) -> float:
         flops = build_call(row.result.workload, row.result.params).flops
         return float(row.result.params["calls"] * flops / row.gflops / 1e6)
 
     spent = sorted(((milliseconds(row), row) for row in found), key=lambda pair: -pair[0])
     total = sum(each for each, _ in spent)
+    unit, divisor = _rate_unit(found, whole)
     cells = [
         {
-            "case": _name(row.result),
+            "case": _name(row.result, whole),
             "calls": f"{row.result.params['calls']:,}",
-            "GFLOP/s": figure(row.gflops),
+            unit: figure(row.gflops / divisor),
             "in all (ms)": figure(each),
             "share": f"{each / total:.1%}",
             "tuned": f"{row.speedup:.2f}x" if row.speedup else "",
@@ -188,7 +198,9 @@ def _time_spent(device: str, found: list[Row], unmeasured_calls: int) -> Table:
         for each, row in spent
     ]
     weighted = sum(each * row.gflops for each, row in spent) / total
-    caption = f"These calls take {figure(total)} ms in the library, at {figure(weighted)} GFLOP/s overall."
+    caption = (
+        f"These calls take {figure(total)} ms in the library, at {figure(weighted / divisor)} {unit} overall."
+    )
     if any(row.speedup for row in found):
         caption += (
             f" Tuned, they would take {figure(sum(each / (row.speedup or 1) for each, row in spent))} ms."
@@ -214,11 +226,15 @@ def tables(run: Run, whole: Sequence[Row] | None = None) -> list[Table]:
             tables.append(_headroom(name, found, bool(whole)))
         if weighted := [row for row in found if "calls" in row.result.params]:
             lost = (r for r in asked if r.status != "passed" and not r.is_tuned)
-            tables.append(_time_spent(name, weighted, sum(r.params.get("calls", 0) for r in lost)))
+            tables.append(
+                _time_spent(name, weighted, sum(r.params.get("calls", 0) for r in lost), bool(whole))
+            )
     return tables
 
 
 class Headroom(Analysis):
+    section = "Headroom"
+
     @cached_property
     def _rows(self) -> list[Row]:
         return rows(self.run)
