@@ -30,7 +30,7 @@ def measure(**suites: dict[str, Any]) -> tuple[dict[str, dict[str, Any]], dict[s
         _, run = run_json(config.name)
     if failed := [f"{each['id']}: {each['reason']}" for each in run["results"] if each["status"] != "passed"]:
         sys.exit("\n".join(failed))
-    (device,) = run["environment"]["devices"].values()
+    (device,) = run["run"]["environment"]["devices"].values()
     print(device["name"])
     return {result["suite"]: result for result in run["results"]}, device["state"]
 
