@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../schemas/config.schema.json
-# Accepts a node in about a minute: `runner run accept --device all`. See docs/accept.md.
+# Accepts a node: `runner run accept --device all`. See docs/accept.md.
 # Floors are shares of each device's own peak, low enough for any healthy model. A family's file may raise them.
 defaults: {timeout: 120}
 suites:
