@@ -1,5 +1,6 @@
 """Clock, power, temperature and health of a device."""
 
+import math
 import threading
 import time
 from dataclasses import dataclass
@@ -10,12 +11,15 @@ from statistics import fmean, median
 from typing import Any, NamedTuple, cast
 
 from runner.measure.power import Power
+from runner.measure.stopping import PERIOD_SECONDS
 from runner.model import Device
 from runner.model.facts import Telemetry
 
 POLL_SECONDS = 0.01
 # Drivers refresh their readings more often than this, so a value that has lasted this long is current.
 _REFRESH_SECONDS = 0.25
+# A load at the limit averages at least this share of it over a period: 97% was the least on an H200.
+_HEAVY = 0.96
 _MEDIAN_GAUGES = ("clock_mhz", "memory_clock_mhz", "temperature_c")
 # These are an administrator's settings, which hold the clock still.
 _STEADY_REASONS = {"application clocks", "sync boost"}
@@ -67,9 +71,10 @@ def sensors_of(device: Device) -> Sensors:
 
 @dataclass
 class SensorHistory:
-    """What the sensors showed when this worker opened the device."""
+    """What the sensors have shown since this worker opened the device."""
 
     first_state: dict[str, Any]
+    heavy_load_ended: float = -math.inf  # on the monotonic clock, if the last load was at the power limit
 
 
 @cache
@@ -109,8 +114,8 @@ class LoadReadings:
     describe whatever ran before. They are dropped until the power changes late enough to be this load's.
     """
 
-    def __init__(self, limit_w: float | None) -> None:
-        self._limit_w = limit_w
+    def __init__(self, limit_w: float | None, follows_heavy_load: bool = False) -> None:
+        self._limit_w, self.follows_heavy_load = limit_w, follows_heavy_load
         self._seconds, self._latest = 0.0, Reading()
         self._own: list[tuple[float, Reading]] = []  # each with the time at which it first appeared
 
@@ -168,7 +173,8 @@ class Watch(LoadReadings):
 
     def __init__(self, sensors: Sensors) -> None:
         self._sensors, self._history = sensors, history_of(sensors)
-        super().__init__(self._history.first_state.get("power_limit_w"))
+        rested = time.monotonic() - self._history.heavy_load_ended
+        super().__init__(self._history.first_state.get("power_limit_w"), rested < PERIOD_SECONDS)
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._poll, daemon=True)
 
@@ -181,6 +187,8 @@ class Watch(LoadReadings):
         self._done.set()
         if self._thread.is_alive():
             self._thread.join()
+        power = self.power(PERIOD_SECONDS)
+        self._history.heavy_load_ended = time.monotonic() if power and power.mean >= _HEAVY else -math.inf
 
     def _poll(self) -> None:
         started = time.monotonic()

@@ -19,6 +19,8 @@ from runner.measure.stopping import (
 
 # Power is given as a share of the limit. A load is at the limit if it reads AT_LIMIT after the warm-up.
 AT_LIMIT = 0.975
+# Straight after a load at the limit, the next can start in a dip that pays back the power of the first.
+AT_LIMIT_IN_DEBT = 0.83
 # One that reads NEAR_LIMIT at any time may be on its way there, so it is watched for at least this long.
 NEAR_LIMIT = 0.93
 NEAR_SECONDS = 0.4
@@ -54,6 +56,8 @@ class Power:
 class Meter(Protocol):
     """The sensors of the device under load."""
 
+    follows_heavy_load: bool  # whether the previous load was at the limit, less than a period ago
+
     def power(self, last_seconds: float) -> Power | None:
         """Returns None if the limit is unknown, or no reading has been made under this load yet."""
 
@@ -79,12 +83,13 @@ class PowerRule(StoppingRule):
             return None
         self._next_look = elapsed * _LOOK_AGAIN
         overall, settled = self._meter.power(elapsed), self._power_after_warmup()
+        at_limit = AT_LIMIT_IN_DEBT if self._meter.follows_heavy_load else AT_LIMIT
         if not overall or not settled:
             found = (self._memory_bound and self._unthrottled(power=1)) or self._whole_period()
-        elif overall.peak < NEAR_LIMIT:
+        elif overall.peak < min(NEAR_LIMIT, at_limit):
             found = self._unthrottled(overall.peak) or self._under_limit()
         else:
-            stayed_under = settled.peak < AT_LIMIT and NEAR_SECONDS <= elapsed < self._limits.max_seconds
+            stayed_under = settled.peak < at_limit and NEAR_SECONDS <= elapsed < self._limits.max_seconds
             found = (stayed_under and self._under_limit()) or self._whole_period()
         return found and replace(found, burst_seconds=self._burst(found))
 

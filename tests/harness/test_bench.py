@@ -8,11 +8,13 @@ from itertools import count
 import pytest
 
 from runner.devices.backends.cpu import CpuBackend
-from runner.devices.sensors import Reading, Sensors
+from runner.devices.sensors import Reading, Sensors, Watch
 from runner.devices.sysfs import cpu_device
 from runner.harness.bench import Bench
 from runner.model import Case
 from runner.model.settings import TimedSettings
+
+from support import wait_for
 
 LAUNCH_SECONDS = 0.004
 
@@ -84,3 +86,11 @@ def test_max_time_also_bounds_a_hold_at_the_limit():
 def test_a_cpu_is_not_held_for_a_power_controller():
     found = timed("cpu")
     assert found.estimate.timed_seconds < 0.11 and "burst_time_us" not in found.details["measurement"]
+
+
+@pytest.mark.parametrize(("watts", "is_heavy"), [(700, True), (600, False)])
+def test_a_watch_knows_whether_the_load_before_it_was_at_the_limit(watts, is_heavy):
+    sensors = Drawing(watts)
+    with Watch(sensors) as first:
+        wait_for(lambda: first.power(1))
+    assert not first.follows_heavy_load and Watch(sensors).follows_heavy_load == is_heavy

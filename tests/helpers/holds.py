@@ -42,9 +42,9 @@ class Hold:
     def without_sensors(self):
         return replace(self, sensors=[(0, Reading())])
 
-    def replay(self, memory_bound=False, **limits):
+    def replay(self, memory_bound=False, follows_heavy_load=False, **limits):
         """Returns the estimate, and the sensor figures that go with it."""
-        readings, now, polled = LoadReadings(LIMIT_W), 0.0, 0.0
+        readings, now, polled = LoadReadings(LIMIT_W, follows_heavy_load), 0.0, 0.0
         rule = PowerRule(StopLimits(**limits), readings, memory_bound)
         for seconds in self.samples:
             now += seconds

@@ -124,3 +124,16 @@ def test_power_is_not_taken_from_the_warm_up():
     ]
     estimate, telemetry = Hold("rising", [0.004] * 500, rising).replay()
     assert telemetry["power_w"] == 550 and duration(estimate) < 0.31
+
+
+def test_a_dip_that_the_previous_load_caused_is_not_taken_for_the_rate():
+    """Synthetic, after an f8 GEMM on an H100 that stayed at 635 W and 4.6% slow until 0.4 s."""
+    capped, rates = ("power cap",), [1.17] * 15 + [0.954] * 100 + [1.0] * 1100
+    watts = [660, 634, 635, 636, 635, *[699, 701] * 25]
+    sensors = [
+        (tenth / 10, Reading(power_w=each, throttle_reasons=capped)) for tenth, each in enumerate(watts)
+    ]
+    hold = Hold("in debt", [0.004 / rate for rate in rates], sensors)
+    assert error(hold, hold.replay(follows_heavy_load=True)[0]) <= 0.01
+    light, _ = steady(520, reasons=capped).replay(follows_heavy_load=True)
+    assert duration(light) < 0.5
