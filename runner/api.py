@@ -95,6 +95,7 @@ def load(
     device: int | str | None = None,
     bin_dir: _Path | None = None,
     timing: str | None = None,
+    library: _Path | None = None,
 ) -> Benchmarks:
     """Reads and checks config files or shipped configs. The options are those of `runner run`."""
     if not configs:
@@ -109,6 +110,7 @@ def load(
         device=None if device is None else str(device),
         bin_dir=None if bin_dir is None else os.fspath(bin_dir),
         timing=timing and _choice("timing", timing, ["adaptive", "fixed"]),
+        library=None if library is None else os.fspath(library),
     ).anchored()
     Planner(selection)  # a mistake in a config is reported here, not at the first use
     return Benchmarks(selection)
@@ -146,11 +148,13 @@ def rows(runs: Run | Iterable[Run]) -> list[dict[str, Any]]:
     return [row for run in ([runs] if isinstance(runs, Run) else runs) for row in _rows(run)]
 
 
-def compare(before: _Stored, after: _Stored, results: _Path = _RESULTS) -> Run:
+def compare(
+    before: _Stored, after: _Stored, results: _Path = _RESULTS, *, filters: str | Iterable[str] = ()
+) -> Run:
     """Returns `after`, with each metric's verdict against `before`."""
     from runner.workflow.compare import compare
 
-    return compare(_folder(before, results), _folder(after, results), Path(results))
+    return compare(_folder(before, results), _folder(after, results), Path(results), filters=_listed(filters))
 
 
 def export(run: Run, format: str) -> str:

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from runner.exports import paired
 from runner.exports.series import device_labels
 from runner.exports.table import Table, table_of
 from runner.exports.text import category_text, change, change_text, figure, pairs, tally, with_unit
+from runner.judge.paired import SIDE_A
 from runner.model import (
     FAILING,
     WORST_FIRST,
@@ -237,7 +239,8 @@ def _check_tables(check: Check, devices: Mapping[str, str]) -> Iterator[Table]:
                 "suite": f"{suite.config}/{suite.suite}",
                 "device": devices.get(suite.device, ""),
                 "cases": str(suite.cases),
-                "change": change(suite.change_percent),
+                "change": (paired.signed if check.against == SIDE_A else change)(suite.change_percent),
+                "interval": paired.interval_text(suite.interval_percent) * (check.against == SIDE_A),
                 "verdict": "REGRESSED" if suite.regressed else "",
             }
             for suite in check.suites
@@ -260,7 +263,10 @@ def finding_tables(run: Run) -> Iterator[Table]:
 
         yield from peer_tables(replace(assessment, problems=()))  # the failures are told above
     changes = _changes(run)
-    if is_comparison(run):
+    groups: dict[str, list[Change]] = {}
+    if paired.is_paired(run):
+        yield from paired.change_tables(run, devices)
+    elif is_comparison(run):
         groups = {"Changes, largest first": changes}
     else:
         groups = {title: [] for title in _TITLES.values()}

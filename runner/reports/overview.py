@@ -18,10 +18,12 @@ from runner.exports.digest import (
     missing_lines,
     peer_assessment,
 )
+from runner.exports.paired import is_paired
 from runner.exports.table import Table, grouped, table_of
 from runner.exports.text import clipped, counted, minute, pairs
 from runner.judge.summary import differences
 from runner.model import FAILING, WORST_FIRST, Run
+from runner.reports.forest import Forest, forest_of
 from runner.reports.latest import Latest, could_not_start, newest_start
 from runner.store.history import Entry
 from runner.work import NOT_VERIFIED
@@ -63,6 +65,7 @@ class Overview:
     notices: Sequence[str] = ()
     standings: Sequence[ConfigState] = ()
     tables: Sequence[Table] = field(default_factory=list)
+    forests: Sequence[Forest] = ()
 
 
 def entry_of(run: Run) -> Entry:
@@ -237,6 +240,6 @@ def overview_of(latest: Sequence[Latest], notices: Sequence[str], chosen: bool) 
     ]
     time = newest_start([each.entry for each in latest])
     standings = [_standing(each) for each in ranked]
-    return Overview(
-        state, headline, detail, time, [*dict.fromkeys([*lines, *notices])], standings, _merged(current)
-    )
+    forests = [forest_of(each.run) for each in current if each.run and is_paired(each.run)]
+    notices = [*dict.fromkeys([*lines, *notices])]
+    return Overview(state, headline, detail, time, notices, standings, _merged(current), forests)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from runner.errors import UsageError, suggest
+from runner.errors import UsageError, first_few, suggest
 from runner.model import Job, Run
 from runner.model.runs import latest_plausible_time
 from runner.store.durable import write_whole
@@ -56,12 +56,14 @@ def run_folders(results: Path) -> list[Path]:
 
 
 def find_run(name: str, results: Path) -> Path:
-    """Finds a run's folder by its id or the start of that, by its path, or as `latest` or `latest~N`."""
+    """Finds a run's folder by its id or the start of that, by its path or a label, or as `latest~N`."""
     back = re.fullmatch(r"latest(?:~(\d{1,9}))?", name)
     for folder in () if back or not name else (results / name, Path(name)):
         if os.access(folder / JOURNAL, os.F_OK):
             return folder
     runs = dict(reversed(_by_id(results)))
+    if "=" in name:
+        return _labelled(name, list(runs.values()), results)
     ids = list(runs)[int(back[1] or 0) :][:1] if back else [key for key in runs if key.startswith(name)]
     if name and len(ids) == 1:
         return runs[ids[0]]
@@ -70,6 +72,27 @@ def find_run(name: str, results: Path) -> Path:
     else:
         hint = f"{len(ids)} begin so: {', '.join(ids[:5])}" if name and ids else suggest(name, runs)
     raise UsageError(f"no run '{name}' in {results}; {hint}")
+
+
+def _labelled(name: str, newest_first: Sequence[Path], results: Path) -> Path:
+    """Finds the newest run with the label KEY=VALUE, which is a trial only if no other has it.
+
+    A commit may be shortened, as in git.
+    """
+    key, _, wanted = map(str.strip, name.partition("="))
+    by_value: dict[str, list[Run]] = {}
+    for folder in newest_first:
+        with suppress(OSError, UsageError):
+            if key in (run := read_header(folder)).labels and run.environment["devices"]:
+                by_value.setdefault(run.labels[key], []).append(run)
+    begun = [value for value in by_value if key == "commit" and wanted and value.startswith(wanted)]
+    values = [wanted] if wanted in by_value else begun
+    if len(values) != 1:
+        hint = f"{len(values)} begin so: {first_few(values)}" if values else suggest(wanted, by_value)
+        raise UsageError(f"no run '{name}' in {results}; {hint if by_value else f'none has the label {key}'}")
+    found = min(by_value[values[0]], key=lambda run: run.is_trial).folder
+    assert found
+    return found
 
 
 def results_of(folder: Path, results: Path) -> Path:

@@ -1,23 +1,22 @@
 """Show how the second of two runs differs from the first."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 
 from runner.cli import options, output
 from runner.cli.messages import say
 from runner.store.folders import find_run
 
 
-def percent(text: str) -> float:
-    if not 0 <= (value := float(text.strip().removesuffix("%"))) < 100:
-        raise ArgumentTypeError(f"expected a percentage from 0 to below 100, found {text}")
-    return value
-
-
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("before", metavar="RUN", help="the baseline: a run's id, its folder, or latest")
+    add(
+        "before",
+        metavar="RUN",
+        help="the baseline: a run's id, its folder, a label such as commit=4f2a, or latest",
+    )
     add("after", metavar="RUN", help="the run to judge")
-    add("--tolerance", metavar="PERCENT", type=percent, help="default: as --check has it")
+    add("--tolerance", metavar="PERCENT", type=options.percent, help="default: as --check has it")
+    add("--filter", dest="filters", metavar="GLOB", action="append", help="keep an id, suite or key=value")
     options.add_results(parser)
     output.add_format(parser)
 
@@ -27,6 +26,6 @@ def execute(arguments: Namespace) -> int:
 
     before, after = (find_run(name, arguments.results) for name in (arguments.before, arguments.after))
     outputs = output.Outputs(arguments)
-    judged = compare(before, after, arguments.results, arguments.tolerance, say)
+    judged = compare(before, after, arguments.results, arguments.tolerance, say, arguments.filters or ())
     outputs.publish(judged)
     return judged.exit_status

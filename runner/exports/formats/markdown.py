@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from runner.errors import and_more
+from runner.exports.bisect_command import bisect_lines
 from runner.exports.digest import alarms, check_lines, configs_of, counts, failures, finding_tables
 from runner.exports.fitness import fitness_lines
 from runner.exports.links import RowLinks, address_problems, fragment, report_address
+from runner.exports.paired import SAME_TITLE, is_paired
 from runner.exports.suites import suite_tables
 from runner.exports.table import Table
 from runner.exports.text import clipped, pairs, printable, printable_lines
@@ -23,6 +25,8 @@ _FINDING_LENGTH = 300
 _LINE_LENGTH = 1000
 _LOGS = 10
 _LOG_LENGTH = 4000
+# GitHub refuses a comment of more than 65,536 characters.
+_COMMENT_BYTES = 65_000
 _CUT = "\n_Parts are left out, to fit the size limit. `runner show` prints the whole run._\n"
 
 
@@ -96,18 +100,21 @@ def _blocks(run: Run) -> Iterator[str]:
     labels = f" ({pairs(run.labels, ', ')})" if run.labels else ""
     lines = [f"Run {run.id} on {run.machine_name}{labels}: {counts(run)}", *check_lines(run)]
     lines += fitness_lines(run)[-1:]  # the faults are in the table of failures
-    lines += address_problems()
+    lines += [*bisect_lines(run), *address_problems()]
+    findings = list(finding_tables(run))
+    unchanged = [table for table in findings if table.title == SAME_TITLE]
+    leading = (table for table in findings if table.title != SAME_TITLE)
     report, fragment_of = report_address(), RowLinks(run)
     link = (lambda row: report + fragment_of(row)) if report else None
-    heading, *tables = lead(f"{verdict}: {configs}", lines, finding_tables(run), link)
+    heading, *tables = lead(f"{verdict}: {configs}", lines, leading, link)
     yield heading + (f"\n[Open the report]({report}{fragment(run)})\n" if report else "")
     yield from tables
     logs = [(result.id, result.log_tail) for result in failures(run) if result.log_tail]
     for case, tail in logs[:_LOGS]:
         yield _folded(f"Log of {case}", f"\n<pre>{html.escape(printable_lines(tail[-_LOG_LENGTH:]))}</pre>\n")
-    for table in suite_tables(run):
+    for table in unchanged if is_paired(run) else suite_tables(run):
         yield _folded(table.title, _table(table))
 
 
 def render(run: Run, limit_bytes: int = sys.maxsize) -> str:
-    return fitted(_blocks(run), limit_bytes)
+    return fitted(_blocks(run), min(limit_bytes, _COMMENT_BYTES) if is_paired(run) else limit_bytes)

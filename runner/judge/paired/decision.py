@@ -31,8 +31,9 @@ MIN_PAIRS = 3
 _OUTLYING, _OUTLIERS_SHARE = 0.05, 0.1
 # A stated margin is a 95% interval.
 _STATED_SIGMAS = 1.96
-# First pairs of this many cases show how far processes differ. So do those within this quantile, in sigmas.
+# It takes this many cases to measure the noise of first pairs, from a quantile that is this many sigmas.
 _PEERS, _PEER_QUANTILE, _PEER_SIGMAS = 10, 0.8, 1.28
+_LEAST_SCALE = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,16 +58,20 @@ class Pair:
 class Criteria:
     tolerance_percent: float
     comparisons: int = 1  # how many metrics share the chance of a false alarm
-    # How far first pairs of sustained turns lie from zero, as a sigma. Given that, one such pair can do.
-    peer_sigma: float | None = None
+    # What `peer_scale` found. Given that, one pair of sustained turns can show that a case is the same.
+    peer_scale: float | None = None
     min_pairs: int = MIN_PAIRS  # while more can be had, unless the turns state their own error
 
 
-def peer_sigma(first_gains: Sequence[float]) -> float | None:
-    """Returns the spread of many cases' first pairs about zero, or None if there are too few to tell."""
-    if len(first_gains) < _PEERS:
+def peer_scale(firsts: Sequence[Pair]) -> float | None:
+    """Returns the noise of many cases' first pairs, as a multiple of what they state, or None for too few.
+
+    A stated margin leaves out what differs between processes, and includes what both sides have in common.
+    """
+    sigmas = sorted(abs(pair.gain) / pair.margin * _STATED_SIGMAS for pair in firsts if pair.margin)
+    if len(sigmas) < _PEERS:
         return None
-    return sorted(map(abs, first_gains))[int(_PEER_QUANTILE * len(first_gains))] / _PEER_SIGMAS
+    return max(_LEAST_SCALE, sigmas[int(_PEER_QUANTILE * len(sigmas))] / _PEER_SIGMAS)
 
 
 def _scattered_mean(pairs: Sequence[Pair]) -> Mean:
@@ -81,9 +86,9 @@ def mean_of(pairs: Sequence[Pair], criteria: Criteria) -> Mean:
     """Estimates the gain. Sustained turns state their error, which serves while their pairs bear it out."""
     gains, margins = [pair.gain for pair in pairs], [pair.margin for pair in pairs]
     scattered = _scattered_mean(pairs)
-    if None in margins or (len(pairs) == 1 and criteria.peer_sigma is None):
+    if None in margins or (len(pairs) == 1 and criteria.peer_scale is None):
         return scattered
-    sigma = max(fmean(margin or 0 for margin in margins) / _STATED_SIGMAS, criteria.peer_sigma or 0)
+    sigma = fmean(margin or 0 for margin in margins) / _STATED_SIGMAS * (criteria.peer_scale or 1)
     stated = Mean(fmean(gains), max(sigma / math.sqrt(len(pairs)), scattered.error), math.inf)
     fits = all(abs(each - stated.value) <= _STATED_SIGMAS * sigma for each in gains)
     is_closer = stated.margin(_EARLY_MISS) < scattered.margin(_EARLY_MISS)

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from runner.errors import first_few
 from runner.judge.missing import lost_metrics
-from runner.judge.paired.decision import CEILING_PERCENT, Criteria, Pair, peer_sigma
+from runner.judge.paired import SIDE_A
+from runner.judge.paired.decision import CEILING_PERCENT, MIN_PAIRS, Criteria, Pair, peer_scale
 from runner.judge.paired.record import CaseRecord
 from runner.judge.paired.suites import Headline, judge_suite
 from runner.judge.suites import SuiteKey, headline_changes, suite_of, with_suite_loss
@@ -14,7 +15,6 @@ from runner.model import Check, Missing, Result, Run, SuiteChange, Verdict
 
 Key = tuple[str, str]  # a case's id and its device's
 Records = Mapping[Key, CaseRecord]
-SIDE_A = "A"  # what `Check.against` holds for a paired comparison
 # A pair that takes less is cheap, so a case waits for this many of them, or for two sustained ones.
 _COSTLY_PAIR_SECONDS, _CHEAP_PAIRS = 1.0, 6
 
@@ -23,13 +23,14 @@ def criteria_for(records: Records) -> Callable[[CaseRecord], Criteria]:
     """Returns a function that gives a case's criteria, as one of this many."""
     comparisons = max(1, sum(len(record.pairs) for record in records.values()))
     firsts = [pairs[0] for record in records.values() for pairs in list(record.pairs.values())[:1]]
-    sigma = peer_sigma([pair.gain for pair in firsts if pair.margin is not None])
+    scale = peer_scale(firsts)
 
     def criteria(record: CaseRecord) -> Criteria:
-        count = max(map(len, record.pairs.values()), default=0)
-        if record.seconds >= count * _COSTLY_PAIR_SECONDS:
-            return Criteria(record.tolerance_percent, comparisons, sigma)
-        return Criteria(record.tolerance_percent, comparisons, sigma if count > 1 else None, _CHEAP_PAIRS)
+        pairs = next(iter(record.pairs.values()), [])
+        if record.seconds >= len(pairs) * _COSTLY_PAIR_SECONDS:
+            return Criteria(record.tolerance_percent, comparisons, scale)
+        least = _CHEAP_PAIRS if pairs[0].margin is None else MIN_PAIRS
+        return Criteria(record.tolerance_percent, comparisons, scale if len(pairs) > 1 else None, least)
 
     return criteria
 

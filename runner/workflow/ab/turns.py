@@ -62,7 +62,7 @@ class Contender:
         assert self._scheduler
         job, results = self.jobs[key], list[Result]()
         self._scheduler.signal_worker(job.device, signal.SIGCONT)
-        self._scheduler.run([_one_turn(job)], results.append, logs)
+        self._scheduler.run([one_turn(job)], results.append, logs)
         if job.device.vendor == "cpu":
             self._scheduler.signal_worker(job.device, signal.SIGSTOP)
         return replace(results[0], notes=tuple(note for note in results[0].notes if note != _SHARED_GPU))
@@ -73,7 +73,8 @@ def _is_sustained(job: Job) -> bool:
     return job.device.vendor != "cpu" and job.backend != NATIVE
 
 
-def _one_turn(job: Job) -> Job:
+def one_turn(job: Job) -> Job:
+    """Returns the job as one turn measures it."""
     settings = job.case.settings
     if job.backend == NATIVE and isinstance(settings, ProgramSettings):
         settings = replace(settings, repeats=1)
@@ -138,8 +139,8 @@ class Rounds:
         self._number += 1
         if self._number == 1 or any(map(self._has_worker, keys)):
             self._start_processes(keys)
-        # Workers are costly to start, so they measure for at least as long again.
-        end = time.monotonic() + max(least_seconds, time.monotonic() - start)
+        # Workers are costly to start, so they measure for at least half as long.
+        end = time.monotonic() + max(least_seconds, (time.monotonic() - start) / 2)
         going = list(keys)
         while going:
             going = [key for key in going if self._visit(key) and not _is_sustained(self._b.jobs[key])]

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from scipy import stats
 
-from runner.judge.paired.decision import Criteria, Pair, decide, peer_sigma
+from runner.judge.paired.decision import Criteria, Pair, decide, peer_scale
 from runner.judge.paired.statistics import chance_of_signs, gain, trimmed_mean
 from runner.judge.paired.suites import judge_suite
 
@@ -124,9 +124,12 @@ def test_the_sign_test_holds_however_often_it_looks():
 
 def test_one_sustained_pair_settles_only_where_many_cases_vouch_for_it():
     pair = [pair_of(100, 100.1, margin=0.012)]
-    calm, wild = (peer_sigma([sigma * (n / 10 - 1) for n in range(21)]) for sigma in (0.005, 0.05))
-    assert peer_sigma([0.001] * 9) is None
-    found = [decide(pair, Criteria(2, 114, sigma)).outcome for sigma in (calm, wild, None)]
+    calm, wild = (
+        peer_scale([pair_of(100, 100 + n * step, margin=0.012) for n in range(-10, 11)])
+        for step in (0.05, 0.5)
+    )
+    assert peer_scale(pair * 9) is None
+    found = [decide(pair, Criteria(2, 114, scale)).outcome for scale in (calm, wild, None)]
     assert found == ["same", "inconclusive", "inconclusive"]
     assert decide([pair_of(100, 97, margin=0.012)], Criteria(2, 114, calm)).outcome == "inconclusive"
 

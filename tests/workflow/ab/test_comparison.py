@@ -1,12 +1,16 @@
 """`runner ab`, with programs that print chosen figures and with two real BLAS builds."""
 
 import json
+import shlex
 from pathlib import Path
 
 import pytest
+import yaml
+
+from runner.cli import build_parser
 
 from helpers.libraries import debian_library
-from support import runner, runner_json, write
+from support import ROOT, runner, runner_json, write
 
 CONFIG = """
     suites:
@@ -135,3 +139,10 @@ def test_a_users_function_gets_new_processes_and_the_waiting_one_is_stopped():
     assert verdict["outcome"] == "improved"
     assert len({line.split()[0] for line in seen}) == 2 * verdict["pairs"] < len(seen)
     assert sum("stopped" in line for line in seen) > len(seen) / 2
+
+
+def test_the_workflow_example_calls_real_flags():
+    (job,) = yaml.safe_load((ROOT / "docs/examples/pull-request.yml").read_text())["jobs"].values()
+    (command,) = [step["run"] for step in job["steps"] if "runner ab" in step.get("run", "")]
+    arguments = build_parser("ab").parse_args(shlex.split(command)[1:])
+    assert arguments.a == ["rev=HEAD^1"] and arguments.budget < 60 * job["timeout-minutes"]
