@@ -82,11 +82,16 @@ def _cuda_bus_id(ordinal: int) -> str | None:
     return text.value.decode().lower() or None
 
 
-def open_sensors(device: Device) -> Sensors:
+def handle_of(device: Device) -> Any:
+    """Starts NVML, and returns its handle of the device."""
     pynvml.nvmlInit()
     if pynvml.nvmlDeviceGetCount() == 1:  # on a Jetson, NVML cannot find the GPU by its UUID
-        return _NvidiaSensors(pynvml.nvmlDeviceGetHandleByIndex(0), device)
-    return _NvidiaSensors(pynvml.nvmlDeviceGetHandleByUUID(device.id), device)
+        return pynvml.nvmlDeviceGetHandleByIndex(0)
+    return pynvml.nvmlDeviceGetHandleByUUID(device.id)
+
+
+def open_sensors(device: Device) -> Sensors:
+    return _NvidiaSensors(handle_of(device), device)
 
 
 class _NvidiaSensors(Sensors):

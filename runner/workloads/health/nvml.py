@@ -7,6 +7,7 @@ from typing import Any
 
 import pynvml
 
+from runner.devices.nvidia import handle_of
 from runner.devices.sensors import sensors_of
 from runner.model import Device
 from runner.workloads.health.counters import Counters, GpuLinks, Reader, Repairs
@@ -39,8 +40,7 @@ def _link_states(handle: Any) -> dict[int, int]:
 class NvmlReader(Reader):
     def __init__(self, device: Device) -> None:
         super().__init__(device)
-        self._sensors = sensors_of(device)  # this starts NVML
-        self._handle = pynvml.nvmlDeviceGetHandleByUUID(device.id)
+        self._sensors, self._handle = sensors_of(device), handle_of(device)
 
     def counters(self) -> Counters:
         state, handle = self._sensors.state(), self._handle

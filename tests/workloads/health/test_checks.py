@@ -222,7 +222,7 @@ def test_a_gpu_that_is_lost_during_the_run_fails(nvml, tmp_path, name):
 
 
 def test_a_gpu_that_answers_nothing_is_skipped_by_each_check_and_fails_sensors(check, nvml):
-    nvml.answers.clear()
+    nvml.answers = {("Count",): 1}
     statuses = {name: check(name).status for name in CHECKS}
     assert statuses == dict.fromkeys(CHECKS, "skipped") | {"sensors": "failed"}
 
