@@ -103,11 +103,12 @@ def _is_real(pairs: Sequence[Pair], direction: float, criteria: Criteria, last: 
     """
     allowed = FALSE_ALARM / criteria.comparisons
     a, b = [pair.a for pair in pairs], [pair.b for pair in pairs]
-    signs = [pair.gain * direction for pair in pairs]
+    signs, mean = [pair.gain * direction for pair in pairs], mean_of(pairs, criteria)
+    fewest = 2 if mean.freedom == math.inf else MIN_PAIRS
     return (
         min(chance_of_separation(a, b), chance_of_separation(b, a)) <= allowed
         or chance_of_signs(sum(each > 0 for each in signs), sum(each < 0 for each in signs)) <= allowed
-        or (last and len(pairs) >= MIN_PAIRS and excludes_zero(_scattered_mean(pairs), allowed))
+        or (last and len(pairs) >= fewest and excludes_zero(mean, allowed))
     )
 
 
@@ -153,7 +154,10 @@ def decide(pairs: Sequence[Pair], criteria: Criteria, last: bool = False) -> Ver
 
 def undecided(verdict: Verdict) -> Verdict:
     """Says of an inconclusive verdict whether its interval is enough for the gate."""
-    ceiling = max(CEILING_PERCENT, verdict.threshold_percent or 0)
-    if verdict.interval_percent and verdict.interval_percent[0] > -ceiling:
-        return replace(verdict, reason=f"undecided, but any loss is under {ceiling:g}%")
-    return replace(verdict, reason=f"undecided, and a loss of {ceiling:g}% is not ruled out", too_noisy=True)
+    tolerance = verdict.threshold_percent or 0
+    ceiling = max(CEILING_PERCENT, tolerance)
+    low, high = verdict.interval_percent or (-math.inf, math.inf)
+    state = "looks slower, on too few pairs to be sure" if high < -tolerance else "undecided"
+    if low > -ceiling:
+        return replace(verdict, reason=f"{state}; any loss is under {ceiling:g}%")
+    return replace(verdict, reason=f"{state}; a loss of {ceiling:g}% is not ruled out", too_noisy=True)

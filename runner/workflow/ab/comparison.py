@@ -117,7 +117,7 @@ def _sameness_notes(a: Contender, b: Contender, records: gate.Records) -> list[s
 
 
 def _header(side: Side, contender: Contender, options: Options, request: RequestFacts) -> Run:
-    jobs = [job for job in contender.jobs.values() if job.device.id in contender.facts]
+    jobs = list(contender.jobs.values())
     labels = {**({"commit": side.build.commit} if side.build else {}), **options.labels}
     filed = running.RunOptions(running.machine_label(None), labels, check=True, trial=True, request=request)
     return running.new_run(
@@ -142,7 +142,8 @@ def compare(side_a: Side, side_b: Side, options: Options) -> Run:
     machine, started = Machine(), timestamp()
     a, b = _contenders(side_a, side_b, machine, options.only)
     _require_on_one_side(a, b)
-    jobs = {**a.jobs, **b.jobs}
+    if not (jobs := {**a.jobs, **b.jobs}):
+        raise UsageError("neither side has any of the cases")
     allowed = (
         cases_matching([case for case, _ in jobs], options.allow_missing) if options.allow_missing else ()
     )
@@ -152,10 +153,11 @@ def compare(side_a: Side, side_b: Side, options: Options) -> Run:
     with holding([*devices, *others], options.say), tempfile.TemporaryDirectory() as scratch:
         options.say(f"Comparing {len(jobs)} case(s) on {first_few(device.name for device in devices)}")
         Rounds(a, b, records, Path(scratch), options.say).measure(options.budget_seconds)
-        if not a.facts or not b.facts:
+        if any(side.jobs and not side.facts for side in (a, b)):
             raise UsageError("the budget ended before both sides were ready; raise --budget")
         request = RequestFacts(a=side_a.assignments, b=side_b.assignments)
-        run_a, run_b = (_header(*each, options, request) for each in ((side_a, a), (side_b, b)))
+        run_a = _header(side_a, a if a.jobs else b, options, request)
+        run_b = _header(side_b, b if b.jobs else a, options, request)
         limits = {d.id: Expectations([j.case for j in b.jobs.values() if j.device == d]) for d in devices}
 
         def enforce(result: Result) -> Result:

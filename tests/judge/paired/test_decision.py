@@ -134,6 +134,11 @@ def test_one_sustained_pair_settles_only_where_many_cases_vouch_for_it():
     assert decide([pair_of(100, 97, margin=0.012)], Criteria(2, 114, calm)).outcome == "inconclusive"
 
 
+def test_two_sustained_pairs_show_a_clear_loss_when_no_more_can_be_had():
+    pairs = [pair_of(763.0, 682.9, margin=0.014), pair_of(762.4, 686.1, margin=0.014)]  # from an H100
+    assert [decide(pairs, TWENTY, last).outcome for last in (False, True)] == ["inconclusive", "regressed"]
+
+
 def suite(chance, loss, shared):
     """Twenty noisy cases of eight pairs. With `shared`, all cases of a process have the same luck."""
     luck = [chance.gauss(0, 0.05) for _ in range(8)]

@@ -76,6 +76,12 @@ def test_a_case_that_b_fails_or_lacks_fails_the_gate_unless_it_is_allowed(b, mor
     assert message in runner(*sides(b=b), *more, "--allow-missing", "name=y").stdout
 
 
+def test_a_filter_may_name_a_case_that_only_one_side_has():
+    words = (*sides(), "--b", "set=suites.work.matrix.name=[z]", "--filter")
+    assert "exists only on A" in runner(*words, "name=x", status=1).stdout
+    assert "A has no such case" in runner(*words, "name=z", status=1).stdout
+
+
 def test_a_case_that_b_mends_passes_but_something_must_be_compared():
     assert "fails on A" in runner(*sides(a="[ $1 = y ] && exit 1; echo rate 100")).stdout
     assert "nothing was compared" in runner(*sides(a="exit 1"), status=1).stdout

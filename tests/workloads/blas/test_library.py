@@ -2,10 +2,14 @@
 
 import hashlib
 import json
+import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+
+from runner.model.variables import BLAS_LIBRARY
 
 from helpers.libraries import debian_library
 from support import program, runner, runner_json, write
@@ -65,6 +69,28 @@ def test_a_build_gets_the_kernels_beside_it_whatever_the_search_path_holds():
     run = runner_json(*arguments(library), env={"LD_LIBRARY_PATH": str(Path("system").absolute())})
     (device,) = run["run"]["environment"]["devices"].values()
     assert device["libraries"]["libcoreblas.so"] == str(Path("build/libcoreblas.so").resolve())
+
+
+def test_a_build_is_loaded_before_cupy_can_bring_its_own_kernels():
+    for folder, scale in (("build", 1), ("wheel", 2)):
+        compiled(f"{folder}/libcoreblas.so", f"int scale = {scale};", "-Wl,-soname,libcoreblas.so")
+    library = compiled(
+        "build/libmine.so", "extern int scale; int get() { return scale; }", "build/libcoreblas.so"
+    )
+    write(
+        "cupy/__init__.py", "import ctypes; ctypes.CDLL('wheel/libcoreblas.so'); raise ImportError"
+    )  # a stand-in
+    script = """
+        import contextlib
+        from runner.devices import backends, named_library
+        from runner.errors import UsageError
+        from runner.model import Device
+        with contextlib.suppress(UsageError):
+            backends.open_backend("cupy", Device("GPU-1", 0, "nvidia", "stand-in", ()))
+        print(named_library.load_named().handle.get())
+    """
+    command = [sys.executable, write("load.py", script)]
+    assert subprocess.check_output(command, env=os.environ | {BLAS_LIBRARY: library}, text=True) == "1\n"
 
 
 def test_clblast_is_loaded_from_the_named_file():

@@ -8,6 +8,7 @@ from contextlib import suppress
 from runner.devices import rocm, rocm_libraries
 from runner.devices.backends.base import Backend
 from runner.devices.clibrary import c_function
+from runner.devices.named_library import load_named
 from runner.errors import UsageError
 from runner.model import Device
 
@@ -43,6 +44,7 @@ def open_backend(device: Device) -> Backend:
         os.environ.pop("NVIDIA_TF32_OVERRIDE", None)
     on_amd = device.vendor == "amd"
     load_errors = rocm_libraries.load() if on_amd else []
+    load_named()  # importing CuPy loads its own libcublasLt, which the named cuBLAS would then call
     if not on_amd:  # the driver takes as long to start as CuPy does to import, so both happen at once
         threading.Thread(target=_create_context, args=[str(device.bus_id)], daemon=True).start()
     try:

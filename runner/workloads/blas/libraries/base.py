@@ -9,11 +9,11 @@ from typing import Any
 
 from runner.devices.backends.base import Backend, Buffer
 from runner.devices.clibrary import c_function
+from runner.devices.named_library import NamedLibrary
 from runner.errors import CaseSkipped
 from runner.harness.software import LoadedLibrary
 from runner.measure.sampling import Launch, Queue
 from runner.workloads.blas.calls import Call
-from runner.workloads.blas.libraries.named import NamedLibrary
 
 # Binds a routine to its operands, by their names.
 Binder = Callable[[Mapping[str, Buffer]], Launch]

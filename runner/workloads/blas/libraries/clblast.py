@@ -9,13 +9,13 @@ from typing import Any
 from runner.devices.backends.base import Buffer, KernelBackend
 from runner.devices.backends.opencl.backend import memory_object
 from runner.devices.clibrary import file_of
+from runner.devices.named_library import named_library
 from runner.errors import CaseSkipped
 from runner.harness.queues import HostClock
 from runner.harness.software import LoadedLibrary
 from runner.measure.sampling import Launch, Queue
 from runner.workloads.blas.calls import Call
 from runner.workloads.blas.libraries.base import Binder, BlasLibrary, StatusApi
-from runner.workloads.blas.libraries.named import named_library
 from runner.workloads.blas.libraries.scalars import SCALARS, by_value, scalar
 
 _SONAME = "libclblast.so.1"

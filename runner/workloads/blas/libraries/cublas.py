@@ -10,6 +10,7 @@ from cupy.cuda import Device
 
 from runner.devices.backends.base import KernelBackend
 from runner.devices.clibrary import already_loaded, file_of
+from runner.devices.named_library import named_library
 from runner.errors import CaseSkipped
 from runner.harness.software import LoadedLibrary
 from runner.workloads.blas.calls import Call
@@ -21,7 +22,6 @@ from runner.workloads.blas.libraries.cuda import (
     CUDA_TYPES,
     cublas_compute_type,
 )
-from runner.workloads.blas.libraries.named import named_library
 from runner.workloads.blas.libraries.vendor import Arguments, VendorBlas, flat, pointer_mode
 
 # What cuBLAS's manual asks for on Hopper. Without one it would allocate inside the timed graph.

@@ -13,12 +13,12 @@ import numpy as np
 from runner.devices.backends.base import Backend, Buffer
 from runner.devices.backends.cpu import host_array
 from runner.devices.clibrary import c_function, file_of
+from runner.devices.named_library import NamedLibrary, named_library
 from runner.errors import CaseSkipped
 from runner.harness.software import LoadedLibrary
 from runner.measure.sampling import Launch
 from runner.workloads.blas.calls import FUNCTIONS, Call
 from runner.workloads.blas.libraries.base import Binder, BlasLibrary
-from runner.workloads.blas.libraries.named import NamedLibrary, named_library
 from runner.workloads.blas.libraries.scalars import SCALARS, by_value, scalar
 
 # How builds spell a symbol: plainly, for 64-bit integers, and in SciPy's and NumPy's wheels.

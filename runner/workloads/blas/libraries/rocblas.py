@@ -9,12 +9,12 @@ from typing import Any, ClassVar
 from runner.devices import rocm_libraries
 from runner.devices.backends.base import Buffer, KernelBackend
 from runner.devices.clibrary import already_loaded, file_of
+from runner.devices.named_library import named_library
 from runner.errors import CaseSkipped
 from runner.harness.software import LoadedLibrary
 from runner.measure.sampling import Launch
 from runner.workloads.blas.calls import Call
 from runner.workloads.blas.libraries.base import Binder, StatusApi
-from runner.workloads.blas.libraries.named import named_library
 from runner.workloads.blas.libraries.vendor import Arguments, VendorBlas, flat, pointer_mode
 
 

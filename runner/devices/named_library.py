@@ -6,6 +6,7 @@ import re
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from runner.devices.clibrary import file_of
@@ -37,22 +38,31 @@ class NamedLibrary:
         return f" of its own, and takes it from {file_of(self.handle, symbol)}" if found else ""
 
 
+def load_named() -> NamedLibrary | None:
+    """Loads the file that was named, if any. Do so before importing a package that brings its own BLAS."""
+    given = os.environ.get(BLAS_LIBRARY)
+    return _load(given) if given else None
+
+
 def named_library(kind: str, symbols: Sequence[str]) -> NamedLibrary | None:
-    """Loads the file that was named, if any. Raises UsageError unless it defines one of the symbols."""
-    if not (given := os.environ.get(BLAS_LIBRARY)):
-        return None
-    path = os.path.realpath(given)
-    try:
-        companions = _load_companions(Path(path))
-        library = NamedLibrary(path, ctypes.CDLL(path), companions)
-    except OSError as error:
-        raise UsageError(f"--library {given}: cannot be loaded ({error})") from error
-    if not any(map(library.has, symbols)):
+    """Returns the library that was named, if any. Raises UsageError unless it defines one of the symbols."""
+    library = load_named()
+    if library and not any(map(library.has, symbols)):
         raise UsageError(
-            f"--library {given}: this back end needs {kind}, but the file has no "
+            f"--library {library.path}: this back end needs {kind}, but the file has no "
             f"{symbols[0]}{library.elsewhere(symbols[0])}; name another file, or another --backend"
         )
     return library
+
+
+@cache
+def _load(given: str) -> NamedLibrary:
+    path = os.path.realpath(given)
+    try:
+        companions = _load_companions(Path(path))
+        return NamedLibrary(path, ctypes.CDLL(path), companions)
+    except OSError as error:
+        raise UsageError(f"--library {given}: cannot be loaded ({error})") from error
 
 
 def _load_companions(path: Path) -> dict[str, str]:
