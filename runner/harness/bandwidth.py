@@ -9,7 +9,7 @@ from runner.harness.timing import Timing
 from runner.model import Findings, Metric
 from runner.model.facts import extended
 
-# Clocks are told to the nearest MHz, and timers have a grain.
+# Clocks are reported to the nearest MHz, and timers have a finite resolution.
 _SLACK = 1.02
 # Below this many cache sizes, hits may raise a figure noticeably.
 _CACHES_TO_ESCAPE = 4
@@ -33,7 +33,7 @@ def cache_notes(bench: Bench, footprint_bytes: int) -> tuple[str, ...]:
 def in_memory(
     bench: Bench, timing: Timing, counted_bytes: int, footprint_bytes: int, passes: int = 1
 ) -> Findings:
-    """The bandwidth of device memory. Each counted byte crosses its bus `passes` times."""
+    """Reports the bandwidth of device memory. Each counted byte crosses its bus `passes` times."""
     notes, peak = cache_notes(bench, footprint_bytes), memory_peak(bench.history.first_state)
     found = findings(timing, timing.rate("bandwidth", counted_bytes, "GB/s"), timing.duration())
     found = with_details(found, *notes, fits_in_cache=footprint_bytes <= bench.backend.cache_bytes)
@@ -45,7 +45,7 @@ def in_memory(
 
 
 def over_link(bench: Bench, timing: Timing, counted_bytes: int) -> Findings:
-    """The bandwidth of one direction of the host link."""
+    """Reports the bandwidth of one direction of the host link."""
     found = findings(timing, timing.rate("bandwidth", counted_bytes, "GB/s"), timing.duration())
     peak = link_peak(bench.history.first_state)
     return _beside_peak(found, peak, peak, "PCIe link") if peak else found

@@ -16,7 +16,7 @@ _UNITS = 12
 
 
 class Chase:
-    """By default nvbandwidth's walk, line after line. A scattered one defeats prefetching."""
+    """A ring of pointers, linked line after line as in nvbandwidth, or scattered to defeat prefetching."""
 
     def __init__(
         self, backend: KernelBackend, ring: Buffer, loads: int = 1024, scattered: bool = False
@@ -34,7 +34,7 @@ class Chase:
         return self._kernel("chase")(blocks, 1, [self._ring, self._state, np.uint32(loads), np.uint32(block)])
 
     def from_every_side(self) -> list[Launch]:
-        """Launches like `launch`, on compute units spread over the device."""
+        """Returns launches like `launch`, on compute units spread over the device."""
         units = self._backend.compute_units
         blocks = sorted({turn * units // _UNITS for turn in range(_UNITS)})
         return [self.walk(self.loads, block, units) for block in blocks]

@@ -20,7 +20,7 @@ def for_each(kernel: Kernel, count: int, arguments: Sequence[Buffer | np.generic
 
 
 class Patterns:
-    """Buffers are whole 32-bit words. One on the host passes through the device."""
+    """Fills and checks buffers of whole 32-bit words. A host buffer is staged through the device."""
 
     def __init__(self, backend: KernelBackend) -> None:
         self._backend = backend
@@ -61,7 +61,7 @@ class Patterns:
             )
 
     def sums(self, size_bytes: int, seed: int, bytewise: bool = False) -> NDArray[Any]:
-        """What each PIECE_BYTES of a pattern should add up to, modulo 2^32."""
+        """Returns what each PIECE_BYTES of a pattern should add up to, modulo 2^32."""
         pieces = ceiling(size_bytes, PIECE_BYTES)
         totals = self._backend.allocate(4 * pieces)
         sizes = map(np.uint64, (size_bytes // 4, PIECE_BYTES // 4))
@@ -69,7 +69,7 @@ class Patterns:
         return self._backend.download(totals, np.uint32)
 
     def address(self, buffer: Buffer) -> int:
-        """As kernels see it; OpenCL tells the host no addresses."""
+        """Returns a buffer's address as kernels see it, which OpenCL does not expose to the host."""
         found = self._backend.allocate(8)
         self._kernel("locate")(1, 1, [buffer, found])()
         return int(self._backend.download(found, np.uint64)[0])

@@ -17,7 +17,7 @@ _COVERS = (1.3, 1.3, 2, 4, 8, 16, 32)
 
 
 class HostClock:
-    """For work that the host takes part in. `prepare` runs before each launch, and is not timed."""
+    """Times launches on the host's clock. `prepare` runs before each one, and is not timed."""
 
     asynchronous = False
 

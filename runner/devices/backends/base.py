@@ -93,7 +93,7 @@ class Backend(ABC):
 
     @abstractmethod
     def download(self, buffer: Buffer, dtype: DTypeLike) -> NDArray[Any]:
-        """The buffer's contents once all queued work is done."""
+        """Returns the buffer's contents once all queued work is done."""
 
     @abstractmethod
     def record(self, launches: Sequence[Launch]) -> Any: ...
@@ -114,15 +114,15 @@ class Loader(Protocol):
     """The driver's steps from a binary to a launch, one by one, with nothing cached between."""
 
     def mode(self) -> str | None:
-        """`lazy` or `eager`, where the driver has that choice."""
+        """Returns `lazy` or `eager`, where the driver has that choice."""
 
     def build(self, source: str) -> bytes: ...
 
     def load(self, image: bytes) -> Callable[[str], Any]:
-        """The result looks kernels up by name. Both raise CaseFailed."""
+        """Loads a binary, and returns a function that finds its kernels by name. Both raise CaseFailed."""
 
     def bind(self, kernel: Any, data: Buffer) -> Launch:
-        """One thread of a kernel whose only argument is the buffer."""
+        """Returns a launch of one thread of a kernel whose only argument is the buffer."""
 
 
 class KernelBackend(Backend):
@@ -146,14 +146,14 @@ class KernelBackend(Backend):
 
     @abstractmethod
     def compile(self, source: str) -> Callable[[str], Kernel]:
-        """Builds a program; the result finds its kernels by name."""
+        """Builds a program, and returns a function that finds its kernels by name."""
 
     @abstractmethod
     def loader(self) -> Loader: ...
 
     @abstractmethod
     def empty_kernel(self) -> Launch:
-        """A launch that does nothing, with as little Python as can be."""
+        """Returns a launch that does nothing, with the least overhead from Python."""
 
     @abstractmethod
     def synchronize(self) -> None:
@@ -161,18 +161,18 @@ class KernelBackend(Backend):
 
     @abstractmethod
     def copy(self, target: Buffer, source: Buffer) -> Launch:
-        """The driver's copy of all of `source`. Either may be on the host, or on a device of the group."""
+        """Returns the driver's copy of all of `source`. Either end may be on the host or on a peer."""
 
     @abstractmethod
     def group(self, devices: Sequence[Device]) -> list[Self]:
-        """A back end on each device. They take each other's buffers, but not this one's."""
+        """Returns a back end on each device. They accept each other's buffers, but not this one's."""
 
     @abstractmethod
     def reach(self, peer: Self) -> bool:
         """Lets kernels and copies here go straight to the memory of a group's member, if they can."""
 
     def partitions(self) -> list[Self]:
-        """A back end on each sub-device; none if the device cannot be split."""
+        """Returns a back end on each sub-device, or none if the device cannot be split."""
         return []
 
     @abstractmethod
@@ -183,7 +183,7 @@ class KernelBackend(Backend):
 
     @abstractmethod
     def _mark(self) -> Any:
-        """An event behind the current stream's work."""
+        """Returns an event behind the current stream's work."""
 
     @abstractmethod
     def _follow(self, event: Any) -> None:
@@ -197,7 +197,7 @@ class KernelBackend(Backend):
             )
 
     def allocate_host(self, size_bytes: int, kind: HostKind = "pinned") -> Buffer:
-        """Page-aligned. Copies of pageable memory block the host, so they cannot be recorded."""
+        """Allocates whole pages. Copies of pageable memory block the host, so they cannot be recorded."""
         if size_bytes > (spare := psutil.virtual_memory().available // 2):
             raise CaseSkipped(
                 f"needs {size_bytes / 1e9:,.2f} GB of the host's memory; {spare / 1e9:,.2f} GB is spare"
@@ -213,7 +213,7 @@ class KernelBackend(Backend):
 
     @contextmanager
     def mapped(self, buffer: Buffer) -> Iterator[NDArray[np.uint8]]:
-        """A host buffer's own bytes, once the current stream is done."""
+        """Yields a host buffer's own bytes, once the current stream is done."""
         self.synchronize()
         yield buffer.memory.array[buffer.offset : buffer.offset + buffer.size_bytes]
 
@@ -229,11 +229,11 @@ class KernelBackend(Backend):
             self.stream = before
 
     def side_queue(self, index: int = 0) -> Queue:
-        """A queue that runs and times launches beside the main one."""
+        """Returns a queue that runs and times launches beside the main one."""
         return _SideQueue(self, index)
 
     def concurrently(self, lanes: Sequence[tuple[Self, Sequence[Launch]]]) -> Launch:
-        """One launch that runs each lane on a stream of its own back end, and ends with the last."""
+        """Returns one launch that runs each lane on a stream of its own back end, and ends with the last."""
         for index, (backend, _) in enumerate(lanes):
             with backend.side_stream(index):  # created now, not inside a recording
                 pass

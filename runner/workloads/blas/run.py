@@ -71,7 +71,7 @@ def run(case: Case, bench: Bench) -> Findings:
 
 def _copies(backend: Backend, call: Call) -> int:
     if not backend.cache_bytes:
-        raise CaseSkipped("a cold cache needs the cache's size, which this device does not tell")
+        raise CaseSkipped("a cold cache needs the cache's size, which is not available on this device")
     copies = math.ceil(_COLD_CACHES * backend.cache_bytes / call.touched_bytes)
     if copies > _MAX_COPIES:
         raise CaseSkipped(f"too small to keep out of the cache: it would take over {_MAX_COPIES:,} copies")

@@ -89,7 +89,7 @@ class _Work:
         return chunk.ends(self._operation)[0].size_bytes // self._size
 
     def _prime(self, counts: set[int]) -> int:
-        """Steps of a prime reach every element only if it does not divide their number."""
+        """Returns a prime stride that does not divide the element count, and so reaches every element."""
         if not self._strided:
             return 1
         prime = self._params.prime or next(
@@ -105,7 +105,7 @@ class _Work:
         return int(prime)
 
     def _pool(self) -> tuple[int, int]:
-        """Blocks and threads, as O2 chooses them, but never none."""
+        """Returns the blocks and threads that O2 would choose, and at least one of each."""
         params, units, most = self._params, self._backend.compute_units, self._backend.max_threads
         if (threads := params.threads or most) > most:
             raise CaseSkipped(f"a block of this device has at most {most} threads")
@@ -149,7 +149,7 @@ class _Work:
         return self._bound(shape, (len(table), threads), whole, whole, slices=slices, prime=prime)
 
     def fill(self) -> None:
-        """Each chunk has a pattern of its own, which shows addresses that alias."""
+        """Fills each chunk with a pattern of its own, which exposes addresses that alias."""
         for chunk in self._chunks:
             target, source = chunk.ends(self._operation)
             if self._operation == "copy":

@@ -17,7 +17,7 @@ class Chunk:
         return f"chunk {self.number} ({self.start / 2**30:.6g}:{self.buffer.size_bytes / 2**30:.6g} GiB)"
 
     def ends(self, operation: str) -> tuple[Buffer, Buffer]:
-        """What the operation writes, and what it reads."""
+        """Returns the buffer that the operation writes, and the one that it reads."""
         if operation != "copy":
             return self.buffer, self.buffer
         half = self.buffer.size_bytes // 2
@@ -25,7 +25,7 @@ class Chunk:
 
 
 def allocate_chunks(backend: KernelBackend, params: MemoryParams, in_one_piece: bool) -> list[Chunk]:
-    """From one allocation, unless the back end's limit on one forces more."""
+    """Cuts the chunks from one allocation, or from more if the back end limits the size of one."""
     if params.chunks:
         ranges = listed_chunks(params.chunks)
         backend.require_memory(total := sum(ranges[-1]))

@@ -45,14 +45,14 @@ class BlockShape:
 
 
 def looping_shape(backend: KernelBackend, element: str) -> BlockShape:
-    """For blocks that take many tiles: 16 KiB a tile, and half that for single bytes on a GPU."""
+    """Returns the shape for blocks that loop over tiles of 16 KiB, or 8 KiB for single bytes on a GPU."""
     threads = 1 if backend.device.vendor == "cpu" else 256  # a core is fastest alone on a stretch of its own
     unroll = 2**14 // threads // ELEMENT_BYTES[element]
     return BlockShape(threads, unroll if threads == 1 else min(unroll, _MAX_UNROLL))
 
 
 def peak_shapes(backend: KernelBackend, element: str, tiles: int = 1) -> list[BlockShape]:
-    """The shapes worth trying."""
+    """Returns the launch shapes that may reach the device's peak."""
     if backend.device.vendor == "cpu":
         return [replace(looping_shape(backend, element), tiles=4 * tiles)]
     size = ELEMENT_BYTES[element]
@@ -119,7 +119,7 @@ class Passes:
         steps: int = 0,
         word: int = 0,
     ) -> Launch:
-        """`word` is what a write stores, or STREAM's scalar."""
+        """Returns a launch of the pass. `word` is what a write stores, or STREAM's scalar."""
         buffers = [buffer or self._sink for buffer in (out, a, b, slices)]
         kernel = self._kernel(f"pass{self._shapes.index(shape)}")
         return kernel(*grid, [*buffers, *map(np.uint64, (count, prime, steps)), np.uint32(word)])

@@ -1,4 +1,4 @@
-"""Times each chunk on its own, and names any that is slower than its like."""
+"""Times each chunk on its own, and names any that is slower than others of its size."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,7 +20,7 @@ _NAMED = 5
 
 
 def _round(backend: KernelBackend, recordings: Sequence[Any], first: int) -> NDArray[np.float64]:
-    """Each chunk's seconds. They run in turn, so that none is more in the cache than it was for the total.
+    """Returns each chunk's seconds. They run in turn, so that caching is as it was for the total.
 
     A place in the queue has a cost of its own: NVIDIA's OpenCL adds 13 us to the first, and 5 to the last.
     So an untimed launch leads, and each round begins at another chunk.

@@ -14,7 +14,7 @@ _WARP = 64  # a whole number of warps on every GPU
 
 
 def require_reach(backend: KernelBackend) -> None:
-    """For benchmarks whose kernels work on host memory."""
+    """Skips the case unless the back end's kernels can work on host memory."""
     if not backend.kernels_reach_host:
         raise CaseSkipped(
             "OpenCL kernels on a discrete GPU cannot work on host memory; use the cupy back end"
@@ -37,12 +37,12 @@ def copier(backend: KernelBackend, engine: str, target: Buffer, source: Buffer) 
 
 
 def local_copier(backend: KernelBackend, target: Buffer, source: Buffer) -> Launch:
-    """The driver's copy within a device."""
+    """Returns the driver's copy within a device."""
     size = source.size_bytes
     spans = [(start, min(_LOCAL_BYTES, size - start)) for start in range(0, size, _LOCAL_BYTES)]
     return in_turn(*(backend.copy(target.slice(*span), source.slice(*span)) for span in spans))
 
 
 def exchanger(backend: KernelBackend, there: tuple[Buffer, Buffer], back: tuple[Buffer, Buffer]) -> Launch:
-    """One kernel that makes two copies of equal size at once. Each pair is a target and its source."""
+    """Returns one kernel that makes two equal copies at once. Each pair is a target and its source."""
     return _launch(backend, "both_ways", [*there, *back], 2)

@@ -39,7 +39,7 @@ def _kept(backend: KernelBackend, size: int, kind: HostKind, _slot: int) -> Buff
 
 
 def _host_buffer(backend: KernelBackend, size: int, kind: HostKind, slot: int) -> Buffer:
-    """Pinning takes longer than measuring, so the next case may get the same memory for the same slot."""
+    """Returns host memory, which the next case may reuse: pinning it takes longer than measuring."""
     return _kept(backend, size, kind, slot) if size <= _KEPT_BYTES else backend.allocate_host(size, kind)
 
 

@@ -97,7 +97,7 @@ class _Node:
         self._seeds = count(1)  # each copy has data of its own, so that none can pass for another
 
     def _copy(self, driver: Gpu, other: Gpu | None, inward: bool) -> _Copy:
-        """Between the driver and another GPU or, if there is none, the host."""
+        """Sets up a copy between the driving GPU and another GPU or, if none is given, the host."""
         keeper = other or driver
         for gpu in (driver, keeper):
             gpu.require_memory(2 * self._size)  # the host's end is filled and checked through the device
@@ -148,7 +148,7 @@ class _Node:
         return "all", _name(hub), found
 
     def with_host(self) -> Iterator[Cell]:
-        """One direction of each GPU's link in turn, while all other traffic goes on."""
+        """Times one direction of each GPU's link in turn, while all other traffic goes on."""
         inward, copies = self._test.startswith("host"), []
         traffic: list[tuple[Queue, Launch]] = []
         for gpu in self._gpus:
@@ -180,7 +180,7 @@ class _Node:
             copy.check()
 
     def summed_up(self, cells: Sequence[Cell]) -> Findings:
-        """The worst cell leads."""
+        """Combines the cells into one result, whose headline is the worst of them."""
         matrix = {
             (row, column): replace(found.metrics[0], labels={"row": row, "column": column})
             for row, column, found in cells
