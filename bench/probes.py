@@ -55,7 +55,7 @@ def transfers(compare: Comparison, nvbandwidth: str | None) -> None:
         return
     peer = timed(nvbandwidth)
     compare.at_most(
-        f"transfer's wall time (nvbandwidth {peer.seconds:.1f} s)", seconds, peer.seconds / 4, "s"
+        f"transfer's wall time (nvbandwidth {peer.seconds:.1f} s)", seconds, peer.seconds / 6, "s"
     )
     theirs = dict(re.findall(r"^SUM (\w+) ([\d.]+)", peer.stdout, re.MULTILINE))
     twins = {name: re.sub("|".join(ONE_GPU), lambda match: ONE_GPU[match[0]], name) for name in theirs}

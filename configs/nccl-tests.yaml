@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../schemas/config.schema.json
-description: Collectives over all of the node's GPUs, through nccl-tests or rccl-tests.
+description: Collectives over all of the node's GPUs, through nccl-tests.
 suites:
   collectives:
     tool: nccl-tests

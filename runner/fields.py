@@ -1,4 +1,4 @@
-"""Declares parameters and settings as the fields of a dataclass.
+"""Declares parameters and settings as the fields of a subclass of `Declared`.
 
 A field's annotation holds its JSON Schema and any marks, and its default is the default for users:
 
@@ -10,10 +10,10 @@ and `x-label` keeps a parameter out of the case's id.
 """
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import MISSING, FrozenInstanceError, dataclass, fields
 from enum import Enum
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, dataclass_transform
 
 Schema = Mapping[str, Any]
 
@@ -32,6 +32,44 @@ class Effect(Enum):
     FIXED_MEASUREMENT = "Starts a series under fixed timing, and blocks a resume"
     SETUP = "Blocks a resume"
     NONE = "Neither"
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+class Declared:
+    """Makes each subclass a frozen dataclass with keyword fields.
+
+    The subclasses share these methods. Generating a set for each would slow the start of every command.
+    """
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    _defaults: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls) -> None:
+        cls.__doc__ = cls.__doc__ or cls.__name__
+        dataclass(cls, init=False, repr=False, eq=False, kw_only=True)
+        cls._defaults = {
+            each.name: each.default if each.default_factory is MISSING else each.default_factory()
+            for each in fields(cls)
+        }
+
+    def __init__(self, **values: Any) -> None:
+        vars(self).update(self._defaults, **values)
+        if len(vars(self)) > len(self._defaults) or any(each is MISSING for each in vars(self).values()):
+            raise TypeError(
+                f"{type(self).__name__} takes {list(self._defaults)}, and was given {list(values)}"
+            )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise FrozenInstanceError(name)
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({given(self)})"
 
 
 class Declaration(NamedTuple):

@@ -5,12 +5,12 @@ A workload lists the classes whose keys it uses as the bases of its own. Each ke
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Literal, NotRequired, TypedDict
 
 from runner.fields import (
     MAX_ENTRIES,
     WORD,
+    Declared,
     Effect,
     choice,
     declarations,
@@ -86,8 +86,7 @@ class Limit(TypedDict):
     labels: NotRequired[Mapping[str, str]]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(Declared):
     """The keys that every suite has."""
 
     description: Annotated[str, text("A note for readers of the config."), Effect.NONE] = ""
@@ -120,21 +119,18 @@ class Settings:
         return self.timeout or DEFAULT_TIMEOUT_SECONDS + self.hold_seconds
 
 
-@dataclass(frozen=True, kw_only=True)
 class IterationSettings(Settings):
     """For a program that takes a count of timed launches. Without one, the program chooses."""
 
     iterations: Annotated[int | None, ITERATIONS, Effect.FIXED_MEASUREMENT] = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class CountSettings(IterationSettings):
     """For a program that takes a count of warm-up launches too."""
 
     cold_iterations: Annotated[int | None, COLD_ITERATIONS, Effect.FIXED_MEASUREMENT] = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class ProtocolSettings(Settings):
     """For work that can be timed either by a fixed count of launches or for as long as it needs."""
 
@@ -155,7 +151,6 @@ class ProtocolSettings(Settings):
         return self.min_time
 
 
-@dataclass(frozen=True, kw_only=True)
 class TimedSettings(ProtocolSettings):
     """For work that `Bench.time` samples."""
 
@@ -178,7 +173,6 @@ class TimedSettings(ProtocolSettings):
     ] = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class ProgramSettings(Settings):
     """For any native program."""
 
@@ -213,7 +207,6 @@ class ProgramSettings(Settings):
     ] = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class ToolSettings(ProgramSettings):
     """For a known program."""
 

@@ -1,7 +1,6 @@
 """The suite keys for commands that run before and after each start of a program."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from runner.fields import WORD, Effect, listed, text
@@ -11,7 +10,6 @@ from runner.programs.patterns import pattern_of
 from runner.programs.templates import render_words
 
 
-@dataclass(frozen=True, kw_only=True)
 class SetupSettings(ProgramSettings):
     setup: Annotated[
         Sequence[str],

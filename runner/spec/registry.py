@@ -16,26 +16,24 @@ from runner.programs.tool import Tool
 from runner.spec.workload import Workload
 
 
-def scan(package: str, suffix: str = "") -> Iterator[Workload]:
+def scan(package: str, suffix: str = "", first: str = "") -> Iterator[Workload]:
     """Yields the `WORKLOADS` of each module in a package, or with a suffix, of one module in each folder."""
-    for found in pkgutil.iter_modules(import_module(package).__path__):
+    modules = pkgutil.iter_modules(import_module(package).__path__)
+    for found in sorted(modules, key=lambda module: module.name != first):
         if found.ispkg == bool(suffix) and found.name != "spec":
             yield from getattr(import_module(f"{package}.{found.name}{suffix}"), "WORKLOADS", ())
 
 
-def _all() -> Iterator[Workload]:
-    return scan("runner.workloads", ".spec")
-
-
 @cache
 def workloads() -> Mapping[str, Workload]:
-    return {workload.name: workload for workload in _all()}
+    return {workload.name: workload for workload in scan("runner.workloads", ".spec")}
 
 
 @cache
 def find(name: str) -> Workload | None:
     """Returns the workload of this name, in any letter case. It imports no more specs than it must."""
-    return next((workload for workload in _all() if workload.name.lower() == name.lower()), None)
+    found = scan("runner.workloads", ".spec", first=name.lower().replace("-", "_"))
+    return next((workload for workload in found if workload.name.lower() == name.lower()), None)
 
 
 def workload_of(case: Case) -> Workload:

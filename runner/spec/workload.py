@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from runner.fields import IN_EVERY_ID, Declaration, Schema, declarations
+from runner.fields import IN_EVERY_ID, Declaration, Declared, Schema, declarations
 from runner.model import Case
 from runner.model.settings import Scope, Settings, ToolSettings
 from runner.programs.tool import Tool
@@ -14,8 +14,7 @@ NATIVE = "native"
 KERNEL_BACKENDS = ("cupy", "opencl")
 
 
-@dataclass(frozen=True)
-class NoParams:
+class NoParams(Declared):
     pass
 
 

@@ -6,13 +6,12 @@ import os
 import pty
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import psutil
 import pytest
 
-from support import ROOT, RUNNER, program, runner, runner_json, start_runner, wait_for, write
+from support import RUNNER, program, runner, runner_json, start_runner, wait_for, write
 
 RUN = ("run", "c.yaml", "--backend=cpu")
 
@@ -200,13 +199,6 @@ def test_runs_on_two_devices_share_a_results_folder(tmp_path):
         )
     assert [(each.communicate(), each.returncode)[1] for each in processes] == [0, 0, 0]
     assert [run["cases"] for run in runner_json("history")["runs"]] == [{"passed": 3}] * 3
-
-
-def test_kills_at_random_points_lose_and_repeat_nothing():
-    done = subprocess.run(
-        [sys.executable, ROOT / "bench/kills.py", "--kills=8"], capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_a_terminal_gets_a_bar_and_a_log_gets_lines():

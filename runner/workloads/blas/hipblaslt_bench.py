@@ -3,11 +3,10 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from runner.errors import CaseFailed
-from runner.fields import IN_EVERY_ID, Effect, choice, flag, integer, number, text
+from runner.fields import IN_EVERY_ID, Declared, Effect, choice, flag, integer, number, text
 from runner.model import Case, Params
 from runner.model.settings import FIXED_COUNT, INITIALIZATION, CountSettings, ToolSettings
 from runner.programs.log import Log
@@ -44,13 +43,11 @@ _SUMS = {"f64_r": "f64_r", "i8_r": "i32_r"}  # it takes no other compute type wi
 _FIGURES = {"hipblaslt-gflops": GFLOPS, "hipblaslt-gb/s": BANDWIDTH.times(GB_PER_GIB), "us": TIME}
 
 
-@dataclass(frozen=True, kw_only=True)
 class HipblasltSettings(ToolSettings, CountSettings):
     initialization: Annotated[str | None, INITIALIZATION, Effect.MEASUREMENT] = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class HipblasltParams:
+class HipblasltParams(Declared):
     size: Annotated[int | None, integer("Sets m, n and k.")] = None
     m: Annotated[int | None, integer("A dimension of the product.")] = None
     n: Annotated[int | None, integer("A dimension of the product.")] = None

@@ -1,9 +1,8 @@
 """The parameters, settings and details of the BLAS benchmarks."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any, TypedDict
 
-from runner.fields import IN_EVERY_ID, Effect, Schema, choice, integer, number, text
+from runner.fields import IN_EVERY_ID, Declared, Effect, Schema, choice, integer, number, text
 from runner.model.facts import DetailFacts
 from runner.model.settings import COLD_ITERATIONS, INITIALIZATION, ITERATIONS, SEED, TimedSettings
 from runner.spec.precisions import GEMM_TYPES, PRECISIONS, precision_choice
@@ -21,8 +20,7 @@ def _letter(description: str, **words: str) -> Schema:
     return choice(description, *words.values(), aliases=words)
 
 
-@dataclass(frozen=True, kw_only=True)
-class BlasParams:
+class BlasParams(Declared):
     """The parameters of all routines. `calls.FUNCTIONS` says which of them each takes."""
 
     size: Annotated[int | None, _extent("Sets m, n and k.")] = None
@@ -84,7 +82,6 @@ class BlasParams:
     cache: Annotated[str | None, _CACHE] = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class GemmParams(BlasParams):
     precision: Annotated[str, precision_choice("The type of A and B.", *GEMM_TYPES), IN_EVERY_ID] = "f32"
     transpose: Annotated[str, choice("Whether A, then B, is transposed.", *TRANSPOSE_PAIRS), IN_EVERY_ID] = (
@@ -92,13 +89,11 @@ class GemmParams(BlasParams):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class ScalParams(BlasParams):
     # At 1, libraries return at once.
     alpha: Annotated[float, number("The factor; not 0 or 1.", **{"not": {"enum": [0, 1]}})] = 2
 
 
-@dataclass(frozen=True, kw_only=True)
 class BlasSettings(RocblasSettings, TimedSettings):
     """The keys of a program apply where rocblas-bench runs the case."""
 

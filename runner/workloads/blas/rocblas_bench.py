@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import yaml
 
 from runner.errors import CaseFailed
 from runner.families import Chain
-from runner.fields import IN_EVERY_ID, Effect, Schema, choice, integer, number, text
+from runner.fields import IN_EVERY_ID, Declared, Effect, Schema, choice, integer, number, text
 from runner.model import Case, Findings, Params
 from runner.model.settings import INITIALIZATION, ProtocolSettings, ToolSettings
 from runner.programs.log import Log
@@ -54,7 +53,6 @@ _NO_FLOPS = re.compile("copy|swap|i?am(ax|in)|rotm?g|[sg]et_")
 _PROTOCOL = ("initialization", "iterations", "cold_iterations")
 
 
-@dataclass(frozen=True, kw_only=True)
 class RocblasSettings(ToolSettings, ProtocolSettings):
     initialization: Annotated[str, INITIALIZATION, Effect.MEASUREMENT] = "rand_int"
 
@@ -65,8 +63,7 @@ def _rocblas_type(description: str) -> Schema:
     return choice(description, *dict.fromkeys(aliases.values()), "bf8_r", aliases=aliases)
 
 
-@dataclass(frozen=True, kw_only=True)
-class RocblasParams:
+class RocblasParams(Declared):
     function: Annotated[str | None, text("The routine, such as syrk.", pattern="^[a-z0-9_]+$")] = None
     precision: Annotated[str, _rocblas_type("The operands' type."), IN_EVERY_ID] = "s"
     a_type: Annotated[str | None, _rocblas_type("One type of an _ex function.")] = None

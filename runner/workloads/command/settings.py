@@ -1,7 +1,7 @@
 """The suite keys that say how to start and read a user's program."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Annotated, NotRequired, TypedDict
 
 from runner.fields import MAX_ENTRIES, WORD, Effect, choice, flag, listed, mapping, number, text
@@ -39,7 +39,6 @@ class MetricSettings(TypedDict):
     pattern: NotRequired[str]
 
 
-@dataclass(frozen=True, kw_only=True)
 class CommandSettings(SetupSettings):
     command: Annotated[
         Sequence[str],

@@ -1,10 +1,9 @@
 """The parameters and settings of a transform."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated
 
-from runner.fields import choice, flag, integer, text
+from runner.fields import Declared, choice, flag, integer, text
 from runner.model.settings import TimedSettings, ToolSettings
 from runner.programs.tool import Flags
 from runner.spec.precisions import PRECISIONS, precision_choice
@@ -14,8 +13,7 @@ _TRANSFORMS = ("complex_forward", "complex_inverse", "real_forward", "real_inver
 TRANSFORM_NUMBERS = {name: number for number, name in enumerate(_TRANSFORMS) if number}
 
 
-@dataclass(frozen=True, kw_only=True)
-class FftParams:
+class FftParams(Declared):
     length: Annotated[
         str | None,
         text("One to three lengths, such as 4096 or 256x256x256.", pattern="^[1-9]\\d*(x[1-9]\\d*){0,2}$"),
@@ -77,6 +75,5 @@ class FftParams:
         return self.spectrum_bytes + self.signal_bytes * self.out_of_place
 
 
-@dataclass(frozen=True, kw_only=True)
 class FftSettings(ToolSettings, TimedSettings):
     """The keys of a program apply where rocfft-bench runs the case, and those of timing elsewhere."""

@@ -1,9 +1,8 @@
 """Declares `benchmark: health`: checks of a node's counters and sensors, after a load."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
-from runner.fields import IN_EVERY_ID, choice, integer, number
+from runner.fields import IN_EVERY_ID, Declared, choice, integer, number
 from runner.model.settings import Settings
 from runner.spec.workload import KERNEL_BACKENDS, Monitoring, Workload
 
@@ -13,8 +12,7 @@ CHECKS = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class HealthParams:
+class HealthParams(Declared):
     check: Annotated[str, choice("What is checked.", *CHECKS), IN_EVERY_ID] = "ecc"
     pcie_width: Annotated[
         int | None, choice("The lanes that the link should have; by default its most.", 1, 2, 4, 8, 16, 32)

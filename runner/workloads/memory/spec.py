@@ -3,11 +3,10 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated
 
-from runner.fields import IN_EVERY_ID, byte_size, choice, flag, integer, number, text
+from runner.fields import IN_EVERY_ID, Declared, byte_size, choice, flag, integer, number, text
 from runner.model import Case
 from runner.model.settings import TimedSettings
 from runner.spec.precisions import precision_choice
@@ -22,8 +21,7 @@ _O2_TYPES = {"char": 1, "int8_t": 1, "int": 4, "int32_t": 4, "ulong": 8, "uint64
 _OPERATIONS = ("read", "write", "copy")
 
 
-@dataclass(frozen=True, kw_only=True)
-class MemoryParams:
+class MemoryParams(Declared):
     test: Annotated[
         str,
         choice(
@@ -87,8 +85,7 @@ class MemoryParams:
     addresses: Annotated[bool, flag("Record each chunk's device address.")] = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class StreamParams:
+class StreamParams(Declared):
     test: Annotated[
         str,
         choice("STREAM's kernel.", "copy", "mul", "add", "triad", "dot", aliases={"scale": "mul"}),
@@ -98,8 +95,7 @@ class StreamParams:
     array_bytes: Annotated[int, byte_size("The size of each array.", 16, multipleOf=16)] = 2**30
 
 
-@dataclass(frozen=True, kw_only=True)
-class WorkingSetParams:
+class WorkingSetParams(Declared):
     test: Annotated[
         str,
         choice("Read the set from every compute unit, or chase pointers through it.", "bandwidth", "latency"),

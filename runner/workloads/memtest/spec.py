@@ -1,9 +1,8 @@
 """Declares `benchmark: memtest`."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
-from runner.fields import IN_EVERY_ID, Effect, byte_size, choice, number, seconds
+from runner.fields import IN_EVERY_ID, Declared, Effect, byte_size, choice, number, seconds
 from runner.model import Case
 from runner.model.settings import MIN_TIME, SEED, Settings
 from runner.spec.workload import KERNEL_BACKENDS, Workload
@@ -13,8 +12,7 @@ FADE_SECONDS = 60
 MIN_BYTES = 2**20
 
 
-@dataclass(frozen=True, kw_only=True)
-class MemtestParams:
+class MemtestParams(Declared):
     pattern: Annotated[
         str,
         choice(
@@ -49,7 +47,6 @@ class MemtestParams:
         return (*QUICK_PATTERNS, "fade") if self.fade_seconds else QUICK_PATTERNS
 
 
-@dataclass(frozen=True, kw_only=True)
 class MemtestSettings(Settings):
     min_time: Annotated[float, MIN_TIME, Effect.MEASUREMENT] = 0
     seed: Annotated[int, SEED, Effect.SETUP] = 0

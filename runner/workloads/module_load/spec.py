@@ -1,11 +1,10 @@
 """The benchmark of loading code onto a device."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from runner.fields import choice, integer, text
+from runner.fields import Declared, choice, integer, text
 from runner.model import Case
 from runner.model.settings import Settings
 from runner.spec.workload import KERNEL_BACKENDS, Workload
@@ -13,8 +12,7 @@ from runner.spec.workload import KERNEL_BACKENDS, Workload
 _MAX_BYTES = {"code_object": 2**31, "names": 2**26}
 
 
-@dataclass(frozen=True, kw_only=True)
-class ModuleLoadParams:
+class ModuleLoadParams(Declared):
     kernels: Annotated[int, integer("Kernels in a generated module.", 2, maximum=20000)] = 1000
     code_object: Annotated[
         str | None, text("Your own module: a cubin, fatbin, PTX or AMD code object, or an OpenCL binary.")

@@ -1,23 +1,20 @@
 """The suite keys and parameters of a `python:` suite."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
-from runner.fields import Effect, choice, text
+from runner.fields import Declared, Effect, choice, text
 from runner.model import Case
 from runner.model.settings import TimedSettings
 
 _CACHE = choice("Reuse the operands, or rotate copies so that none stays cached.", "warm", "cold")
 
 
-@dataclass(frozen=True, kw_only=True)
-class PythonParams:
+class PythonParams(Declared):
     """The parameters that runner reads. All others belong to the user's function."""
 
     cache: Annotated[str | None, _CACHE] = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class PythonSettings(TimedSettings):
     python: Annotated[
         str,

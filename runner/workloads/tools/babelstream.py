@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from runner.fields import integer, text
+from runner.fields import Declared, integer, text
 from runner.model import Case
 from runner.model.settings import IterationSettings, ToolSettings
 from runner.programs.log import Log
@@ -37,13 +37,11 @@ _WORD = rf"[ \"]*+(?i:function|{'|'.join(_KERNELS)})\b"
 _LINES = rf"{_WORD}|Bandwidth \(|(?:[^\s,;]*+[,;\t])+?{_WORD}"
 
 
-@dataclass(frozen=True, kw_only=True)
 class BabelStreamSettings(ToolSettings, IterationSettings):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
-class BabelStreamParams:
+class BabelStreamParams(Declared):
     model: Annotated[
         str | None,
         text("The build, such as cuda for cuda-stream; by default the GPU's own.", pattern="^[\\w.-]+$"),

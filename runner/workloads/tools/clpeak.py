@@ -3,13 +3,12 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from io import StringIO
 from itertools import chain, count
 from typing import Annotated
 
 from runner.errors import CaseFailed
-from runner.fields import choice, flag, integer
+from runner.fields import Declared, choice, flag, integer
 from runner.model import Case, Metric
 from runner.programs.log import MAX_RECORD_CHARACTERS, Log
 from runner.programs.numbers import is_number
@@ -52,8 +51,7 @@ _MAPPING = ("enqueuemap", "enqueueunmap")
 _OVER_A_COPY = 3  # version 2's own test of that
 
 
-@dataclass(frozen=True, kw_only=True)
-class ClpeakParams:
+class ClpeakParams(Declared):
     test: Annotated[str, choice("The test.", "all", *_TESTS)] = "all"
     platform: Annotated[int | None, integer("The OpenCL platform's number.", 0)] = None
     device: DeviceNumber = None

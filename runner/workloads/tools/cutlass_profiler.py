@@ -1,10 +1,10 @@
 """CUTLASS's cutlass_profiler, by the CSV table that it prints last or writes to a file."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated
 
-from runner.fields import IN_EVERY_ID, flag, integer, text
+from runner.fields import IN_EVERY_ID, Declared, flag, integer, text
 from runner.model import Case
 from runner.model.settings import CountSettings, ToolSettings
 from runner.programs.log import Log
@@ -29,13 +29,11 @@ _DID_NOT_RUN = ("not_run", "not_supported", "invalid_problem")
 _OPERAND = "A type and a layout, such as f16:row."
 
 
-@dataclass(frozen=True, kw_only=True)
 class CutlassSettings(ToolSettings, CountSettings):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
-class CutlassParams:
+class CutlassParams(Declared):
     operation: Annotated[str, text("The kind of kernel, such as gemm or conv2d."), IN_EVERY_ID] = "gemm"
     kernels: Annotated[str | None, text("Patterns for the kernels' names, with commas between.")] = None
     m: Annotated[int | None, integer("A dimension.")] = None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from runner.errors import CaseFailed
-from runner.fields import IN_EVERY_ID, text
+from runner.fields import IN_EVERY_ID, Declared, text
 from runner.model import Case
 from runner.programs.documents import JSON_LINE, documents
 from runner.programs.log import Log
@@ -19,8 +19,7 @@ _CATEGORY = re.compile(r"[|+]-----  (\w[\w ]*?)  -")
 _STATUS = re.compile(r"(?:(\w+): )?(Pass|Fail|Warn|Skip|Not Run)\b")
 
 
-@dataclass(frozen=True, kw_only=True)
-class DcgmiParams:
+class DcgmiParams(Declared):
     run: Annotated[
         str, text("A level from 1 to 4, or the names of tests, with commas between."), IN_EVERY_ID
     ] = "1"

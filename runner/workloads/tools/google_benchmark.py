@@ -4,12 +4,12 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import median
 from typing import Annotated, Any
 
 from runner.errors import CaseFailed
-from runner.fields import IN_EVERY_ID, integer, number, text
+from runner.fields import IN_EVERY_ID, Declared, integer, number, text
 from runner.model import Case
 from runner.programs.documents import JSON_LINE, documents
 from runner.programs.log import Log
@@ -36,8 +36,7 @@ _COUNTER = re.compile(r"(-?[\d.]++(?:e[-+]?\d++)?)([kKMGTPmun]?)(i?)(?:/s|s)?")
 _is_json = re.compile(JSON_LINE).match
 
 
-@dataclass(frozen=True, kw_only=True)
-class GoogleBenchmarkParams:
+class GoogleBenchmarkParams(Declared):
     benchmark: Annotated[
         str, text("A benchmark's full name, or a pattern such as BM_Copy/*.", minLength=1), IN_EVERY_ID
     ] = "*"

@@ -3,11 +3,10 @@
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from statistics import median
 from typing import Annotated
 
-from runner.fields import choice, integer
+from runner.fields import Declared, choice, integer
 from runner.model import Case
 from runner.programs.log import Log
 from runner.programs.section import GFLOPS, Section, check_count
@@ -22,8 +21,7 @@ _KEPT_REPORTS = 1000
 _STOPPING_SECONDS = 40  # it waits 30 s for its processes to end
 
 
-@dataclass(frozen=True, kw_only=True)
-class GpuBurnParams:
+class GpuBurnParams(Declared):
     seconds: Annotated[int, integer("How long to burn.")] = 60
     precision: Annotated[str, choice("The type; tf32 uses the tensor cores.", *_PRECISIONS)] = "f32"
     memory_percent: Annotated[int | None, integer("The share of free memory to use.", maximum=100)] = None

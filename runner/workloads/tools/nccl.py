@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Annotated
 
 from runner.errors import CaseFailed
-from runner.fields import IN_EVERY_ID, choice, flag, integer, text
+from runner.fields import IN_EVERY_ID, Declared, choice, flag, integer, text
 from runner.model import Case
 from runner.model.settings import CountSettings, ToolSettings
 from runner.programs.log import Log
@@ -52,13 +52,11 @@ _MPI_LAUNCHER = re.compile(r"\b(?:mpirun|mpiexec|orterun|prterun|srun|jsrun|apru
 _SMALLEST_RATE = 0.02
 
 
-@dataclass(frozen=True, kw_only=True)
 class NcclSettings(ToolSettings, CountSettings):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
-class NcclParams:
+class NcclParams(Declared):
     collective: Annotated[
         str, text("The test, such as all_reduce or alltoall.", pattern="^[a-z0-9_]+$"), IN_EVERY_ID
     ] = "all_reduce"

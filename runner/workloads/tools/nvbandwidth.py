@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from typing import Annotated, Any
 
 from runner.errors import CaseFailed
-from runner.fields import IN_EVERY_ID, flag, integer, text
+from runner.fields import IN_EVERY_ID, Declared, flag, integer, text
 from runner.model import Case
 from runner.programs.documents import JSON_LINE, documents
 from runner.programs.log import Log
@@ -40,8 +40,7 @@ _WAIVED = "nvbandwidth waived it, as this machine lacks what it needs"
 Matrix = list[tuple[str, dict[str, Any]]]  # each row's label, and its cells by column
 
 
-@dataclass(frozen=True, kw_only=True)
-class NvbandwidthParams:
+class NvbandwidthParams(Declared):
     # Not by index, which shifts from one version to the next.
     testcase: Annotated[
         str,

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated, Any
 
 from runner.errors import CaseFailed
-from runner.fields import IN_EVERY_ID, integer, number, text
+from runner.fields import IN_EVERY_ID, Declared, integer, number, text
 from runner.model import Case
 from runner.programs.documents import JSON_LINE, documents
 from runner.programs.log import Log
@@ -42,8 +42,7 @@ _MARKDOWN = r"Run: |Fail: |Skip: |\| |##+ |# Benchmark Results"
 _is_markdown = re.compile(_MARKDOWN).match
 
 
-@dataclass(frozen=True, kw_only=True)
-class NvbenchParams:
+class NvbenchParams(Declared):
     benchmark: Annotated[
         str, text("A benchmark's name, or a pattern such as copy_*.", minLength=1), IN_EVERY_ID
     ] = "*"

@@ -3,11 +3,11 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Annotated
 
-from runner.fields import IN_EVERY_ID, choice, flag, integer, number, text
+from runner.fields import IN_EVERY_ID, Declared, choice, flag, integer, number, text
 from runner.model import Case
 from runner.programs.log import Log
 from runner.programs.numbers import GB_PER_GIB, NUMBER
@@ -45,8 +45,7 @@ _IMPOSSIBLE_GB_PER_S = 100_000
 _GIB = r"(\d+\.?\d*|\.\d+)"
 
 
-@dataclass(frozen=True, kw_only=True)
-class O2Params:
+class O2Params(Declared):
     type: Annotated[
         str,
         choice(

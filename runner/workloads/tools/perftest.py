@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
-from runner.fields import byte_size, flag, integer, text
+from runner.fields import Declared, byte_size, flag, integer, text
 from runner.model import Case
 from runner.model.settings import IterationSettings, ToolSettings
 from runner.programs.log import Log
@@ -32,13 +31,11 @@ _AVERAGES = {
 _FIGURES = _AVERAGES | {"MsgRate[Mpps]": Quantity("message_rate", "Mpps", "higher")}
 
 
-@dataclass(frozen=True, kw_only=True)
 class PerftestSettings(ToolSettings, IterationSettings, SetupSettings):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
-class PerftestParams:
+class PerftestParams(Declared):
     server: Annotated[str | None, text("The host on which the server waits.", pattern="^[^-]")] = None
     adapter: Annotated[str | None, text("The adapter, such as mlx5_0.")] = None
     size_bytes: Annotated[int | None, byte_size("The size of a message.", 1)] = None

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
-from runner.fields import integer, text
+from runner.fields import Declared, integer, text
 from runner.model import Case
 from runner.programs.log import Log
 from runner.programs.numbers import NUMBER
@@ -25,8 +24,7 @@ _TRANSFER = re.compile(rf"bandwidth *+\[ *+\d++/\d++\](.*) ({NUMBER}) GBps")
 _BABEL = re.compile(rf"(\d++) ++(Read|Write|Copy|Mul|Add|Triad|Dot) ++({NUMBER}) ")
 
 
-@dataclass(frozen=True, kw_only=True)
-class RvsParams:
+class RvsParams(Declared):
     config: Annotated[str | None, text("The path of an RVS configuration file.")] = None
     level: Annotated[
         int | None, integer("The level of its own tests to run, in place of a file.", maximum=5)

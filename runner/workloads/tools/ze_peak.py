@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated
 
-from runner.fields import choice, flag, integer
+from runner.fields import Declared, choice, flag, integer
 from runner.model import Case
 from runner.model.settings import CountSettings, ToolSettings
 from runner.programs.log import Log
@@ -50,13 +50,11 @@ _LINES = (
 _TESTS = "global_bw hp_compute sp_compute dp_compute int_compute transfer_bw kernel_lat"
 
 
-@dataclass(frozen=True, kw_only=True)
 class ZePeakSettings(ToolSettings, CountSettings):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
-class ZePeakParams:
+class ZePeakParams(Declared):
     test: Annotated[str, choice("The group of tests.", "all", *_TESTS.split())] = "all"
     driver: Annotated[int | None, integer("The Level Zero driver's number.", 0)] = None
     device: DeviceNumber = None

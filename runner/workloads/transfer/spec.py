@@ -1,9 +1,8 @@
 """The benchmarks of what passes between the host and a device, and among a node's devices."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from runner.fields import IN_EVERY_ID, byte_size, choice, flag
+from runner.fields import IN_EVERY_ID, Declared, byte_size, choice, flag
 from runner.model import Case
 from runner.model.settings import TimedSettings
 from runner.spec.workload import KERNEL_BACKENDS, Workload
@@ -42,8 +41,7 @@ _STEMS = (
 NODE_TESTS = (*(f"{stem}_{engine}" for engine in ("ce", "sm") for stem in _STEMS), LATENCY)
 
 
-@dataclass(frozen=True, kw_only=True)
-class TransferParams:
+class TransferParams(Declared):
     test: Annotated[
         str,
         choice("What to measure.", *COPIES, "device_local_copy", "host_device_latency_sm", "launch_latency"),
@@ -60,8 +58,7 @@ class TransferParams:
     ] = "pinned"
 
 
-@dataclass(frozen=True, kw_only=True)
-class SharedMemoryParams:
+class SharedMemoryParams(Declared):
     test: Annotated[
         str,
         choice(
@@ -81,8 +78,7 @@ class SharedMemoryParams:
     sub_devices: Annotated[bool, flag("Measure each part of a device that OpenCL can partition.")] = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class NodeTransferParams:
+class NodeTransferParams(Declared):
     test: Annotated[str, choice("What to measure.", *NODE_TESTS), IN_EVERY_ID] = NODE_TESTS[0]
     size_bytes: Annotated[int | None, byte_size("Of one copy: 256 MiB by default.", 16, multipleOf=16)] = None
 

@@ -1,17 +1,15 @@
 """The parameters and settings of `benchmark: burn`."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
-from runner.fields import IN_EVERY_ID, Effect, choice, integer, number, seconds
+from runner.fields import IN_EVERY_ID, Declared, Effect, choice, integer, number, seconds
 from runner.model import Case
 from runner.model.settings import MIN_TIME, SEED, TimedSettings
 from runner.spec.precisions import GEMM_TYPES, precision_choice
 from runner.workloads.blas.params import TRANSPOSE_PAIRS
 
 
-@dataclass(frozen=True, kw_only=True)
-class BurnParams:
+class BurnParams(Declared):
     precision: Annotated[str, precision_choice("The type of A and B.", *GEMM_TYPES), IN_EVERY_ID] = "f32"
     size: Annotated[int, integer("The rows and columns of each matrix.", 16, maximum=46340), IN_EVERY_ID] = (
         8192
@@ -32,7 +30,6 @@ class BurnParams:
     ] = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class BurnSettings(TimedSettings):
     min_time: Annotated[float, MIN_TIME, Effect.MEASUREMENT] = 10
     seed: Annotated[int, SEED, Effect.SETUP] = 0
