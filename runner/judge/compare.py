@@ -7,7 +7,7 @@ from runner.judge.baselines import fixed_at
 from runner.judge.missing import lost_metrics
 from runner.judge.suites import SuiteJudge, SuiteKey, suite_changes, suite_of, with_suite_loss
 from runner.judge.summary import absence, devices_of, differences, differing, in_words, noise_problems
-from runner.judge.upgrades import users_method
+from runner.judge.upgrades import current_method
 from runner.judge.verdicts import Baseline, Judge, change_percent
 from runner.model import Check, Metric, Missing, Result, Run, Verdict
 from runner.store.series import Series, measure_of, series_of
@@ -36,10 +36,16 @@ def _verdict(metric: Metric, old: Metric, judge: Judge) -> Verdict:
     return verdict
 
 
+def _are_comparable(old: Result, new: Result) -> bool:
+    """Whether two results were measured the same way, but for an upgrade of runner."""
+    return current_method(old.method, old.config) == current_method(new.method, new.config)
+
+
 def _across_methods(verdict: Verdict, judge: Judge, old: Result, new: Result) -> Verdict:
     """Only an upgrade of runner leaves two methods close enough for a loss past the ceiling to count."""
-    is_ours = users_method(old.method) == users_method(new.method)
-    if old.method == new.method or (is_ours and judge.reaches_ceiling(verdict.change_percent or 0)):
+    if old.method == new.method or (
+        _are_comparable(old, new) and judge.reaches_ceiling(verdict.change_percent or 0)
+    ):
         return verdict
     reason = f"measured another way: {in_words(differing(old.method, new.method))}"
     return replace(verdict, outcome="inconclusive", reason=reason, too_noisy=None)
@@ -67,7 +73,7 @@ def compare(
                 baseline = fixed_at(match[1].value, source, history.get(match[0]))
                 judge = Judge(baseline, metric.better, tolerance(result))
                 verdict = _across_methods(_verdict(metric, match[1], judge), judge, old, result)
-                comparable |= users_method(old.method) == users_method(result.method)
+                comparable |= _are_comparable(old, result)
             metrics.append(replace(metric, verdict=verdict))
         results.append(replace(result, metrics=tuple(metrics)))
         if old and old.method == result.method:

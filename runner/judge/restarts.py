@@ -42,7 +42,7 @@ def by_upgrade(
     for (old, new), baseline in zip(former.items(), found, strict=True):
         if baseline:
             judge = Judge(baseline, new.measure.better, max(CEILING_PERCENT, tolerances[new] or 0))
-            restarts[new] = Restart(restart_reason(old.setup, new.setup), judge)
+            restarts[new] = Restart(restart_reason(old.setup, new.setup, new.measure.config), judge)
     return restarts
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from runner.errors import UsageError
-from runner.judge import baselines, missing, restarts, rounds, suites
+from runner.judge import baselines, missing, restarts, rounds, suites, upgrades
 from runner.judge.known import KnownProblems
 from runner.judge.onsets import Onsets
 from runner.judge.rounds import Key, MeasuredCase, Remeasure
@@ -64,7 +64,11 @@ class Checker:
         }
         self._note_what_has_no_baseline(history)
         self._known = KnownProblems(history, history.entries(), run)
-        self._missing = () if planned is None else missing.find(history, self._earlier, run, planned)
+        gone = () if planned is None else missing.find(history, self._earlier, run, planned)
+        replaced = upgrades.became_burns(run.results)
+        self._missing = [each for each in gone if each.id not in replaced]
+        if count := len(gone) - len(self._missing):
+            self._notes.append(f"{count} case(s) start a new series, as {upgrades.BURN_REASON}")
         self._onsets = Onsets(history, self._earlier, run, self._judges)
 
     def _find_judges(

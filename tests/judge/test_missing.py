@@ -123,3 +123,27 @@ def test_our_upgrade_hides_no_large_loss():
 def test_a_repeat_counts_whichever_rule_timed_it():
     nights([100] * 6)
     assert night({"c/s/a": 50}, [{"c/s/a": {"value": 50, "method": {"rule": 2}}}]).exit_status == 3
+
+
+@pytest.mark.parametrize(("value", "status"), [(95, 0), (50, 3)])
+def test_gemm_ml_goes_on_without_the_hold_that_it_used_to_ship_with(value, status):
+    nights([100] * 3, "gemm-ml/prefill/a", method={"timing": "adaptive", "min_time": 2.0})
+    run = night({"gemm-ml/prefill/a": value}, method={"timing": "adaptive", "rule": 2})
+    assert (run.exit_status, missing(run)) == (status, [])
+    assert "no longer holds each case" in run.check.notes[0]
+
+
+@pytest.mark.parametrize(("case", "seconds"), [("gemm-ml/prefill/a", 5), ("c/s/a", 2)])
+def test_a_hold_that_the_user_removed_is_missing(case, seconds):
+    nights([100], case, method={"min_time": seconds})
+    assert missing(night({case: 100}, method={"rule": 2})) == [case]
+
+
+def test_soaks_gemms_are_not_missing_where_a_burn_has_taken_their_place():
+    old, kept = "soak/compute/precision={},size=8192,transpose=NN", {"soak/memory/a": 100}
+    night({old.format("f32"): 100, old.format("f16"): 100} | kept)
+    burn = {"value": 70, "workload": "burn"}
+    burns = {f"soak/compute/precision={name},size=8192": burn for name in ("f32", "f16")}
+    assert missing(night(dict([*burns.items()][:1]) | kept)) == [old.format("f16")]
+    run = night(burns | kept)
+    assert run.exit_status == 0 and "is now a burn" in run.check.notes[0]
