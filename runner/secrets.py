@@ -12,14 +12,20 @@ T = TypeVar("T")
 # runner's own environment, so a run whose `--set` held a secret can be resumed.
 MASK = "<secret>"
 _SECRET_NAME = re.compile(
-    r"(?:TOKEN|SECRETS?|PASSW(?:OR)?D|PASSPHRASE|APIKEY|(?<![A-Z])(?:KEY|PASS|PAT|JWT|AUTH|CREDENTIALS?|COOKIE))"
+    r"(?:TOKEN|SECRETS?|PASSW(?:OR)?D|PASSPHRASE|SSHPASS|_PWD|WEBHOOK|(?:API|ACCESS|ACCOUNT|PRIVATE|SECRET)KEY"
+    r"|(?<![A-Z])(?:KEY|PASS|PAT|JWT|AUTH|CREDENTIALS?|COOKIE))"
     r"(?![A-Z])(?!_(?:FILE|PATH|DIR|SOCK|SIZE|LENGTH|COUNT|TYPE)$)",
     re.IGNORECASE,
 )
-# The prefixes of well-known tokens, and the password in an address.
+# A well-known token, the password in an address, and a token in its query. A name such as
+# hf_transformers_benchmark has a token's prefix, but no long stretch of letters and digits.
 _SECRET_VALUE = re.compile(
-    r"\b((?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[a-z]-|AKIA)[\w-]{16,})|://[^/\s:@]*:([^/\s@]+)@"
+    r"\b((?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|(?:hf_|sk-)(?=[\w-]{0,80}[^\W_]{16}))[\w-]{16,})"
+    r"|://[^/\s:@]*:([^/\s@]+)@"
+    r"|[?&](?:\w{0,20}token|api_?key|sig)=([\w%+/=.~-]{8,})"
 )
+# A variable with its value, as in `env HF_TOKEN=abc ./bench`.
+_ASSIGNMENT = re.compile(r"""\b([A-Z][A-Z0-9_]*)=["']?([^\s"'$;][^\s"';]*)""")
 _SWITCH_COUNT_OR_TEMPLATE = re.compile(r".{0,4}|[\d.]{1,7}|false|.*\{[{%].*", re.IGNORECASE)
 
 
@@ -34,8 +40,13 @@ def secrets_in(variables: Mapping[str, str | None], named: Collection[str] = ())
     for name, value in variables.items():
         if value and (name in named or (_SECRET_NAME.search(name) and not _is_harmless(value))):
             found |= {value, *(line for line in value.splitlines() if not _is_harmless(line))}
-        found |= {token or password for token, password in _SECRET_VALUE.findall(value or "")}
+        found |= {"".join(groups) for groups in _SECRET_VALUE.findall(value or "")}
     return {value for value in found if len(value) > 3} - {MASK}
+
+
+def variables_in(words: Iterable[str]) -> list[dict[str, str]]:
+    """Returns the variables that a command or a message assigns, and each word as one without a name."""
+    return [{"": word, **dict(_ASSIGNMENT.findall(word))} for word in words]
 
 
 class Redactor:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from runner.errors import UsageError
 from runner.model import Case
-from runner.secrets import MASK, Redactor
+from runner.secrets import MASK, Redactor, variables_in
 from runner.spec.registry import variables_of
 
 # For each kind of server: the variables that hold its addresses, and the one that holds its key.
@@ -17,6 +17,7 @@ UPLOAD_VARIABLES = {
 }
 # An address may hold a password or a token, and no benchmark has any use for either.
 SECRETS = frozenset(name for urls, key in UPLOAD_VARIABLES.values() for name in (*urls, key))
+_COMMAND_KEYS = ("command", "launcher", "setup", "teardown")
 
 
 def child_environment() -> dict[str, str]:
@@ -37,6 +38,12 @@ def suite_variables(case: Case) -> dict[str, str]:
 
 def redactor_for(cases: Iterable[Case]) -> Redactor:
     """Returns a redactor that knows every secret which these cases' processes could see."""
-    suites = {id(case.settings): case.settings for case in cases}.values()
-    named = {name for settings in suites for name in settings.secrets}
-    return Redactor.for_suites((settings.env for settings in suites if settings.env), named)
+    suites = {id(case.settings): case for case in cases}.values()
+    words = (word for case in suites for key in _COMMAND_KEYS for word in getattr(case.settings, key, ()))
+    variables = [*(case.settings.env or {} for case in suites), *variables_in(words)]
+    return Redactor.for_suites(variables, named_secrets(suites))
+
+
+def named_secrets(cases: Iterable[Case]) -> set[str]:
+    """Returns the variables that any suite of these cases' configs lists under `secrets`."""
+    return {name for case in cases for name in (*case.settings.secrets, *case.other_secrets)}

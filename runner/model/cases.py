@@ -25,6 +25,7 @@ class Case:
     settings: Settings = field(default_factory=Settings)  # of the class that the workload declares
     directory: Path = Path()  # relative paths in the config start here
     is_turn: bool = False  # it is measured as one short turn of many, in a paired comparison on a CPU
+    other_secrets: tuple[str, ...] = ()  # the `secrets` of suites that a filter left out, which it inherits
 
     def params_as(self, kind: type[P]) -> P:
         """Returns the typed parameters. One that is also a suite key has the suite's value by default."""

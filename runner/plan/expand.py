@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 from math import prod
 from typing import Any
@@ -113,4 +114,6 @@ def select(cases: list[Case], filters: Sequence[str]) -> list[Case]:
         raise UsageError(
             *(f"--filter {glob}: matches no case; ids look like {cases[0].id}" for glob in unused)
         )
+    if secrets := tuple(dict.fromkeys(name for case in cases for name in case.settings.secrets)):
+        return [replace(case, other_secrets=secrets) for case in chosen]
     return chosen

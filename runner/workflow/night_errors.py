@@ -16,7 +16,7 @@ from runner.errors import UsageError, cut_short
 from runner.execute.environment import SECRETS
 from runner.model import Check, Run, timestamp
 from runner.model.facts import RequestFacts
-from runner.secrets import Redactor
+from runner.secrets import Redactor, variables_in
 from runner.store.folders import create_run, new_run_id
 from runner.store.journal import Journal
 from runner.workflow import ci
@@ -39,7 +39,7 @@ def _problems_of(error: BaseException) -> Sequence[str]:
 def _redactor(sets: Iterable[str], problems: Iterable[str]) -> Redactor:
     """Returns a redactor that needs no config, because the config may be what failed to load."""
     assigned = ({name: value} for text in sets for name, value in _ASSIGNMENT.findall(text))
-    return Redactor.for_suites([*assigned, *({"": problem} for problem in problems)], SECRETS)
+    return Redactor.for_suites([*assigned, *variables_in(problems)], SECRETS)
 
 
 def record_of(error: BaseException, selection: Selection, options: RunOptions) -> Run:

@@ -13,7 +13,7 @@ from runner import __version__
 from runner.devices import rocm
 from runner.devices.sysfs import host_facts
 from runner.errors import UsageError
-from runner.execute.environment import redactor_for
+from runner.execute.environment import named_secrets, redactor_for
 from runner.execute.locks import holding
 from runner.execute.schedule import Scheduler
 from runner.execute.standby import Standby, has_gpu_driver
@@ -23,7 +23,7 @@ from runner.model.facts import DeviceFacts, DeviceState, EnvironmentFacts, Reque
 from runner.spec.registry import scope_of
 from runner.store.folders import create_run, new_run_id, results_of
 from runner.store.journal import Journal, read_header, read_run
-from runner.workflow import ci, resuming
+from runner.workflow import ci, resuming, set_secrets
 from runner.workflow.deadline import DeadlineReached, until
 from runner.workflow.machine import Machine
 from runner.workflow.placement import place
@@ -269,15 +269,20 @@ def new_run(
 ) -> Run:
     trial = ci.is_pull_request() if options.trial is None else options.trial
     redact = redactor_for(job.case for job in jobs)
-    selection = replace(selection.anchored(), sets=redact(selection.sets))
-    request = RequestFacts(check=options.check, trial=trial)
+    selection = replace(selection.anchored(), sets=set_secrets.masked(selection.sets, redact))
+    request = extended(
+        RequestFacts(check=options.check, trial=trial), {**asdict(selection), **options.request}
+    )
+    if "variables" in request:  # a digest would give a short password away, and a secret may be renewed
+        named = named_secrets(job.case for job in jobs)
+        request["variables"] = {key: value for key, value in request["variables"].items() if key not in named}
     return Run(
         new_run_id(),
         timestamp(),
         socket.gethostname(),
         environment,
         planned=len(jobs),
-        request=extended(request, {**asdict(selection), **options.request}),
+        request=request,
         machine=options.machine,
         labels=redact({**ci.labels(), **options.labels}),
     )
