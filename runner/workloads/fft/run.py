@@ -32,7 +32,7 @@ def run(case: Case, bench: Bench) -> Findings:
             backend.submit([backend.record([plan.launch])])()
             return signals.check(plan.output)
 
-        timing = bench.time(case, [plan.launch], check=check)
+        timing = bench.time(case, [plan.launch], flops=params.flops, check=check)
         share = check()
     details = DetailFacts(
         verification={"method": "every entry", "share_of_tolerance": round(share, 4)},
