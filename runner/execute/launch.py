@@ -1,7 +1,6 @@
 """From a tool's command to a process: where the program is, where it runs, and what it sees."""
 
 import os
-import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
@@ -11,17 +10,12 @@ from pathlib import Path
 from runner.devices import rocm
 from runner.errors import UsageError
 from runner.execute.environment import suite_variables
+from runner.execute.launchers import is_launcher, starts_another
 from runner.model import Case, Device
 from runner.model.settings import ProgramSettings, ToolSettings
 from runner.programs.templates import render, render_words
 from runner.programs.tool import Command, Tool
 from runner.spec.registry import tool_of, variables_of
-
-# These only start another program, so --bin-dir does not bind them.
-_INTERPRETER = re.compile(r"(?:ba|da|z|k|t?c|fi)?sh|env|python[\d.]*")
-_LAUNCHER = re.compile(
-    r"(?:mpirun|mpiexec)(?:\.\w+)?|orterun|prterun|srun|jsrun|aprun|flux|torchrun|numactl|taskset|nice|chrt|timeout|stdbuf"
-)
 
 
 @dataclass(frozen=True)
@@ -53,12 +47,7 @@ class Finder:
 
     def binding(self, names: Sequence[str], case: Case) -> str | None:
         """Returns the flag or variable whose folder alone may hold the case's program, if there is one."""
-        if (
-            not self._named
-            or "/" in names[0]
-            or _INTERPRETER.fullmatch(names[0])
-            or _LAUNCHER.fullmatch(names[0])
-        ):
+        if not self._named or "/" in names[0] or starts_another(names[0]):
             return None
         if "--bin-dir" in self._named:
             return "--bin-dir"
@@ -111,13 +100,32 @@ class Finder:
             argv += [self.program(launcher[:1], case), *launcher[1:]]
         cwd = self._directory(tool, case, Path(program))
         variables = suite_variables(case) if self._strict else variables_of(case)
+        arguments = self._bound(command.arguments, case, cwd) if is_launcher(program) else command.arguments
         return Invocation(
-            [*argv, program, *command.arguments],
+            [*argv, program, *arguments],
             {**self._rocm_variables(program), **(env or {}), **variables, **command.env},
             cwd,
-            self._measured(program, command.arguments, cwd),
+            self._measured(program, arguments, cwd),
             command.stdin,
         )
+
+    def _bound(self, arguments: Sequence[str], case: Case, cwd: Path) -> Sequence[str]:
+        """Returns a launcher's arguments, with the build's copy of the program that it starts.
+
+        Raises UsageError if only the system has that program.
+        """
+        lacking = []
+        for position, word in enumerate(arguments if self._named else ()):
+            if is_launcher(word):
+                continue
+            binding = self.binding([word], case)
+            if found := self.find([word], cwd, binding):
+                return [*arguments[:position], found if binding else word, *arguments[position + 1 :]]
+            if binding and shutil.which(word):  # or it is an option's value, as in --map-by node
+                lacking.append((word, binding))
+        for word, binding in lacking[:1]:
+            self.program([word], case, binding)
+        return arguments
 
     def _rocm_variables(self, program: str) -> dict[str, str]:
         """Returns the variables that keep one of the installation's programs on its own libraries."""
@@ -126,8 +134,7 @@ class Finder:
 
     def _measured(self, program: str, arguments: Sequence[str], cwd: Path) -> str:
         """Returns the program or, if it only starts another, the first argument that names a file."""
-        name = program.rpartition("/")[2]
-        for word in arguments if _INTERPRETER.fullmatch(name) or _LAUNCHER.fullmatch(name) else ():
+        for word in arguments if starts_another(program) else ():
             if os.path.isfile(cwd / word):  # noqa: PTH113 - unlike Path's, it takes a name of any length
                 return str(cwd / word)
         return program

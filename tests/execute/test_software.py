@@ -31,6 +31,18 @@ def test_bin_dir_binds_every_program_but_those_that_start_another():
 
 
 @pytest.mark.usefixtures("on_path")
+@pytest.mark.parametrize(
+    "before", [["timeout", "60"], ["env", "A=1", "nice", "-n", "1"], ["env", "-u", "ls"]]
+)
+def test_bin_dir_binds_the_program_that_a_launcher_starts(before):
+    path = config(s={"command": [*before, "bench"]})
+    assert "give its full path" in runner("run", path, "--bin-dir=build", status=2).stderr
+    install("bench", folder="build")
+    (result,) = run(path, "--bin-dir=build")
+    assert result["software"]["path"] == str(Path("build/bench").absolute())
+
+
+@pytest.mark.usefixtures("on_path")
 def test_therock_bin_dir_binds_rocms_programs_and_must_exist():
     run(config(s=BENCH), env={"THEROCK_BIN_DIR": "build"})
     assert "no such folder" in runner("run", "c.json", env={"THEROCK_BIN_DIR": "gone"}, status=2).stderr
