@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from runner.errors import UsageError, first_few
@@ -15,6 +16,8 @@ from runner.spec import registry
 from runner.store.plans import PlannedSuite, read_resolved_config, resolved_config
 
 _SOFTWARE_FACTS = {"path": "path", "sha256": "content", "version": "version"}
+# Variables that only say where results go, or how they get there.
+_DELIVERY = re.compile(r"RUNNER_(?!BLAS_)\w+|\w+_PROXY|\w+_CA_BUNDLE", re.IGNORECASE)
 
 
 def _refusal(folder: Path | None, change: str) -> UsageError:
@@ -78,6 +81,15 @@ def digests(names: Iterable[str]) -> dict[str, str]:
         for name, value in variables
         if not secrets_in({name: value})
     }
+
+
+def check_no_new_variables(stored: Run, given: Iterable[str], secrets: Collection[str]) -> None:
+    """Refuses variables that an --env-file sets now, and did not set when the run began."""
+    if "trial" not in stored.request:  # release 0.1 did not record them
+        return
+    known = {*stored.request.get("variables", {}), *secrets}
+    if added := [name for name in given if name not in known and not _DELIVERY.fullmatch(name)]:
+        raise _refusal(stored.folder, f"no --env-file set {first_few(added)} when it began")
 
 
 def check_same_request(stored: Run, machine: str | None, labels: Mapping[str, str]) -> None:

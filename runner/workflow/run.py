@@ -152,7 +152,10 @@ def _take_devices(
         wanted, found = (", ".join(sorted(names)) for names in (options.backends, used))
         raise UsageError(f"the back ends were pinned to {wanted}, but this run would use {found}")
     if resume:
-        resuming.check_same_jobs(resume, jobs, redactor_for(job.case for job in jobs))
+        cases = [job.case for job in jobs]
+        resuming.check_same_jobs(resume, jobs, redactor_for(cases))
+        given = options.request.get("variables", {})
+        resuming.check_no_new_variables(read_header(resume), given, named_secrets(cases))
     others = machine.survey.gpus if any(scope_of(job.case) == "node" for job in jobs) else ()
     stack.enter_context(holding([*_devices(jobs), *others], observer.say))
     return jobs

@@ -58,6 +58,11 @@ def test_it_keeps_the_env_file_and_takes_new_limits():
         ),
         (lambda: write("rocm/.info/version", "7.1.0"), [], "ROCm version changed"),
         (lambda: write("vars.env", "SPEED=50"), [], "another value to SPEED"),
+        (
+            lambda: write("vars.env", "SPEED=100\nHTTPS_PROXY=x\nA_TOKEN=abcdef\nHSA_XNACK=1"),
+            [],
+            "no --env-file set HSA_XNACK when",
+        ),
         (lambda: Path("vars.env").unlink(), [], "another value to SPEED"),
         (lambda: config(s=SUITE | {"env": {"A": "1"}}), [], "suite c/s has changed its env"),
     ],
