@@ -24,7 +24,7 @@ def _terminate(number: int, _frame: FrameType | None) -> None:
 
 
 def build_parser(only: str | None = None) -> argparse.ArgumentParser:
-    """With `only`, no other command's module is imported."""
+    """Returns the command line's parser. With `only`, it imports no other command's module."""
     parser = argparse.ArgumentParser(prog="runner", description="A declarative GPU benchmark runner.")
     parser.add_argument("--version", action="version", version=f"runner {__version__}")
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
@@ -51,7 +51,7 @@ def _silence(descriptor: int) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # Results are many and hold no cycles, which by default a third of the time goes to seeking.
+    # Results hold no reference cycles. By default, searching them for some takes a third of the time.
     gc.set_threshold(50_000)
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:  # closed, so the journal would get its number and its output

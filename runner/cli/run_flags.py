@@ -60,7 +60,7 @@ def labels_from(arguments: Namespace) -> dict[str, str]:
 def run_options_from(
     arguments: Namespace, uploads: "Uploads | None", variables: Iterable[str] = ()
 ) -> "RunOptions":
-    """`variables` are the names that the --env-file flags have set."""
+    """Returns the run's options. `variables` are the names that the --env-file flags have set."""
     from runner.workflow.resuming import digests
     from runner.workflow.run import RunOptions, machine_label
 

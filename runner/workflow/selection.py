@@ -94,7 +94,7 @@ class Planner:
 
 
 def validate(selection: Selection) -> dict[str, int]:
-    """Checks the configs with no family and under each that they name; gives the case count of each."""
+    """Checks the configs with no family and under each that they name; returns each case count."""
     planner = Planner(selection)
     asked = selection.asked_family()
     counts: dict[str, int] = {}

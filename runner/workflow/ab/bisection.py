@@ -134,7 +134,7 @@ class _Search:
 
     def _compare(self, a: str, b: str) -> Run:
         """Raises UsageError if either commit does not build, or cannot be started."""
-        sides = [Side(self._selection, [f"rev={c[:12]}"]).built(self._builder.build(c)) for c in (a, b)]
+        sides = [Side(self._selection).built(self._builder.build(commit)) for commit in (a, b)]
         return compare(sides[0], sides[1], replace(self._options, only=self._progress.losses or None))
 
     def conclude(self) -> Conclusion:
@@ -179,7 +179,7 @@ class _Search:
             try:
                 step = step_of(self._compare(self._good, commit), self._progress.losses)
             except BuildFailed as error:
-                step = Step("skip", f"does not build ({error.problems[-1].strip():.200})")
+                step = Step("skip", f"does not build ({error.problems[0]})")
             except UsageError as error:
                 step = Step("skip", f"does not run ({error.problems[0]})")
             self._progress.steps[commit] = step

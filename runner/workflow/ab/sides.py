@@ -25,8 +25,8 @@ class Side:
 
     @property
     def description(self) -> str:
-        words = [*self.assignments, *([f"(commit {self.build.commit[:12]})"] if self.build else [])]
-        return " ".join(words) or "as given"
+        words = [*self.assignments, *([f"commit {self.build.commit[:12]}"] if self.build else [])]
+        return ", ".join(words) or "as given"
 
     def built(self, build: Build) -> "Side":
         """Returns the side with its relative --bin-dir and --library starting in a build's worktree."""

@@ -18,7 +18,7 @@ Arguments = dict[str, list[Any]]
 
 
 class VendorBlas(BlasLibrary):
-    """The two libraries take the reference BLAS's arguments after a handle, and differ in names and enums."""
+    """A library that takes a handle, then the reference BLAS's arguments. Subclasses give names and enums."""
 
     name: ClassVar[str]
     _ENUMS: ClassVar[Mapping[str, Mapping[str, int]]]
