@@ -179,6 +179,11 @@ class ProgramSettings(Settings):
     launcher: Annotated[
         Sequence[str], listed("Goes before the program, as numactl or mpirun does.", WORD), Effect.SETUP
     ] = ()
+    nodes: Annotated[
+        int | None,
+        integer("Run the program across this many nodes, under `runner fleet run`.", maximum=100_000),
+        Effect.MEASUREMENT,
+    ] = None
     cwd: Annotated[
         str | None,
         text("The program's working directory; by default the config's.", minLength=1),
