@@ -11,6 +11,7 @@ from runner.devices import rocm
 from runner.errors import UsageError
 from runner.execute.environment import suite_variables
 from runner.execute.launchers import is_launcher, starts_another
+from runner.execute.srun import srun_for
 from runner.model import Case, Device
 from runner.model.settings import ProgramSettings, ToolSettings
 from runner.programs.templates import render, render_words
@@ -95,8 +96,9 @@ class Finder:
         tool, settings, names = tool_of(case), case.settings_as(ProgramSettings), self.names(command, case)
         program = self.program(names, case, self.binding(names, case))
         own_launcher = render_words(settings.launcher, tool.values(case)) if settings.launcher else ()
+        srun = srun_for([*own_launcher, *command.launcher, program, *command.arguments], settings.nodes)
         argv = []
-        for launcher in filter(None, (own_launcher, command.launcher)):
+        for launcher in filter(None, (srun, own_launcher, command.launcher)):
             argv += [self.program(launcher[:1], case), *launcher[1:]]
         cwd = self._directory(tool, case, Path(program))
         variables = suite_variables(case) if self._strict else variables_of(case)

@@ -63,11 +63,30 @@ def _problem_table(assessment: Assessment) -> Table:
     return table_of("Nodes with problems", rows, list(rows[0]))
 
 
+def _group_table(assessment: Assessment) -> Table:
+    """Returns the groups that did not pass. Unless all pairs ran, it adds their nodes' other groups."""
+    bad = [group for group in assessment.groups if group.status not in ("passed", "absent")]
+    suspects = {node for group in bad for node in group.nodes}
+    related = [g for g in assessment.groups if g.status != "absent" and not suspects.isdisjoint(g.nodes)]
+    rows = [
+        {
+            "round": str(group.round),
+            "nodes": group.title,
+            "status": group.status,
+            "reason": group.reason or "",
+        }
+        for group in (bad if assessment.all_pairs else related)
+    ]
+    return table_of("Between nodes", rows, ("nodes", "status", "reason"), "The evidence for the findings")
+
+
 def peer_tables(assessment: Assessment) -> Iterator[Table]:
     if assessment.outliers:
         yield _outlier_table(assessment)
     if assessment.problems:
         yield _problem_table(assessment)
+    if (groups := _group_table(assessment)).rows:
+        yield groups
 
 
 def summary(assessment: Assessment) -> Iterator[str]:
@@ -76,6 +95,10 @@ def summary(assessment: Assessment) -> Iterator[str]:
     devices = ", ".join(f"{count:,} x {model}" for model, count in models.most_common())
     title = f"Fleet {assessment.id}: results" if assessment.id else "Results"
     yield f"{title} from {counted(len(assessment.nodes), 'node')}" + (f" ({devices})" if devices else "")
+    if ran := [group for group in assessment.groups if group.status != "absent"]:
+        statuses = ", ".join(f"{n:,} {status}" for status, n in Counter(g.status for g in ran).most_common())
+        rounds = counted(len({group.round for group in ran}), "round")
+        yield f"Ran {counted(len(ran), 'job')} across nodes in {rounds}: {statuses}."
     yield from assessment.notes
     if assessment.series:
         typical = median(series.limit_percent for series in assessment.series)
@@ -87,6 +110,8 @@ def summary(assessment: Assessment) -> Iterator[str]:
         yield f"Missing nodes: {fold(assessment.missing_nodes)}"
     if assessment.unchecked_nodes:
         yield f"Nodes that could not be judged: {fold(assessment.unchecked_nodes)}"
+    if linked := {problem.node for problem in assessment.problems if problem.kind == "link"}:
+        yield f"Nodes at the ends of bad links: {fold(linked)}"
     if assessment.bad_nodes:
         yield f"Bad nodes: {fold(assessment.bad_nodes)}"
     elif not assessment.nodes:

@@ -18,7 +18,7 @@ from runner.store.journal import JOURNAL, read_header, read_run
 
 _NODES_PER_BATCH = 25
 _MAX_WORKERS = 8  # a login node is shared
-_UNREADABLE = (UsageError, OSError, ValueError, KeyError)
+UNREADABLE = (UsageError, OSError, ValueError, KeyError)
 
 
 @dataclass
@@ -40,7 +40,7 @@ def merge(paths: Iterable[Path]) -> Merged:
                 raise
             if not error.is_ours:
                 merged.problems.append(_unreadable(source.stem, source, error))
-        except _UNREADABLE as error:
+        except UNREADABLE as error:
             merged.problems.append(_unreadable(source.stem, source, error))
     choice = choose(headers)
     merged.problems += choice.problems
@@ -73,7 +73,7 @@ def _read(nodes: list[list[Source]]) -> Merged:
         for path, run in zip(runs, without_repeats(list(runs.values())), strict=True):
             try:
                 merged.figures.add(str(path), run)
-            except _UNREADABLE as error:
+            except UNREADABLE as error:
                 merged.problems.append(_unreadable(run.machine_name, path, error))
     return merged
 
@@ -83,7 +83,7 @@ def _read_source(source: Source, problems: list[Problem]) -> Run | None:
     node = source.header.machine_name
     try:
         run = read_run(source.path) if source.path.is_dir() else read_document(source.path)
-    except _UNREADABLE as error:
+    except UNREADABLE as error:
         problems.append(_unreadable(node, source.path, error))
         return None
     if not run.environment["devices"]:

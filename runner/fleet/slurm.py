@@ -52,6 +52,12 @@ class Slot:
     gpus: int
     time_limit_seconds: float | None
     reason: str
+    gpu_kinds: tuple[str, ...] = ()  # such as gpu:a100:4
+
+    @property
+    def is_free(self) -> bool:
+        """Whether no job is running here. A planned node is idle, and kept for a job that is pending."""
+        return self.state.startswith(("idle", "planned"))
 
     @property
     def trouble(self) -> str | None:
@@ -67,7 +73,7 @@ class QueuedJob:
     id: str
     state: str
     elapsed_seconds: float
-    node: str
+    nodes: str  # those that it asked for, as a host list
     reason: str
 
     @property
@@ -109,17 +115,29 @@ def _rows(command: Sequence[str], fields: str) -> list[list[str]]:
     return [row for line in lines if len(row := line.split("|", len(letters) - 1)) == len(letters)]
 
 
+def _gpu_kinds(gres: str) -> tuple[str, ...]:
+    entries = re.sub(r"\(.*?\)", "", gres).split(",")
+    return tuple(sorted(entry for entry in entries if entry.partition(":")[0] == "gpu"))
+
+
 def gpus_in(gres: str) -> int:
     """Counts the GPUs in a list such as `gpu:a100:4(S:0-1),gpu:v100:2,shard:32`."""
-    entries = (entry.split(":") for entry in re.sub(r"\(.*?\)", "", gres).split(","))
-    return sum(int(parts[-1]) if parts[-1].isdigit() else 1 for parts in entries if parts[0] == "gpu")
+    counts = (entry.rpartition(":")[2] for entry in _gpu_kinds(gres))
+    return sum(int(count) if count.isdigit() else 1 for count in counts)
 
 
 def slots() -> list[Slot]:
     rows = _rows(["sinfo", "--Node"], "%N %P %T %G %l %E")
     return [
         Slot(
-            node, partition.rstrip("*"), partition.endswith("*"), state, gpus_in(gres), seconds_in(limit), why
+            node,
+            partition.rstrip("*"),
+            partition.endswith("*"),
+            state,
+            gpus_in(gres),
+            seconds_in(limit),
+            why,
+            _gpu_kinds(gres),
         )
         for node, partition, state, gres, limit, why in rows
     ]

@@ -64,11 +64,15 @@ class SlurmOptions:
         """Returns the job's time limit, capped at the partition's, above which it would never start."""
         return min(self.run_timeout, slot.time_limit_seconds or math.inf)
 
-    def options(self, slot: Slot, fleet: Path, logs: Path) -> list[str]:
+    def options(self, slot: Slot, fleet: Path, logs: Path, group: Sequence[str] = ()) -> list[str]:
+        """Returns sbatch's options for a job on the slot's node, or on a `group` of nodes like it."""
         minutes = math.ceil(self.run_seconds(slot) / 60)
         deadline = math.ceil(self.pending_timeout) + 60 * minutes + _DEADLINE_SLACK_SECONDS
         whole_memory = not self.shared and not self._asks(r"--mem(=|$|-per)", r"SBATCH_MEM_PER_.*")
-        command = [*self._runner(), "fleet", "node", str(fleet), slot.node]
+        action = (
+            ["group", str(fleet), logs.name, str(len(group))] if group else ["node", str(fleet), slot.node]
+        )
+        command = [*self._runner(), "fleet", *action]
         return [
             *([] if self.shared else ["--exclusive"]),
             *(["--mem=0"] if whole_memory else []),
@@ -76,8 +80,8 @@ class SlurmOptions:
             *([f"--account={self.account}"] if self.account else []),
             *self._extra(),
             f"--partition={slot.partition}",
-            f"--nodelist={slot.node}",
-            "--nodes=1",
+            f"--nodelist={fold(group) or slot.node}",
+            f"--nodes={len(group) or 1}",
             "--no-requeue",
             f"--time={minutes}",
             f"--deadline=now+{deadline}",

@@ -2,37 +2,37 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 
 from runner.errors import UsageError
-from runner.exports.hostlist import fold
+from runner.exports.hostlist import fold, unfold
 from runner.fleet import slurm
-from runner.fleet.folder import Attempt, Fleet
+from runner.fleet.endings import FINISHED, Ending, Endings, nodes_in_the_way, obstacle_of, worst_slot
+from runner.fleet.fabric import Fabric, describe_round
+from runner.fleet.folder import DONE, Attempt, Fleet
+from runner.fleet.pairing import Members
 from runner.fleet.slurm import QueuedJob, Slot, SlurmError
 from runner.fleet.slurm_options import SlurmOptions
-from runner.judge.peers.records import Kind
+from runner.judge.peers.records import Problem
 from runner.store.journal import Journal
 
 # Each poll costs the controller two calls, so a long run is polled less often.
 _POLL_SECONDS = (0.25, 15.0)
 # Long enough for a controller's restart, or for its backup to take over.
 _OUTAGE_SECONDS = 600
-# NFS shows one machine's new file to another within a minute.
-_FILE_LAG_SECONDS = 75
-
-Ending = tuple[Kind | None, str | None]
-_FINISHED: Ending = (None, None)
 
 
 class Watcher:
     def __init__(self, fleet: Fleet, journal: Journal, say: Callable[[str], None]) -> None:
         self._fleet, self._journal, self._say = fleet, journal, say
         ledger = fleet.ledger()
-        self._options, self.attempts, self._known_jobs = ledger.submissions[-1], ledger.attempts, ledger.jobs
+        self._options, self._known_jobs = ledger.submissions[-1], ledger.jobs
+        self.attempts = {attempt.name: attempt for attempt in (*ledger.attempts.values(), *ledger.groups)}
+        self._fabric, self._rounds, self._last_number = Fabric(fleet), ledger.rounds, ledger.last_number
+        self._endings = Endings(fleet, self._options)
         self._slots: dict[str, Slot] = {}
         self._jobs: dict[str, QueuedJob] = {}
-        self._completed_at: dict[str, float] = {}  # of jobs whose results have yet to show
         self._held_since: float | None = None  # since when Slurm has taken none of our jobs
         self._newly_ended: list[Attempt] = []
         self._progress = ""
@@ -40,27 +40,42 @@ class Watcher:
     def having(self, state: str) -> list[Attempt]:
         return [attempt for attempt in self.attempts.values() if attempt.state == state]
 
+    @property
+    def has_rounds_left(self) -> bool:
+        return bool(self._fabric.request.sizes) and 0 not in self._rounds
+
     def reopen(self, slurm_options: SlurmOptions, again: Iterable[str]) -> None:
-        """Marks for resubmission the nodes with no complete run, and those in `again`."""
+        """Marks for resubmission the nodes with no complete run, and those in `again`.
+
+        Such groups are withdrawn instead, and the rounds start again from what the other groups show.
+        """
         self.poll()
         self._fleet.cancelled.unlink(missing_ok=True)
-        self._options, wanted = slurm_options, set(again)
-        self._journal.append("booking", booking=asdict(slurm_options))
-        for attempt in self.having("ended"):
-            if attempt.node in wanted or not self._fleet.is_done(attempt.node):
-                self._fleet.done(attempt.node).unlink(missing_ok=True)
-                self._record(Attempt(attempt.node))
+        self._options, self._endings, wanted = slurm_options, Endings(self._fleet, slurm_options), set(again)
+        stale = [
+            attempt
+            for attempt in self.having("ended")
+            if wanted.intersection(attempt.nodes) or attempt.obstacles or not self._fleet.is_done(attempt)
+        ]
+        withdrawn = [self.attempts.pop(attempt.name).number for attempt in stale if attempt.partners]
+        self._journal.append("booking", booking=asdict(slurm_options), withdrawn=withdrawn)
+        self._rounds.clear()
+        for attempt in (attempt for attempt in stale if not attempt.partners):
+            (self._fleet.job_folder(attempt) / DONE).unlink(missing_ok=True)
+            self._record(Attempt(attempt.node))
+        self._plan_round()
 
     def step(self) -> None:
         if self._fleet.cancelled.exists():
             return self.cancel()
         self.poll()
+        self._plan_round()
         self._submit()
         self._report_progress()
 
     def wait(self) -> None:
         began = answered = time.monotonic()
-        silent = False
+        silent, rounds = False, len(self._rounds)
         while True:
             try:
                 self.step()
@@ -71,8 +86,10 @@ class Watcher:
                 if not silent:
                     self._say(f"Slurm does not answer; trying again ({error})")
                 silent = True
-            if len(self.having("ended")) == len(self.attempts):
+            if len(self.having("ended")) == len(self.attempts) and not self.has_rounds_left:
                 return
+            if len(self._rounds) != rounds:  # a new round's jobs are short, however long the last one took
+                began, rounds = time.monotonic(), len(self._rounds)
             shortest, longest = _POLL_SECONDS
             wake = time.monotonic() + min((time.monotonic() - began) / 10, longest)
             time.sleep(shortest)
@@ -82,107 +99,106 @@ class Watcher:
     def cancel(self) -> None:
         """Cancels our jobs by name, which also finds one that was submitted but not yet recorded."""
         slurm.cancel(self._fleet.job_name)
+        # A cancelled group's results do not count, as its program was killed.
+        jobs = slurm.jobs(self._fleet.job_name) if self._fabric.request.sizes else ()
+        cut_short = {job.id for job in jobs if job.state != "COMPLETED"}
         for attempt in (*self.having("waiting"), *self.having("queued")):
-            self._end(attempt, _FINISHED if self._fleet.is_done(attempt.node) else ("absent", "cancelled"))
+            is_whole = self._fleet.is_done(attempt) and not (attempt.partners and attempt.job in cut_short)
+            self._end(attempt, FINISHED if is_whole else ("absent", "cancelled"))
+        if self.has_rounds_left:
+            self._add_round([])
         self._report_progress()
 
     def poll(self) -> None:
-        """Brings each node's state up to date, and cancels the jobs that we give up on."""
+        """Brings each job's state up to date, and cancels the jobs that we give up on."""
         self._jobs = {job.id: job for job in slurm.jobs(self._fleet.job_name)}
         self._slots = self._options.usable(slurm.slots())
         unwanted = []
         # An sbatch that gave no answer, or whose caller was killed, may have made a job all the same.
         for job in (job for job in self._jobs.values() if job.id not in self._known_jobs):
-            awaited = job.node in self._slots and self.attempts.get(job.node) == Attempt(job.node)
-            if awaited and job.state != "CANCELLED":
-                self._queued(self._slots[job.node], job.id)
+            if job.state != "CANCELLED" and (awaited := self._awaiting(job)):
+                self._queued(awaited, job.id)
             elif not job.ended:
                 unwanted.append(job.id)
         endings = [
-            (attempt, ending) for attempt in self.having("queued") if (ending := self._ending(attempt))
+            (attempt, ending)
+            for attempt in self.having("queued")
+            if (ending := self._endings.of(attempt, self._jobs.get(attempt.job or ""), self._slot(attempt)))
         ]
         for attempt, ending in endings:
-            if ending != _FINISHED and (left := self._jobs.get(attempt.job or "")) and not left.ended:
+            if ending != FINISHED and (left := self._jobs.get(attempt.job or "")) and not left.ended:
                 unwanted.append(left.id)
         if unwanted:
             slurm.cancel(self._fleet.job_name, unwanted)
         for attempt, ending in endings:
             self._end(attempt, ending)
 
-    def _ending(self, attempt: Attempt) -> Ending | None:
-        """Returns how the job ended or why it is given up, or None while it may still finish."""
-        job, slot = self._jobs.get(attempt.job or ""), self._slots.get(attempt.node)
-        if job and job.state == "PENDING":
-            if time.time() - attempt.submitted > self._options.pending_timeout and slot and not slot.trouble:
-                waited = f"{self._options.pending_timeout:g} s"
-                return "absent", f"did not start within {waited} (Slurm's reason: {job.reason})"
-            return _obstacle(slot)
-        going = job is not None and not job.ended
-        # A job stays COMPLETING for as long as its node is dead or its processes hang.
-        if job and going and job.state != "COMPLETING" and slot and not self._overdue(attempt, job):
-            return None
-        if self._fleet.is_done(attempt.node):
-            return _FINISHED
-        if job and job.state in ("COMPLETING", "COMPLETED") and slot and not slot.trouble:
-            since = self._completed_at.setdefault(job.id, time.monotonic())
-            if time.monotonic() - since < _FILE_LAG_SECONDS:
-                return None
-        return self._diagnose(attempt, job, slot)
+    def _slot(self, attempt: Attempt) -> Slot | None:
+        return worst_slot(attempt, self._slots)
 
-    def _overdue(self, attempt: Attempt, job: QueuedJob) -> bool:
-        """Whether the job has overrun. Slurm does not time a suspended or held job, so we do."""
-        slurm_options = self._options
-        if job.state == "RUNNING":
-            return job.elapsed_seconds > slurm_options.run_timeout
-        return time.time() - attempt.submitted > slurm_options.pending_timeout + slurm_options.run_timeout
+    def _awaiting(self, job: QueuedJob) -> Attempt | None:
+        """Returns the attempt that is waiting for a job on just that job's nodes."""
+        nodes = set(unfold(job.nodes)) if job.nodes else set()
+        return next((a for a in self.having("waiting") if set(a.nodes) == nodes and self._slot(a)), None)
 
-    def _diagnose(self, attempt: Attempt, job: QueuedJob | None, slot: Slot | None) -> Ending:
-        last_line = self._fleet.last_log_line(attempt)
-        if last_line is None and (job is None or job.state in ("CANCELLED", "DEADLINE")):
-            how = f"ended {job.state}" if job else "left the queue"
-            return _obstacle(slot) or ("absent", f"its job {how} before it started")
-        if job and job.state in ("CANCELLED", "PREEMPTED"):
-            return "absent", f"its job was {job.state.lower()}"
-        if job and not job.ended and job.state not in ("RUNNING", "COMPLETING") and slot:
-            return "absent", f"its job was still {job.state} at the deadline"
-        if job is None:
-            reason = "its job left the queue unfinished"
-        elif job.state == "TIMEOUT" or job.elapsed_seconds > self._options.run_timeout:
-            limit = self._options.run_seconds(slot) if slot else self._options.run_timeout
-            reason = f"did not finish within {limit:g} s"
-        else:
-            reason = f"its job ended {job.state}" if job.ended else "its job did not finish"
-        if obstacle := _obstacle(slot):
-            reason += f"; the node is {obstacle[1]}"
-        if last_line is None:
-            return "lost", f"{reason}, with no log: can the node write to {self._fleet.folder}?"
-        return "lost", f"{reason}; its log ends: {last_line}" if last_line else reason
+    def _plan_round(self) -> None:
+        """Adds the next round of groups, once all of the last one have ended."""
+        groups = [attempt for attempt in self.attempts.values() if attempt.partners]
+        if self.has_rounds_left and all(attempt.state == "ended" for attempt in groups):
+            self._add_round(self._fabric.next_round(groups, len(self._rounds) + 1))
 
-    def _submit(self) -> None:
+    def _add_round(self, groups: Sequence[Members]) -> None:
+        number = 1 + max((attempt.round for attempt in self.attempts.values()), default=0)
+        attempts = [
+            Attempt(group[0], partners=group[1:], number=serial, round=number)
+            for serial, group in enumerate(groups, self._last_number + 1)
+        ]
+        self._journal.append("round", groups=attempts)
+        self.attempts |= {attempt.name: attempt for attempt in attempts}
+        self._rounds.append(len(groups))
+        self._last_number += len(groups)
+        if groups:
+            self._say(describe_round(number, groups))
+
+    def _ready(self) -> list[tuple[Attempt, Slot]]:
+        """Returns the waiting jobs that can run, and ends the others."""
+        # A node that one group waited for in vain is not waited for again.
+        blocked = {problem.node: problem for each in self.having("ended") for problem in each.obstacles}
         ready = []
         for attempt in self.having("waiting"):
-            if obstacle := _obstacle(self._slots.get(attempt.node)):
+            slot, known = self._slot(attempt), [blocked[node] for node in attempt.nodes if node in blocked]
+            if obstacle := obstacle_of(slot):
                 self._end(attempt, obstacle)
-            else:
-                ready.append(self._slots[attempt.node])
+            elif known and attempt.partners:
+                self._end(attempt, (known[0].kind, known[0].reason), known)
+            elif slot:
+                ready.append((attempt, slot))
         # Jobs for busy nodes would fill the cap while idle nodes wait.
-        ready.sort(key=lambda slot: not slot.state.startswith("idle"))
+        return sorted(ready, key=lambda pair: not pair[1].is_free)
+
+    def _submit(self) -> None:
         room = self._options.max_queued - len(self.having("queued"))
-        for slot in ready:
+        # A node has one job of ours at a time, so that none times out while it waits for another.
+        taken = {node for attempt in self.having("queued") for node in attempt.nodes}
+        for attempt, slot in self._ready():
+            if not taken.isdisjoint(attempt.nodes):
+                continue
             if room <= 0 or self._fleet.cancelled.exists():
                 return
-            logs = self._fleet.node_folder(slot.node)
+            logs = self._fleet.job_folder(attempt)
             logs.mkdir(parents=True, exist_ok=True)
+            options = self._options.options(
+                slot, self._fleet.folder, logs, attempt.partners and attempt.nodes
+            )
             try:
-                job = slurm.submit(
-                    self._fleet.job_name, self._options.options(slot, self._fleet.folder, logs)
-                )
+                job = slurm.submit(self._fleet.job_name, options)
             except SlurmError as error:
                 if error.unanswered or error.queue_full:
                     return self._hold(error)
-                self._end(self.attempts[slot.node], ("absent", f"refused: {error}"))
+                self._end(attempt, ("absent", f"refused: {error}"))
             else:
-                self._queued(slot, job)
+                self._queued(attempt, job)
+                taken.update(attempt.nodes)
                 self._held_since, room = None, room - 1
 
     def _hold(self, error: SlurmError) -> None:
@@ -195,24 +211,28 @@ class Watcher:
             for attempt in self.having("waiting"):
                 self._end(attempt, ("absent", f"refused: {error}"))
 
-    def _queued(self, slot: Slot, job: str) -> None:
+    def _queued(self, attempt: Attempt, job: str) -> None:
         self._known_jobs.add(job)
-        self._record(Attempt(slot.node, "queued", job, time.time(), self._options.gpus(slot)))
+        gpus = self._options.gpus(self._slots[attempt.node])
+        self._record(replace(attempt, state="queued", job=job, submitted=time.time(), gpus=gpus))
 
-    def _end(self, attempt: Attempt, ending: Ending) -> None:
-        ended = replace(attempt, state="ended", kind=ending[0], reason=ending[1])
+    def _end(self, attempt: Attempt, ending: Ending, obstacles: Sequence[Problem] = ()) -> None:
+        obstacles = tuple(obstacles) or nodes_in_the_way(attempt, ending, self._slots)
+        ended = replace(attempt, state="ended", kind=ending[0], reason=ending[1], obstacles=obstacles)
         self._record(ended)
         self._newly_ended.append(ended)
 
     def _record(self, attempt: Attempt) -> None:
-        self._journal.append("node", attempt=attempt)
-        self.attempts[attempt.node] = attempt
+        self._journal.append("group" if attempt.partners else "node", attempt=attempt)
+        self.attempts[attempt.name] = attempt
 
     def _report_progress(self) -> None:
         troubled: dict[str, list[str]] = {}
         for attempt in self._newly_ended:
-            if attempt.reason:
-                troubled.setdefault(attempt.reason, []).append(attempt.node)
+            for problem in attempt.obstacles:
+                troubled.setdefault(problem.reason, []).append(problem.node)
+            if attempt.reason and (attempt.kind == "lost" or not attempt.obstacles):
+                troubled.setdefault(attempt.reason, []).extend(attempt.nodes)
         self._newly_ended.clear()
         for reason, nodes in troubled.items():
             self._say(f"{fold(nodes)}: {reason}")
@@ -224,7 +244,7 @@ class Watcher:
             progress += f" (Slurm's reasons: {', '.join(sorted(waits))})"
         if progress != self._progress:
             self._progress = progress
-            self._say(f"Nodes: {progress}")
+            self._say(f"{'Jobs' if self._fabric.request.sizes else 'Nodes'}: {progress}")
 
     def _stage(self, attempt: Attempt) -> str:
         if attempt.state == "queued":
@@ -233,9 +253,3 @@ class Watcher:
         if attempt.state == "waiting":
             return "not yet submitted"
         return "missing" if attempt.kind else "finished"
-
-
-def _obstacle(slot: Slot | None) -> Ending | None:
-    if slot is None:
-        return "absent", "unknown to Slurm, or not in the partition"
-    return ("unavailable", slot.trouble) if slot.trouble else None

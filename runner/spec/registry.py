@@ -49,8 +49,15 @@ def tool_of(case: Case) -> Tool:
     return tool
 
 
+def nodes_of(case: Case) -> int:
+    """Returns how many nodes the case runs across."""
+    return (isinstance(case.settings, ProgramSettings) and case.settings.nodes) or 1
+
+
 def scope_of(case: Case) -> Scope:
     workload = workload_of(case)
+    if nodes_of(case) > 1:
+        return "node"
     if isinstance(case.settings, ProgramSettings) and case.settings.scope:
         return case.settings.scope
     return "node" if workload.tool and workload.tool.chooses_device(case) else workload.scope

@@ -21,7 +21,8 @@ from runner.execute.environment import redactor_for
 from runner.exports.hostlist import fold, unfold
 from runner.exports.text import counted
 from runner.fleet import slurm
-from runner.fleet.folder import Fleet, create_fleet
+from runner.fleet.fabric import Fabric, fabric_request
+from runner.fleet.folder import DONE, Fleet, create_fleet
 from runner.fleet.slurm_options import SlurmOptions
 from runner.fleet.watch import Watcher
 from runner.model import Case, timestamp
@@ -31,6 +32,7 @@ from runner.store.journal import Busy, read_run
 from runner.workflow import set_secrets
 from runner.workflow.run import Observer, RunOptions, run
 from runner.workflow.selection import Planner, Selection, validate
+from runner.workflow.spans import job_sizes
 
 Say = Callable[[str], None]
 
@@ -44,6 +46,7 @@ def prepare(
     say: Say,
     nodes: str | None = None,
     exclude: str | None = None,
+    all_pairs: bool = False,
     **request: Any,
 ) -> Fleet:
     """Checks all that can be checked from here, and makes the fleet's folder. `request` is kept in it."""
@@ -54,9 +57,14 @@ def prepare(
     os.environ.update(secrets)  # the jobs inherit them
     request = redactor_for(cases)(request)
     request |= {"started": timestamp(), "selection": asdict(selection), "plan": _fingerprint(selection)}
-    return create_fleet(
-        results, request, slurm_options, slurm_options.choose(slurm.slots(), nodes, exclude, say)
-    )
+    sizes = job_sizes(cases)
+    group_sizes = [size for size in sizes if size > 1]
+    if group_sizes and selection.device != "all":
+        raise UsageError("--device cannot choose GPUs on other nodes; leave it out for a suite with `nodes`")
+    slots = slurm.slots()
+    chosen = slurm_options.choose(slots, nodes, exclude, say)
+    request["fabric"] = asdict(fabric_request(group_sizes, chosen, slurm_options.usable(slots), all_pairs))
+    return create_fleet(results, request, slurm_options, chosen if 1 in sizes else [])
 
 
 def _plans(selection: Selection) -> list[list[Case]]:
@@ -96,10 +104,14 @@ def _unchanged_selection(fleet: Fleet) -> Selection:
     return selection
 
 
+def _nodes_of(fleet: Fleet) -> set[str]:
+    return {*fleet.ledger().attempts, *(node for pool in Fabric(fleet).request.pools for node in pool)}
+
+
 def start(fleet: Fleet, say: Say, detach: bool = False) -> None:
     with fleet.journal() as journal:
         watcher = Watcher(fleet, journal, say)
-        say(f"Fleet {fleet.id}: {counted(len(watcher.attempts), 'node')}, in {fleet.folder}")
+        say(f"Fleet {fleet.id}: {counted(len(_nodes_of(fleet)), 'node')}, in {fleet.folder}")
         _drive(watcher, say, detach)
     reasons = {attempt.reason or "" for attempt in watcher.attempts.values() if attempt.kind != "unavailable"}
     if reasons and all(reason.startswith("refused") for reason in reasons):
@@ -115,15 +127,14 @@ def resume(
     `changes` apply to the first run's options, so that a reservation for one repair binds no later resume.
     """
     _unchanged_selection(fleet)
-    ledger = fleet.ledger()
-    first, repeated = ledger.submissions[0], unfold(again) if again else []
+    first, repeated = fleet.ledger().submissions[0], unfold(again) if again else []
     slurm_options = replace(first, **{**changes, "sbatch": [*first.sbatch, *changes.get("sbatch", ())]})
-    if strangers := set(repeated) - ledger.attempts.keys():
+    if strangers := set(repeated) - _nodes_of(fleet):
         raise UsageError(f"--again: fleet {fleet.id} has no {fold(strangers)}")
     with fleet.journal() as journal:
         watcher = Watcher(fleet, journal, say)
         watcher.reopen(slurm_options, repeated)
-        nodes = fold(attempt.node for attempt in watcher.having("waiting"))
+        nodes = fold(node for attempt in watcher.having("waiting") for node in attempt.nodes)
         say(f"Fleet {fleet.id}: " + (f"resuming on {nodes}" if nodes else "no node needs another job"))
         _drive(watcher, say, detach)
     _hand_over(fleet, watcher)
@@ -142,16 +153,12 @@ def _drive(watcher: Watcher, say: Say, detach: bool) -> None:
 
 
 def _hand_over(fleet: Fleet, watcher: Watcher) -> None:
-    """Starts a background `collect` to submit the nodes past the cap. If it dies, any other takes over."""
-    if watcher.having("waiting"):
+    """Starts a background `collect` to submit the remaining jobs. If it dies, any other takes over."""
+    if watcher.having("waiting") or watcher.has_rounds_left:
         with (fleet.folder / "watcher.log").open("ab") as log:
             command = [sys.executable, "-m", "runner", "fleet", "collect", str(fleet.folder)]
             streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             subprocess.Popen(command, cwd=fleet.folder, start_new_session=True, **streams)
-
-
-def _is_over(fleet: Fleet) -> bool:
-    return all(attempt.state == "ended" for attempt in fleet.ledger().attempts.values())
 
 
 @contextmanager
@@ -163,7 +170,7 @@ def _watching(fleet: Fleet, say: Say, wait: bool) -> Iterator[Watcher | None]:
     """
     journal = None
     for tries in count():
-        if _is_over(fleet):
+        if fleet.is_over():
             break
         try:
             journal = fleet.journal()
@@ -179,7 +186,7 @@ def _watching(fleet: Fleet, say: Say, wait: bool) -> Iterator[Watcher | None]:
             break
         time.sleep(_LOCK_POLL_SECONDS)
     with journal or nullcontext():
-        yield Watcher(fleet, journal, say) if journal and not _is_over(fleet) else None
+        yield Watcher(fleet, journal, say) if journal and not fleet.is_over() else None
 
 
 def collect(fleet: Fleet, say: Say, wait: bool = True) -> None:
@@ -199,15 +206,30 @@ def cancel(fleet: Fleet, say: Say) -> None:
 
 
 def run_node(fleet: Fleet, node: str, observer: Observer) -> None:
-    """Runs the configs on this node, as each job does. The node counts as done even if cases failed."""
-    selection, folder = _unchanged_selection(fleet), fleet.node_folder(node)
-    run_options = RunOptions(machine=node, labels={**fleet.request.get("labels", {}), "fleet": fleet.id})
+    """Runs the suites for single nodes on this node, as each job does."""
+    _run_job(fleet, fleet.node_folder(node), _unchanged_selection(fleet), node, 1, observer)
+
+
+def run_group(fleet: Fleet, name: str, size: int, observer: Observer) -> None:
+    """Runs the suites for `size` nodes across this job's nodes."""
+    # Naming this node's GPUs would hide those of the others, which inherit the program's environment.
+    selection = replace(_unchanged_selection(fleet), device=None)
+    machine = os.environ.get("SLURM_JOB_NODELIST", name)
+    _run_job(fleet, fleet.group_folder(name), selection, machine, size, observer)
+
+
+def _run_job(
+    fleet: Fleet, folder: Path, selection: Selection, machine: str, nodes: int, observer: Observer
+) -> None:
+    """Runs or resumes a job's cases. The job counts as done even if cases failed."""
+    labels = {**fleet.request.get("labels", {}), "fleet": fleet.id}
+    run_options = RunOptions(machine=machine, labels=labels, nodes=nodes)
     for last in run_folders(folder)[-1:]:
         try:
             if not read_run(last).finished:
                 run(selection, folder, observer, last, run_options)
-                return fleet.done(node).touch()
+                return (folder / DONE).touch()
         except UsageError as error:  # as when the node was repaired in between
             observer.say(f"Starting afresh: {error}")
     run(selection, folder, observer, None, run_options)
-    fleet.done(node).touch()
+    (folder / DONE).touch()

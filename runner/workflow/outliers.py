@@ -14,6 +14,7 @@ from runner.errors import UsageError
 from runner.exports.files import write_file
 from runner.exports.hostlist import unfold
 from runner.exports.peers import document
+from runner.fleet.fabric import Fabric
 from runner.fleet.folder import Attempt, Fleet, fleet_folders, fleet_named, read_json
 from runner.fleet.merge import Merged, merge
 from runner.judge.peers.assess import assess
@@ -32,6 +33,7 @@ def judge_fleet(fleet: Fleet, rule: Mapping[str, float]) -> Assessment:
     chosen = msgspec.convert({**fleet.request["rule"], **rule}, Rule)
     # A run on one node asks for no peers: it checks that node's failures and `expect` limits.
     assessment = replace(assess(merged.figures, chosen, known, allotted, len(attempts) > 1), id=fleet.id)
+    assessment = Fabric(fleet, chosen).add_to(assessment)
     with suppress(OSError):  # another user's fleet can be judged too
         write_file(fleet.assessment, json.dumps(document(assessment)))
     return assessment
@@ -42,7 +44,7 @@ def _runs_of(fleet: Fleet) -> list[Path]:
 
 
 def _unfinished(fleet: Fleet) -> dict[str, Attempt]:
-    return {node: attempt for node, attempt in fleet.ledger().attempts.items() if not fleet.is_done(node)}
+    return {node: attempt for node, attempt in fleet.ledger().attempts.items() if not fleet.is_done(attempt)}
 
 
 def _problems(unfinished: Mapping[str, Attempt], merged: Merged, expected: Sequence[str]) -> list[Problem]:
@@ -73,7 +75,7 @@ def judge(
         return judge_fleet(found[0], rule)
     fleets = [each for each in found if isinstance(each, Fleet)]
     merged = merge(path for each in found for path in (_runs_of(each) if isinstance(each, Fleet) else [each]))
-    if not merged.figures.statuses:
+    if not merged.figures.statuses and not any(fleet.ledger().groups for fleet in fleets):
         raise UsageError(*(p.reason for p in merged.problems), f"no results in {', '.join(names)}")
     unfinished = {
         node: attempt
@@ -81,8 +83,15 @@ def judge(
         for node, attempt in _unfinished(fleet).items()
         if node not in merged.figures.statuses
     }
-    known = _problems(unfinished, merged, unfold(nodes) if nodes else [])
-    return replace(assess(merged.figures, Rule(**rule), known), notes=tuple(merged.notes))
+    fabrics = [Fabric(fleet, Rule(**rule)) for fleet in fleets]
+    grouped = {node for fabric in fabrics for pool in fabric.request.pools for node in pool}
+    known = _problems(
+        unfinished, merged, [node for node in (unfold(nodes) if nodes else []) if node not in grouped]
+    )
+    assessment = replace(assess(merged.figures, Rule(**rule), known), notes=tuple(merged.notes))
+    for fabric in fabrics:
+        assessment = fabric.add_to(assessment)
+    return assessment
 
 
 def _unheard(expected: Sequence[str], heard: set[str]) -> Iterator[str]:

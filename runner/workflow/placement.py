@@ -20,6 +20,7 @@ from runner.spec.workload import NATIVE
 from runner.workflow.machine import Machine
 from runner.workflow.programs import discover, require_programs
 from runner.workflow.selection import Planner, Selection
+from runner.workflow.spans import cases_for_job
 
 
 class _Placer:
@@ -132,7 +133,9 @@ def plan_commands(selection: Selection) -> list[PlannedCommand]:
     return planned
 
 
-def place(selection: Selection, machine: Machine, programs_required: bool = True) -> list[Job]:
+def place(
+    selection: Selection, machine: Machine, programs_required: bool = True, nodes: int | None = None
+) -> list[Job]:
     """Returns a run's jobs. Raises UsageError rather than let one kind of device stand in for another."""
     placer = _Placer(selection, machine, strict=True)
     if not placer.on_cpu and selection.backend != NATIVE and machine.survey.trouble:
@@ -141,7 +144,7 @@ def place(selection: Selection, machine: Machine, programs_required: bool = True
     # rocblas-bench needs a GPU, so where none was detected the CPU's smaller sizes are not meant.
     unknown = selection.backend == NATIVE and devices[0].vendor == "cpu"
     chains = {device: placer.asked or (() if unknown else device.families) for device in devices}
-    plans = {chain: placer.cases(chain) for chain in set(chains.values())}
+    plans = {chain: cases_for_job(placer.cases(chain), nodes) for chain in set(chains.values())}
     jobs: dict[tuple[str, str], Job] = {}
     for device, chain in chains.items():
         for case in plans[chain]:

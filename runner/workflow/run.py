@@ -70,6 +70,7 @@ class RunOptions:
         default_factory=lambda: RequestFacts()
     )  # the caller's flags, kept for a resume
     backends: Collection[str] = ()  # if given, the only ones that may be used
+    nodes: int | None = None  # in a fleet run, the job's; only the suites for that many are run
     # On the monotonic clock: when first measurements stop, and when those of suspects do.
     measure_until: float | None = None
     check_until: float | None = None
@@ -147,7 +148,7 @@ def _take_devices(
 ) -> list[Job]:
     """Plans the run, waits for its devices' locks, and returns its jobs."""
     machine = Machine()
-    jobs = place(selection, machine)
+    jobs = place(selection, machine, nodes=options.nodes)
     if options.backends and (used := {job.backend for job in jobs}) != set(options.backends):
         wanted, found = (", ".join(sorted(names)) for names in (options.backends, used))
         raise UsageError(f"the back ends were pinned to {wanted}, but this run would use {found}")

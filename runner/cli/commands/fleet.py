@@ -85,6 +85,11 @@ def configure(parser: ArgumentParser) -> None:
         "--nodes", "-w", metavar="HOSTS", help="as in gpu[01-16,20] (default: the whole partition)"
     )
     run.add_argument("--exclude", "-x", metavar="HOSTS", help="nodes to leave out")
+    run.add_argument(
+        "--all-pairs",
+        action="store_true",
+        help="run suites with `nodes: 2` on every pair, to find a bad link",
+    )
     run_flags.add_labels(run)
     _add_slurm_options(run)
 
@@ -109,6 +114,9 @@ def configure(parser: ArgumentParser) -> None:
     limits.add_argument("--output", metavar="DIR", type=Path, help="write DIR/FAMILY.yaml (default: print)")
 
     action(_node, fleet=True).add_argument("node", metavar="NODE")
+    group = action(_group, fleet=True)
+    group.add_argument("name", metavar="GROUP")
+    group.add_argument("size", metavar="NODES", type=int)
 
 
 def execute(arguments: Namespace) -> int:
@@ -140,7 +148,7 @@ def _outputs(arguments: Namespace) -> output.Outputs:
 
 
 def _run(arguments: Namespace) -> int:
-    """Submit a job for each node, wait for them, and judge the results."""
+    """Submit a job for each node or pair of nodes, wait for them, and judge the results."""
     outputs = _outputs(arguments)
     fleet = workflow.prepare(
         options.selection_from(arguments),
@@ -149,6 +157,7 @@ def _run(arguments: Namespace) -> int:
         say,
         arguments.nodes,
         arguments.exclude,
+        arguments.all_pairs,
         rule=_given(Rule, arguments),
         labels=run_flags.labels_from(arguments),
     )
@@ -206,4 +215,12 @@ def _node(arguments: Namespace) -> int:
     """Do one node's part of a fleet run. This is what each job runs."""
     with Progress() as progress:
         workflow.run_node(find_fleet(arguments.fleet, arguments.results), arguments.node, progress)
+    return 0
+
+
+def _group(arguments: Namespace) -> int:
+    """Do one group's part of a fleet run. This is what each job of several nodes runs."""
+    fleet = find_fleet(arguments.fleet, arguments.results)
+    with Progress() as progress:
+        workflow.run_group(fleet, arguments.name, arguments.size, progress)
     return 0

@@ -10,7 +10,7 @@ import numpy as np
 from runner.judge.peers.figures import Column, Figures, Group, Member, MetricKey
 from runner.judge.peers.problems import Finding
 from runner.judge.peers.records import Outlier, Rule, Spread
-from runner.judge.peers.statistics import Scatter, scatter_of
+from runner.judge.peers.statistics import Scatter, deciles, scatter_of
 from runner.model import ALIKE_PERCENT
 
 _SIGMAS_PER_INTERVAL = 2 * 1.96
@@ -53,8 +53,8 @@ def compare(figures: Figures, rule: Rule) -> Comparison:
         spreads.append(spread := _spread(series, figures.members[numbers[0]], usual[series.suite], rule))
         inconclusive += _inconclusive(series, spread, rule)
         for place in np.flatnonzero(behind * 100 > spread.limit_percent):
-            outlier = _outlier(
-                spread, figures.members[numbers[place]], series.column.values[place], behind[place]
+            outlier = spread.outlier(
+                figures.members[numbers[place]].node, series.column.values[place], behind[place]
             )
             earlier = found[numbers[place], id(series.group)]
             if not any(_restates(outlier, other) for _, other in earlier[-3:]):
@@ -76,7 +76,7 @@ def _inconclusive(series: _Series, spread: Spread, rule: Rule) -> Iterator[Findi
     doubts = {
         "but its peers vary too much to call it an outlier": (behind > ceiling)
         & (behind * 100 <= spread.limit_percent),
-        "so either this figure is wrong or most of its peers are slow": (1 - behind) * (1 - ceiling) > 1,
+        "so either this figure is wrong or most of its peers are slow": rule.is_far_ahead(behind),
     }
     for doubt, flagged in doubts.items():
         for place in np.flatnonzero(flagged):
@@ -97,7 +97,6 @@ def _spread(series: _Series, first: Member, usual_sigma: float, rule: Rule) -> S
     width = float(np.median(column.widths)) if column.widths else 0.0
     error = width / _SIGMAS_PER_INTERVAL / abs(scatter.median) if scatter.median else 0.0
     sigma_percent = 100 * scatter.sigma(usual_sigma if scatter.median else 0.0, error)
-    ranks = np.linspace(0, len(column.values) - 1, 11).round().astype(int)
     return Spread(
         model=series.model,
         family=first.family,
@@ -113,25 +112,7 @@ def _spread(series: _Series, first: Member, usual_sigma: float, rule: Rule) -> S
         median=scatter.median,
         sigma_percent=round(sigma_percent, 4),
         limit_percent=round(rule.limit_percent(sigma_percent), 4),
-        deciles=tuple(np.sort(column.values)[ranks].tolist()),
-    )
-
-
-def _outlier(spread: Spread, member: Member, value: float, behind: float) -> Outlier:
-    return Outlier(
-        node=member.node,
-        device=None,
-        gpu=None,
-        model=spread.model,
-        case=spread.case,
-        metric=spread.metric,
-        labels=spread.labels,
-        unit=spread.unit,
-        value=value,
-        median=spread.median,
-        peers=spread.peers,
-        change_percent=round(-100 * float(behind), 2),
-        sigmas=round(100 * float(behind) / spread.sigma_percent, 1),
+        deciles=deciles(column.values),
     )
 
 

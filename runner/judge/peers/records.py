@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
+from runner.errors import first_few
 from runner.model import Better, Params
 
 Kind = Literal[
@@ -16,7 +17,10 @@ Kind = Literal[
     "skipped",  # it skipped a case that its peers passed
     "uncompared",  # it lacks a case or metric that its peers have, or it has no peer
     "inconclusive",  # it is far from the median, but its peers vary too much to call it an outlier
+    "link",  # it did badly twice with certain partners, although it and they passed with others
 ]
+# "unclear" is far behind among figures that vary too much to call it slow. "absent" did not run.
+GroupStatus = Literal["passed", "slow", "unclear", "failed", "absent"]
 # The two kinds that leave a node unchecked without showing that anything failed.
 _UNCHECKED = ("uncompared", "inconclusive")
 # No device this far behind the median passes, however much its peers vary, unless the tolerance is wider.
@@ -37,6 +41,10 @@ class Rule:
     @property
     def ceiling_percent(self) -> float:
         return max(self.tolerance_percent, CEILING_PERCENT)
+
+    def is_far_ahead(self, behind: Any) -> Any:
+        """Whether the median is past the ceiling when seen from a figure, or from each of an array."""
+        return (1 - behind) * (1 - self.ceiling_percent / 100) > 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +103,24 @@ class Spread:
             return None
         return self.median * share if (self.better == "higher") == (self.median > 0) else self.median / share
 
+    def outlier(self, node: str, value: float, behind: float) -> Outlier:
+        """Returns a node's figure as an outlier. `behind` is its distance from the median, as a share."""
+        return Outlier(
+            node=node,
+            device=None,
+            gpu=None,
+            model=self.model,
+            case=self.case,
+            metric=self.metric,
+            labels=self.labels,
+            unit=self.unit,
+            value=value,
+            median=self.median,
+            peers=self.peers,
+            change_percent=round(-100 * float(behind), 2),
+            sigmas=round(100 * float(behind) / self.sigma_percent, 1),
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Node:
@@ -102,6 +128,34 @@ class Node:
     devices: Mapping[str, str]  # the model, by id
     runs: tuple[str, ...]  # folders or files
     cases: Mapping[str, int]  # by status
+
+
+@dataclass(frozen=True, slots=True)
+class Headline:
+    """The first judged metric of a case."""
+
+    case: str
+    metric: str
+    value: float
+    unit: str
+    better: Better
+
+
+@dataclass(frozen=True, slots=True)
+class GroupRun:
+    """One job of several nodes that ran a program together."""
+
+    nodes: tuple[str, ...]
+    round: int
+    status: GroupStatus
+    reason: str | None = None
+    run: str | None = None  # its folder
+    cases: Mapping[str, int] = field(default_factory=dict)  # by status
+    figures: tuple[Headline, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return first_few(sorted(self.nodes), shown=4, separator=" + ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +167,8 @@ class Assessment:
     notes: tuple[str, ...] = ()
     nodes: tuple[Node, ...] = ()  # the nodes that have results
     series: tuple[Spread, ...] = ()
+    groups: tuple[GroupRun, ...] = ()
+    all_pairs: bool = False  # whether every pair of nodes was to be measured
 
     @property
     def bad_nodes(self) -> set[str]:

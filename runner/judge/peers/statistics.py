@@ -1,6 +1,7 @@
 """Estimates how much healthy devices vary, from figures that include faulty devices."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,7 +43,8 @@ class Scatter:
         return max(pooled, of_measuring, _SIGMA_OF_A_PAIR / (count - 1), _LEAST_SIGMA)
 
 
-def _distances_behind(values: Floats, median: float, better: Better) -> Floats:
+def distances_behind(values: Floats, median: float, better: Better) -> Floats:
+    """Returns each figure's distance from the median, as a share of it; positive is worse."""
     if median > 0:
         # Times become rates, so that a rate and its time lie equally far out.
         with np.errstate(over="ignore", divide="ignore"):
@@ -55,6 +57,11 @@ def _distances_behind(values: Floats, median: float, better: Better) -> Floats:
     return distances
 
 
+def deciles(values: Sequence[float]) -> tuple[float, ...]:
+    """Returns eleven of the values, from the least to the greatest."""
+    return tuple(np.sort(values)[np.linspace(0, len(values) - 1, 11).round().astype(int)].tolist())
+
+
 def scatter_of(values: Floats, better: Better, tolerance: float) -> Scatter | None:
     """Returns the figures' median and their distances from it, or None for a single figure."""
     count = len(values)
@@ -62,7 +69,7 @@ def scatter_of(values: Floats, better: Better, tolerance: float) -> Scatter | No
         return None
     # Of two middle figures the better is the median, because half of a node's GPUs may be slow.
     median = float(np.quantile(values, 0.5, method="higher" if better == "higher" else "lower"))
-    behind = _distances_behind(values, median, better)
+    behind = distances_behind(values, median, better)
     # The median deviation resists stragglers but is itself noisy, so it only picks the figures to trust.
     distances = np.abs(behind)
     middle = np.quantile(distances, 0.5, method="lower" if count >= _FEWEST_TO_HALVE else "linear")
