@@ -19,6 +19,8 @@ class Timed:
     peak_mb: float
     status: int
     stdout: str
+    stderr: str
+    cpu_seconds: float  # with its children's; other load on the machine changes this far less
 
 
 def timed(*command: object, expected: int = 0) -> Timed:
@@ -31,9 +33,10 @@ def timed(*command: object, expected: int = 0) -> Timed:
         process.returncode = os.waitstatus_to_exitcode(status)
         out.seek(0)
         errors.seek(0)
+        said, cpu_seconds = errors.read(), usage.ru_utime + usage.ru_stime
         if process.returncode != expected:
-            print(errors.read()[-3000:], file=sys.stderr)
-        return Timed(seconds, usage.ru_maxrss / 1024, process.returncode, out.read())
+            print(said[-3000:], file=sys.stderr)
+        return Timed(seconds, usage.ru_maxrss / 1024, process.returncode, out.read(), said, cpu_seconds)
 
 
 def run_json(*arguments: object) -> tuple[float, dict[str, Any]]:
