@@ -140,7 +140,9 @@ def functions(size: int) -> Times:
     body = "def f{0}(n):\n    x = np.ones(n)\n    return runner.Work(x.sum, reference=float(n))\n"
     Path("k.py").write_text("import numpy as np, runner\n" + "".join(map(body.format, range(size // 10))))
     for line, cases in {"plan c.json": size, "run c.json --backend cpu": size // 20}.items():
-        write_suites({"s": {"python": "k.py:f0", "max_time": 0.01, "matrix": {"n": {"from": 1, "to": cases}}}})
+        write_suites(
+            {"s": {"python": "k.py:f0", "max_time": 0.01, "matrix": {"n": {"from": 1, "to": cases}}}}
+        )
         yield command(line)
 
 

@@ -24,7 +24,9 @@ def _nvbench_json(count: int) -> str:
 
 def _dcgmi_json(count: int) -> str:
     tests = [{"name": f"t{n}", "results": [{"entity_id": 0, "status": "Pass"}]} for n in range(count)]
-    return json.dumps({"DCGM Diagnostic": {"test_categories": [{"category": "Stress", "tests": tests}]}}) + "\n"
+    return (
+        json.dumps({"DCGM Diagnostic": {"test_categories": [{"category": "Stress", "tests": tests}]}}) + "\n"
+    )
 
 
 def _gpu_burn(count: int) -> str:

@@ -43,6 +43,7 @@ class Declared:
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     _defaults: ClassVar[dict[str, Any]]
+    _required: ClassVar[frozenset[str]]
 
     def __init_subclass__(cls) -> None:
         cls.__doc__ = cls.__doc__ or cls.__name__
@@ -51,10 +52,11 @@ class Declared:
             each.name: each.default if each.default_factory is MISSING else each.default_factory()
             for each in fields(cls)
         }
+        cls._required = frozenset(name for name, default in cls._defaults.items() if default is MISSING)
 
     def __init__(self, **values: Any) -> None:
-        vars(self).update(self._defaults, **values)
-        if len(vars(self)) > len(self._defaults) or any(each is MISSING for each in vars(self).values()):
+        object.__setattr__(self, "__dict__", self._defaults | values)
+        if len(vars(self)) > len(self._defaults) or not self._required <= values.keys():
             raise TypeError(
                 f"{type(self).__name__} takes {list(self._defaults)}, and was given {list(values)}"
             )

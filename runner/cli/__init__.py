@@ -1,6 +1,7 @@
 """The `runner` command. Each module in `commands` has `configure(parser)` and `execute(arguments) -> int`."""
 
 import argparse
+import atexit
 import gc
 import os
 import pkgutil
@@ -53,6 +54,7 @@ def _silence(descriptor: int) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     # Results hold no reference cycles. By default, searching them for some takes a third of the time.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # spares a last search through every object
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:  # closed, so the journal would get its number and its output
             _silence(descriptor)

@@ -4,14 +4,16 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any
-
-from jsonschema import Draft202012Validator, ValidationError
+from typing import TYPE_CHECKING, Any
 
 from runner.config.document import Place
+from runner.config.validity import clearly_fits
 from runner.errors import suggest
 from runner.fields import Schema
 from runner.units import quantity
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
 
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TYPE_NAMES = {
@@ -25,9 +27,16 @@ _TYPE_NAMES = {
 }
 
 
+def _errors(value: Any, schema: Schema) -> "Iterator[ValidationError]":
+    if not clearly_fits(value, schema):
+        from jsonschema import Draft202012Validator
+
+        yield from Draft202012Validator(schema).iter_errors(value)
+
+
 def canonical(value: Any, schema: Schema) -> Any:
     for option in schema.get("anyOf", ()):
-        if Draft202012Validator(option).is_valid(candidate := canonical(value, option)):
+        if next(_errors(candidate := canonical(value, option), option), None) is None:
             return candidate
     kind = schema.get("type")
     if value is None:
@@ -59,24 +68,24 @@ class Reader:
     """Reads values of one schema, and reports what is wrong with them."""
 
     def __init__(self, schema: Schema) -> None:
-        self._schema, self._validator = schema, Draft202012Validator(schema)
+        self._schema = schema
         rules = {key for key in schema if key not in ("description", "default") and not key.startswith("x-")}
         simple = schema.get("type") in ("integer", "number") and rules <= {"type", "minimum", "maximum"}
         self._bounds = (schema.get("minimum", -math.inf), schema.get("maximum", math.inf)) if simple else None
 
     def plainly_accepts(self, value: Any) -> bool:
-        """Long lists are mostly of whole numbers, for which the validator takes fifty times as long."""
+        """Whether the value is a whole number within bounds: a quick test for most entries of long lists."""
         return type(value) is int and self._bounds is not None and self._bounds[0] <= value <= self._bounds[1]
 
     def __call__(self, value: Any, place: Place) -> Any:
         value = canonical(value, self._schema)
-        for error in self._validator.iter_errors(value):
+        for error in _errors(value, self._schema):
             for keys, message in _explain(error):
                 place.at(*error.absolute_path, *keys).report(message)
         return value
 
 
-def _explain(error: ValidationError) -> Iterator[tuple[tuple[str, ...], str]]:
+def _explain(error: "ValidationError") -> Iterator[tuple[tuple[str, ...], str]]:
     schema: Any = error.schema
     rule: Any = error.validator_value
     value: Any = error.instance

@@ -133,25 +133,27 @@ class Native:
     def _repeat(self, tool: Tool, case: Case, retry: bool = True) -> Findings:
         """Runs a case as often as its suite asks. The time-out covers every repeat."""
         try:
-            invocation = self._invocation(self._command(tool, case), case)
+            invocation = self._invocation(command := self._command(tool, case), case)
         except UsageError as error:  # it was there when the run began
             return Findings("failed", str(error))
         settings = case.settings_as(ProgramSettings)
         deadline, found = time.monotonic() + settings.timeout_seconds, list[Findings]()
         while len(found) < settings.repeats and (not found or found[-1].status == "passed"):
-            findings, crashed = self._once(tool, case, invocation, deadline)
+            findings, crashed = self._once(tool, case, command, invocation, deadline)
             if crashed and retry and self._retry_crashes:
                 retry, deadline = False, time.monotonic() + settings.timeout_seconds
-                findings = _second_try(findings, self._once(tool, case, invocation, deadline)[0])
+                findings = _second_try(findings, self._once(tool, case, command, invocation, deadline)[0])
             found.append(findings)
         flaky = next(filter(None, (each.flaky for each in found)), None)
         combined = combine(found, settings.repeats)
         return replace(combined, flaky=flaky) if flaky and not combined.is_failure else combined
 
-    def _once(self, tool: Tool, case: Case, invocation: Invocation, deadline: float) -> tuple[Findings, bool]:
+    def _once(
+        self, tool: Tool, case: Case, command: Command, invocation: Invocation, deadline: float
+    ) -> tuple[Findings, bool]:
         """Starts the program once. Returns its findings, and whether it crashed."""
         try:
-            log, ending, sections, afterwards = self._start(tool, case, invocation, deadline)
+            log, ending, sections, afterwards = self._start(tool, case, command, invocation, deadline)
         except (CaseFailed, UsageError) as failure:  # of its setup
             return Findings("failed", str(failure)), False
         if self._device.vendor != "cpu" and scope_of(case) != "node" and any(s.on_host for s in sections):
@@ -167,10 +169,10 @@ class Native:
         return findings, is_crash(case, ending, sections, findings.log_tail)
 
     def _start(
-        self, tool: Tool, case: Case, invocation: Invocation, deadline: float
+        self, tool: Tool, case: Case, command: Command, invocation: Invocation, deadline: float
     ) -> tuple[Path, Ending, list[Section], list[Section]]:
         """Runs a program between its setup and teardown. The last list holds the teardown's failure."""
-        command, asked = self._command(tool, case), time.monotonic()
+        asked = time.monotonic()
         with ExitStack() as stack:
             path = invocation.cwd / Path(command.results_file).expanduser() if command.results_file else None
             stack.enter_context(reserved(path))

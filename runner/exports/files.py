@@ -9,7 +9,6 @@ from tempfile import NamedTemporaryFile
 
 from runner.errors import UsageError
 from runner.store.durable import write_whole
-from runner.store.journal import JOURNAL
 
 _DESCRIPTORS = (Path("/dev"), Path("/dev/fd"))  # /dev/stdout may lead to a file that holds a log
 
@@ -21,6 +20,8 @@ def _is_stream(path: Path) -> bool:
 
 def check_writable(path: Path) -> None:
     """Refuses a path that `write_file` would fail on or do harm with, and changes nothing."""
+    from runner.store.journal import JOURNAL  # slow to import, and most commands write no file
+
     try:
         target = path.resolve()
         if target.is_dir():

@@ -3,28 +3,32 @@
 import math
 from functools import cache
 from itertools import islice
-
-import regex
+from typing import TYPE_CHECKING, TypeAlias
 
 from runner.errors import CaseFailed
 
-Match = regex.Match[str]
+if TYPE_CHECKING:  # it is slow to import, and many commands meet no pattern
+    import regex
+
+Match: TypeAlias = "regex.Match[str]"
 
 MAX_SECONDS = 1  # of CPU time, for one text
 _MAX_MATCHES = 2**17  # in one text: more than any output may have figures
 # Compiling writes out each repeat, such as x{3}.
 _MAX_REPEATS = 10_000
-_REPEAT = regex.compile(r"(\)?)\s*\{(\d{1,30})")
+_REPEAT = r"(\)?)\s*\{(\d{1,30})"
 # An escape, a set or a group, none of which is looked into.
-_NOT_PLAIN = regex.compile(r"(?s)\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*+\]|\((?:(?R)|[^()])*+\)")
+_NOT_PLAIN = r"(?s)\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*+\]|\((?:(?R)|[^()])*+\)"
 # Flags, comments, verbs, fuzzy counts and long escapes change what the text after them means.
-_UNUSUAL = regex.compile(r"\(\?[^P:=!<>]|\(\*|\{\}|\{[^}]*[^\d,}]|\\[^\WdswDSWbBt]")
+_UNUSUAL = r"\(\?[^P:=!<>]|\(\*|\{\}|\{[^}]*[^\d,}]|\\[^\WdswDSWbBt]"
 
 
 def _needed_text(pattern: str) -> str:
     """Returns plain text that every match holds, or nothing if that is hard to tell."""
-    outline = _NOT_PLAIN.sub("\0", pattern)
-    if "|" in outline or _UNUSUAL.search(pattern):
+    import regex
+
+    outline = regex.sub(_NOT_PLAIN, "\0", pattern)
+    if "|" in outline or regex.search(_UNUSUAL, pattern):
         return ""
     certain = regex.sub(r"(?s).(?:[*?]|\{[\d,]*\})", "\0", outline)
     return str(max(regex.findall(r"[\w :=/-]+", certain), key=len, default=""))
@@ -33,7 +37,9 @@ def _needed_text(pattern: str) -> str:
 class Pattern:
     def __init__(self, text: str) -> None:
         """Raises ValueError, with a message for users."""
-        repeats = [(bool(of_group), int(count) or 1) for of_group, count in _REPEAT.findall(text)]
+        import regex
+
+        repeats = [(bool(of_group), int(count) or 1) for of_group, count in regex.findall(_REPEAT, text)]
         single = max((count for of_group, count in repeats if not of_group), default=1)
         try:
             if single * math.prod(count for of_group, count in repeats if of_group) > _MAX_REPEATS:

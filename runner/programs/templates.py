@@ -119,6 +119,7 @@ def _environment() -> Any:
         comment_start_string="\0",  # a shell's ${#list} opens no comment
         finalize=lambda value: str(value).lower() if isinstance(value, bool) else value,
     )
+    environment.globals.clear()  # only parameters are names, and each rendering would copy these
     environment.filters = {name: _filter(name, environment.filters[name]) for name in _FILTERS.split()}
     environment.intercepted_binops = frozenset(("*", "**", "%"))
     for symbol in environment.intercepted_binops:

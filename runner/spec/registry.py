@@ -36,10 +36,15 @@ def find(name: str) -> Workload | None:
     return next((workload for workload in found if workload.name.lower() == name.lower()), None)
 
 
-def workload_of(case: Case) -> Workload:
-    workload = find(case.workload)
+def named(name: str) -> Workload:
+    """Returns a workload that is known to exist."""
+    workload = find(name)
     assert workload
     return workload
+
+
+def workload_of(case: Case) -> Workload:
+    return named(case.workload)
 
 
 def tool_of(case: Case) -> Tool:

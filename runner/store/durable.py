@@ -1,14 +1,13 @@
 """Files that a kill or a power cut leaves whole or not at all."""
 
 import os
-import secrets
 from functools import partial
 from pathlib import Path
 
 
 def write_whole(path: Path, text: str, mode: int = 0o666) -> None:
     """The file has no wider a `mode` at any moment."""
-    draft = path.with_name(f".{secrets.token_hex(8)}")
+    draft = path.with_name(f".{os.urandom(8).hex()}")
     try:
         with open(draft, "x", encoding="utf-8", opener=partial(os.open, mode=mode)) as file:
             file.write(text)

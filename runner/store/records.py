@@ -11,21 +11,25 @@ from runner.model import Run
 # The newest format that this release reads. Raise it only for a change that an older release would misread.
 FORMAT_VERSION = 2
 _ALWAYS = ("reason", "metrics", "labels", "params")
+_EMPTY: tuple[object, ...] = (None, (), {})
 
 
 @cache
 def _names(kind: type) -> tuple[str, ...]:
+    if not is_dataclass(kind):
+        raise TypeError(f"a {kind.__name__} cannot be stored")
     # A result opens with what it is about, although those fields are declared last.
     return tuple(field.name for field in sorted(fields(kind), key=lambda field: not field.kw_only))
 
 
 def to_data(record: Any) -> dict[str, Any]:
     """A dataclass's fields, less the empty ones. Give it to `json.dumps` as `default`."""
-    if not is_dataclass(record):
-        raise TypeError(f"{record!r} cannot be stored")
     kind: type = type(record)
-    items = ((name, getattr(record, name)) for name in _names(kind))
-    return {name: value for name, value in items if value not in (None, (), {}) or name in _ALWAYS}
+    return {
+        name: value
+        for name in _names(kind)
+        if (value := getattr(record, name)) or value not in _EMPTY or name in _ALWAYS
+    }
 
 
 def check_version(path: Path, version: int) -> None:

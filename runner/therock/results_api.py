@@ -51,7 +51,7 @@ def _metric(result: Result, name: str) -> Metric | None:
 
 def _params(result: Result) -> Params:
     """Returns the case's parameters, with the tool's defaults and the suite's settings filled in."""
-    return {**registry.workloads()[result.workload].implied, **result.method, **result.params}
+    return {**registry.named(result.workload).implied, **result.method, **result.params}
 
 
 def _unusual(params: Params, **usual: object) -> list[str]:

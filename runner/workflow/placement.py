@@ -18,7 +18,6 @@ from runner.spec import registry
 from runner.spec.registry import scope_of, tool_of, workload_of
 from runner.spec.workload import NATIVE
 from runner.workflow.machine import Machine
-from runner.workflow.programs import discover, require_programs
 from runner.workflow.selection import Planner, Selection
 from runner.workflow.spans import cases_for_job
 
@@ -48,6 +47,8 @@ class _Placer:
         cases = self.planner.cases(chain)
         suites = [suite for config in self.planner.configs for suite in config.resolve(chain)]
         if any(suite.workload.kind == "tool" for suite in suites):
+            from runner.workflow.programs import discover  # slow to import, and other plans start no program
+
             cases = discover(cases, suites, self.finder, self._strict)
         return select(cases, self.selection.filters)
 
@@ -154,6 +155,8 @@ def place(
     if placer.library:
         _check_library(placer.library, list(jobs.values()))
     if programs_required:
+        from runner.workflow.programs import require_programs
+
         require_programs([job for job in jobs.values() if not job.skip_reason], placer.finder)
     return list(jobs.values())
 
@@ -188,14 +191,14 @@ def _is_installed(backend: str) -> bool:
 
 
 def _cannot_run(backend: str, workload: str) -> UsageError:
-    able = registry.workloads()[workload].backends
+    able = registry.named(workload).backends
     return UsageError(f"the {backend} back end cannot run {workload}; choose from: {', '.join(able)}")
 
 
 @cache
 def choose_backend(workload: str, asked: str, device: Device) -> str:
     """Chooses the back end, of those that run in a worker, for a built-in benchmark."""
-    able = [name for name in registry.workloads()[workload].backends if name in backends.VENDORS]
+    able = [name for name in registry.named(workload).backends if name in backends.VENDORS]
     if asked != "auto" and asked not in able:
         raise _cannot_run(asked, workload)
     fitting = [name for name in able if asked in ("auto", name) and device.vendor in backends.VENDORS[name]]

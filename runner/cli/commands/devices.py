@@ -5,7 +5,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from runner.cli import listing, output
-from runner.workflow.machine import Machine, inventory
+from runner.workflow.inventory import inventory
+from runner.workflow.machine import Machine
 
 
 def configure(parser: ArgumentParser) -> None:

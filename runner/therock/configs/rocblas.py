@@ -62,7 +62,7 @@ def read(data: dict[str, Any], place: Place, path: Path) -> Config:
     for index, entry in enumerate(header["benchmarks"]):
         name, where = entry["name"], place.at("benchmark_config", "benchmarks", index)
         function = entry["function"].lower()
-        workload = registry.workloads()[function if function in FUNCTIONS else "rocblas-bench"]
+        workload = registry.named(function if function in FUNCTIONS else "rocblas-bench")
         if name in names[:index]:
             where.at("name").report(f"a second benchmark is called '{name}'")
         elif name not in data:

@@ -35,7 +35,7 @@ _RCCL_SETTINGS = {"launcher": ["mpirun", "--np", "1"], "env": {"HSA_FORCE_FINE_G
 
 
 def _suite(tool: str, place: Place, layer: Callable[[AxisReader], Layer]) -> tuple[SuiteSource, AxisReader]:
-    workload, problems = registry.workloads()[tool], len(place.problems)
+    workload, problems = registry.named(tool), len(place.problems)
     reader = AxisReader(workload)
     read = layer(reader)
     base = Layer(read.axes, settings=read.settings, sound=len(place.problems) == problems)

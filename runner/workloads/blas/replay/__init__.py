@@ -181,14 +181,14 @@ def _routines() -> dict[str, tuple[str, str | None]]:
     names: dict[str, tuple[str, str | None]] = {name: (name, None) for name in FUNCTIONS}
     for function in (name for name in FUNCTIONS if not name.endswith("_ex")):
         for precision in (name for name, precision in PRECISIONS.items() if precision.letter):
-            params = {**registry.workloads()[function].defaults, "precision": precision, "size": 1}
+            params = {**registry.named(function).defaults, "precision": precision, "size": 1}
             names[build_call(function, params).routine] = function, precision
     return names | {"geru": ("ger", None)}
 
 
 @cache
 def _reader(function: str) -> AxisReader:
-    return AxisReader(registry.workloads()[function])
+    return AxisReader(registry.named(function))
 
 
 def _scalars(function: str, given: dict[str, str]) -> dict[str, float]:
@@ -212,7 +212,7 @@ def _case(given: dict[str, str]) -> Key:
     if routine not in _routines():
         raise ValueError("no built-in benchmark")
     function, precision = _routines()[routine]
-    workload = registry.workloads()[function]
+    workload = registry.named(function)
     sizes = [key for key in "mnk" if key in workload.params]
     precision = precision or given.get("a_type") or given.get("precision")
     if not precision or not all(key in given for key in sizes):
@@ -242,7 +242,7 @@ def _case(given: dict[str, str]) -> Key:
 def _without_defaults(function: str, params: dict[str, Any]) -> dict[str, Any]:
     """Drops the default values, so that every log of a call gives the same case, with a short id."""
     layout = ("lda", "ldb", "ldc", "stride_a", "stride_b", "stride_c")
-    call, schemas = build_call(function, params), registry.workloads()[function].params
+    call, schemas = build_call(function, params), registry.named(function).params
     implied = {key: schema.get("default") for key, schema in schemas.items()}
     for key in params.keys() & layout:
         if shape := call.arguments.get(key[-1].upper()):
