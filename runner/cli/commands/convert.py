@@ -1,10 +1,7 @@
 """Write one of TheRock's configs in runner's own format, with the same case ids."""
 
-import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-
-import yaml
 
 from runner.cli import output
 from runner.errors import UsageError
@@ -25,9 +22,7 @@ def execute(arguments: Namespace) -> int:
         raise UsageError(f"{target}: already exists; remove it, or name another file")
     if target:
         check_writable(target)
-    text = json.dumps(converted(arguments.config), indent=2) + "\n"
-    if not target or target.suffix.lower() != ".json":  # by way of JSON, so that no value becomes an alias
-        text = yaml.safe_dump(json.loads(text), sort_keys=False, default_flow_style=None, width=110)
+    text = converted(arguments.config, as_json=bool(target and target.suffix.lower() == ".json"))
     if target:
         write_file(target, text)
     else:

@@ -1,21 +1,46 @@
 """Writes one of TheRock's configs in our own format, with the same cases and ids."""
 
+import json
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from runner import families
-from runner.config.axes import Axis
-from runner.config.document import read_document
+from runner.config.axes import Axis, AxisValues
+from runner.config.document import MAX_BYTES, MAX_VALUES, read_document
 from runner.config.source import Config
-from runner.config.suites import Adjustment, Layer, merge
+from runner.config.suites import Adjustment, Layer, Suite, merge
 from runner.errors import UsageError
-from runner.plan.expand import expand
+from runner.plan.expand import combinations, expand
+from runner.plan.ids import IdMaker
 from runner.therock.configs import is_therocks, read_any_config
 
 
-def converted(path: Path) -> dict[str, Any]:
-    """Returns the document of an equal config. Raises UsageError for a file that could not be run."""
+def converted(path: Path, as_json: bool) -> str:
+    """Returns the text of an equal config. Raises UsageError if either file could not be run."""
+    document = _document(path)
+    if _values_in(document) <= MAX_VALUES:
+        text = json.dumps(document, indent=2) + "\n"
+        if not as_json:  # by way of JSON, so that no value becomes an alias
+            style: dict[str, Any] = {"sort_keys": False, "default_flow_style": None, "width": 110}
+            text = yaml.dump(json.loads(text), Dumper=yaml.CSafeDumper, **style)
+        if len(text.encode()) <= MAX_BYTES:
+            return text
+    raise UsageError(
+        f"{path}: converted, it would pass a config's limit of {MAX_BYTES >> 20} MiB or "
+        f"{MAX_VALUES:,} values; split it, or run it as it is"
+    )
+
+
+def _values_in(data: Any) -> int:
+    children = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
+    return 1 + sum(map(_values_in, children))
+
+
+def _document(path: Path) -> dict[str, Any]:
     problems: list[str] = []
     data, place = read_document(path, problems)
     if not is_therocks(data):
@@ -31,7 +56,7 @@ def converted(path: Path) -> dict[str, Any]:
     for name, source in config.suites.items():
         assert source.workload
         suite: dict[str, Any] = {source.workload.kind: source.workload.name, **_keys(merge(source.base))}
-        if adjust := _needed_adjustments(config, name):
+        if adjust := _needed_adjustments(replace(config, suites={name: source})):
             suite["adjust"] = [{"when": dict(each.when), "set": dict(each.changes)} for each in adjust]
         for family in dict.fromkeys(family for family, _ in source.inline):
             layers = (layer for named, layer in source.inline if named == family)
@@ -56,12 +81,25 @@ def _values(name: str, axis: Axis) -> Any:
     return [row[name] for row in rows] if len(rows) > 1 else rows[0][name]
 
 
-def _needed_adjustments(config: Config, name: str) -> list[Adjustment]:
-    """Returns the suite's `adjust` entries, without those that change no case under any family."""
-    suites = [suite for chain in _chains(config) for suite in config.resolve(chain) if suite.name == name]
+def _sample(suite: Suite) -> Suite:
+    """Returns the suite with one row of each axis that `adjust` neither reads nor sets."""
+    keys = {key for entry in suite.adjust for key in (*entry.when, *entry.changes)}
 
-    def ids(entries: list[Adjustment]) -> list[str]:
-        return [case.id for suite in suites for case in expand([replace(suite, adjust=entries)])]
+    def sampled(axis: Axis) -> Axis:
+        first = AxisValues(1, lambda: islice(axis.rows.values(), 1))
+        return axis if axis.keys & keys else replace(axis, rows=first)
+
+    return replace(suite, axes={name: sampled(axis) for name, axis in suite.axes.items()})
+
+
+def _needed_adjustments(config: Config) -> list[Adjustment]:
+    """Returns the `adjust` entries of a config of one suite that change a case under some family."""
+    suites = [_sample(suite) for chain in _chains(config) for suite in config.resolve(chain)]
+    make_id = IdMaker("", "", suites[0].workload)
+
+    def ids(entries: list[Adjustment]) -> list[list[str]]:
+        found = (map(make_id, combinations(replace(suite, adjust=entries))) for suite in suites)
+        return [list(dict.fromkeys(each)) for each in found]
 
     needed = suites[0].adjust
     wanted = ids(needed)

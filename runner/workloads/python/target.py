@@ -2,6 +2,7 @@
 
 import ast
 import symtable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
@@ -71,6 +72,7 @@ class Source:
 
     tree: ast.Module
     names: frozenset[str]  # that it binds at its top level
+    functions: Mapping[str, ast.FunctionDef]  # the last definition of each at its top level
     is_open_ended: bool  # whether it can also bind names that its text does not show
 
 
@@ -94,7 +96,8 @@ def _parse(path: Path, content: bytes) -> Source:
     names = frozenset(each.get_name() for each in symbols if each.is_assigned() or each.is_imported())
     has_star = any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(tree))
     is_dynamic = any(each.get_name() in ("__getattr__", "globals") for each in symbols)
-    return Source(tree, names, has_star or is_dynamic)
+    functions = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
+    return Source(tree, names, functions, has_star or is_dynamic)
 
 
 def check(case: Case) -> None:
@@ -103,13 +106,12 @@ def check(case: Case) -> None:
     if target.path.suffix != ".py" and target.module:  # a compiled module
         return
     source = parse(target.path)
-    defined = [node for node in source.tree.body if isinstance(node, ast.FunctionDef)]
     if target.function not in source.names and not source.is_open_ended:
-        hint = suggest(target.function, (node.name for node in defined))
+        hint = suggest(target.function, source.functions)
         raise ValueError(f"python: {target.path} has no function '{target.function}'; {hint}")
-    own = [node for node in defined if node.name == target.function]
-    if own and not own[-1].decorator_list:  # a decorator may change the arguments
-        _check_arguments(target.function, own[-1].args, set(case.params))
+    own = source.functions.get(target.function)
+    if own and not own.decorator_list:  # a decorator may change the arguments
+        _check_arguments(target.function, own.args, set(case.params))
 
 
 def _check_arguments(function: str, arguments: ast.arguments, given: set[str]) -> None:
