@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from runner.judge.verdicts import CEILING_PERCENT, YOUNG_TOLERANCE_PERCENT, Baseline
+from runner.judge.verdicts import CEILING_PERCENT, TOLERANCE_PERCENT, Baseline
 
 Floats = NDArray[np.float64]
 Counts = NDArray[np.intp]
@@ -78,7 +78,8 @@ def _without_slow_unchecked(past: Past) -> Past:
     """Drops the unchecked figures that a check would have failed, so that they cannot become the level."""
     current = np.arange(past.values.shape[1]) < past.since[:, None]
     ceiling = np.fmax(past.tolerance_percent, CEILING_PERCENT)
-    tolerance = np.nan_to_num(past.tolerance_percent, nan=YOUNG_TOLERANCE_PERCENT)
+    # Not a young series' wider tolerance: a check would have held its suite's mean to this one.
+    tolerance = np.nan_to_num(past.tolerance_percent, nan=TOLERANCE_PERCENT)
     threshold = np.clip(_noise_percent(past.firsts, past.since), tolerance, ceiling)
     level = _median(np.where(current & ~past.unchecked, past.values, np.nan))
     # With no checked run, the first two set the level. The first alone may be lucky, so it only sets a limit.

@@ -183,3 +183,10 @@ def test_changes_are_worded_as_people_read_them(unit, better, before, now, words
 @pytest.mark.parametrize("name", ["table", "markdown", "junit", "csv", "prometheus", "json", "html"])
 def test_a_pass_on_the_second_try_is_shown_as_flaky(name):
     assert "flaky" in formats.render(name, night({"c/s/a": {"flaky": "killed by SIGSEGV"}}))
+
+
+def test_unchecked_runs_do_not_make_a_young_suites_loss_its_baseline():
+    night(suite(100))
+    for _ in range(2):
+        night(suite(96), check=False)
+    assert night(suite(96)).exit_status == 3
