@@ -98,3 +98,9 @@ def test_reads_and_compares_stored_runs():
 def test_mistakes_raise_usage_errors(call, told):
     with pytest.raises(runner.UsageError, match=told):
         call()
+
+
+@pytest.mark.parametrize("option", ["bin_dir", "library"])
+def test_an_empty_path_does_not_select_the_systems_copy(option):
+    with pytest.raises(runner.UsageError, match="the path is empty"):
+        runner.load("rocblas", **{option: ""})

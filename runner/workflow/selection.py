@@ -55,6 +55,9 @@ class Planner:
     """Holds loaded configs, and plans them for any family."""
 
     def __init__(self, selection: Selection) -> None:
+        for flag, path in {"--bin-dir": selection.bin_dir, "--library": selection.library}.items():
+            if path == "":  # as from an unset shell variable; the system's copy must not stand in
+                raise UsageError(f"{flag}: the path is empty; leave the flag out to use the system's copy")
         self._filters = selection.filters
         self._entries_checked = False
         self._problems: list[str] = []
