@@ -83,6 +83,13 @@ def test_a_secret_in_a_command_or_a_broken_config_is_not_stored():
     assert "SECRET" not in stored() and "<secret> <secret>" in stored()
 
 
+@pytest.mark.parametrize(("end", "status"), [("true", 0), ("false", 2)])
+def test_a_secret_that_a_build_sets_for_itself_is_not_stored(end, status):
+    build = f"A_TOKEN=SECRET-1 sh -c 'echo $A_TOKEN; {end}'"
+    runner("nightly", config(s={"command": ["true"]}), "--build", build, status=status)
+    assert "SECRET" not in stored() and "<secret>" in stored()
+
+
 def test_a_mistake_beside_a_secret_does_not_quote_it():
     done = runner("run", config(s=PRINTS_ALL), "--set=suites.typo.env.B_TOKEN=SECRET-2", status=2)
     assert "unknown suite" in done.stderr and "SECRET-" not in done.stderr

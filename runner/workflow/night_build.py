@@ -6,7 +6,7 @@ from pathlib import Path
 
 from runner.errors import UsageError
 from runner.model.facts import RequestFacts
-from runner.secrets import Redactor
+from runner.secrets import Redactor, variables_in
 from runner.workflow.ab.revisions import Repository, git, run_build
 from runner.workflow.deadline import DeadlineReached, until
 from runner.workflow.run import RunOptions
@@ -23,7 +23,7 @@ def build(command: str, results: Path, options: RunOptions, say: Callable[[str],
     except DeadlineReached:
         raise UsageError("the deadline came before the build had finished") from None
     request = RequestFacts(
-        build=Redactor.for_suites([{"": command}], ())(command), build_directory=str(Path.cwd())
+        build=Redactor.for_suites(variables_in([command]), ())(command), build_directory=str(Path.cwd())
     )
     labels = {}
     try:  # only now, as the command may have pulled

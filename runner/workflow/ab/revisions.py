@@ -12,7 +12,7 @@ from pathlib import Path
 from runner.errors import UsageError
 from runner.execute.launch import Invocation
 from runner.execute.processes import Processes, tail_of
-from runner.secrets import Redactor
+from runner.secrets import Redactor, variables_in
 
 # Git sets these for its hooks. They would turn a worktree's commands on the user's checkout.
 _LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
@@ -46,7 +46,7 @@ def run_build(command: str, folder: Path, log: Path, subject: str) -> None:
     """Runs a shell command, and ends whatever it leaves running. Raises BuildFailed unless it succeeds."""
     log.write_bytes(b"")
     argv = ["env", *(f"--unset={name}" for name in _LOCATORS), "sh", "-c", command]
-    with closing(Processes(Redactor.for_suites((), ()).secrets)) as processes:
+    with closing(Processes(Redactor.for_suites(variables_in([command]), ()).secrets)) as processes:
         processes.start(Invocation(argv, {"PWD": str(folder)}, folder, "sh"), log.absolute(), math.inf)
         ending = processes.wait()
     if ending and ending.problem:
