@@ -14,7 +14,7 @@ MASK = "<secret>"
 _SECRET_NAME = re.compile(
     r"(?:TOKEN|SECRETS?|PASSW(?:OR)?D|PASSPHRASE|SSHPASS|_PWD|WEBHOOK|(?:API|ACCESS|ACCOUNT|PRIVATE|SECRET)KEY"
     r"|(?<![A-Z])(?:KEY|PASS|PAT|JWT|AUTH|CREDENTIALS?|COOKIE))"
-    r"(?![A-Z])(?!_(?:FILE|PATH|DIR|SOCK|SIZE|LENGTH|COUNT|TYPE)$)",
+    r"(?![A-Z])(?!\w*_(?:FILE|PATH|DIR|SOCK|SIZE|LENGTH|COUNT|D?TYPE|MODE|FORMAT|LAYOUT|ORDER)$)",
     re.IGNORECASE,
 )
 # A well-known token, the password in an address, and a token in its query. A name such as
@@ -26,12 +26,13 @@ _SECRET_VALUE = re.compile(
 )
 # A variable with its value, as in `env HF_TOKEN=abc ./bench`.
 _ASSIGNMENT = re.compile(r"""\b([A-Z][A-Z0-9_]*)=["']?([^\s"'$;][^\s"';]*)""")
-_SWITCH_COUNT_OR_TEMPLATE = re.compile(r".{0,4}|[\d.]{1,7}|false|.*\{[{%].*", re.IGNORECASE)
+# A switch, a count, a training pass or a template.
+_HARMLESS = re.compile(r".{0,4}|[\d.]{1,7}|false|(?:en|dis)abled|(?:for|back)ward|.*\{[{%].*", re.IGNORECASE)
 
 
 def _is_harmless(value: str) -> bool:
     """Whether a value is no secret, whatever its name. Masking such a one would garble figures and paths."""
-    return bool(_SWITCH_COUNT_OR_TEMPLATE.fullmatch(value)) or (value[0] == "/" and os.path.exists(value))  # noqa: PTH110
+    return bool(_HARMLESS.fullmatch(value)) or (value[0] == "/" and os.path.exists(value))  # noqa: PTH110
 
 
 def secrets_in(variables: Mapping[str, str | None], named: Collection[str] = ()) -> set[str]:
