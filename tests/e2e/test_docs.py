@@ -23,7 +23,21 @@ def test_examples(page):
     assert commands
 
 
+def anchors(page):
+    """Returns the anchor that GitHub gives each heading."""
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_the_index_leads_to_every_page():
+    linked = re.findall(r"\]\(([^)#]+)", (ROOT / "docs/index.md").read_text())
+    assert {page.name for page in PAGES[1:]} - {"index.md", *linked} == set()
