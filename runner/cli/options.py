@@ -30,28 +30,46 @@ def percent(text: str) -> float:
 def add_configs(parser: ArgumentParser, required: bool = True) -> None:
     add = parser.add_argument
     add(
-        "configs", metavar="CONFIG", nargs="+" if required else "*", help="a file, or a shipped config's name"
+        "configs",
+        metavar="CONFIG",
+        nargs="+" if required else "*",
+        help="a config file, or the name of a shipped config",
     )
     add("--family", help="a GPU family such as hopper or gfx942 (default: AMDGPU_FAMILIES, or detected)")
     add("--override", dest="overrides", metavar="FILE", action="append", help="apply an override file")
     add(
-        "--set", dest="sets", metavar="KEY=VALUE", action="append", help="as in suites.gemm.matrix.size=[512]"
+        "--set",
+        dest="sets",
+        metavar="KEY=VALUE",
+        action="append",
+        help="change one key of the config, as in suites.gemm.matrix.size=[512]",
     )
 
 
 def add_selection(parser: ArgumentParser, required: bool = True) -> None:
     add_configs(parser, required)
     add = parser.add_argument
-    add("--filter", dest="filters", metavar="GLOB", action="append", help="keep an id, suite or key=value")
-    add("--backend", type=str.lower, choices=backends.CHOICES, help="default: auto")
-    add("--device", help="an index, UUID or bus id, several with commas, or all (default: 0)")
-    add("--bin-dir", metavar="DIR", help="where native programs are")
+    add(
+        "--filter",
+        dest="filters",
+        metavar="GLOB",
+        action="append",
+        help="keep only the cases whose id, suite or a key=value matches",
+    )
+    add(
+        "--backend",
+        type=str.lower,
+        choices=backends.CHOICES,
+        help="what drives the device (default: auto, the first that is installed)",
+    )
+    add("--device", help="the GPUs to use: indices, UUIDs or bus ids with commas, or all (default: 0)")
+    add("--bin-dir", metavar="DIR", help="the folder that holds the programs to measure")
     add("--library", metavar="PATH", help="the BLAS shared library to measure, in place of the usual one")
     add(
         "--timing",
         type=str.lower,
         choices=["adaptive", "fixed"],
-        help="default: adaptive, but fixed for rocblas-bench",
+        help="sample until the rate settles, or time a set count (default: adaptive; rocblas-bench: fixed)",
     )
 
 
@@ -67,5 +85,9 @@ def selection_from(arguments: Namespace, base: "Selection | None" = None) -> "Se
 
 def add_results(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--results", metavar="DIR", type=Path, default=Path("results"), help="default: results"
+        "--results",
+        metavar="DIR",
+        type=Path,
+        default=Path("results"),
+        help="the folder of stored runs (default: results)",
     )

@@ -17,7 +17,7 @@ def add_comparison(parser: ArgumentParser) -> None:
         "--budget",
         metavar="TIME",
         type=options.duration,
-        help="the longest that a comparison measures (default: 50s, or ten first rounds if that is longer)",
+        help="the time limit for measuring (default: 50s, or ten times the first round if that is longer)",
     )
     add(
         "--tolerance",

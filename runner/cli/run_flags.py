@@ -31,14 +31,22 @@ def add_labels(parser: ArgumentParser, purpose: str | None = None) -> None:
 
 def add_env_files(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--env-file", dest="env_files", metavar="FILE", action="append", help="NAME=VALUE lines, for keys"
+        "--env-file",
+        dest="env_files",
+        metavar="FILE",
+        action="append",
+        help="read environment variables, such as upload keys, from NAME=VALUE lines",
     )
 
 
 def add_history_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--machine", metavar="NAME", help="the history's name for this host (default: RUNNER_MACHINE)")
-    add_labels(parser, "a note on the run, as in commit=4f2a")
+    add(
+        "--machine",
+        metavar="NAME",
+        help="the name under which the history is kept (default: RUNNER_MACHINE, or the host name)",
+    )
+    add_labels(parser, "label the run, as in commit=4f2a")
     add(
         "--baseline",
         type=str.lower,
@@ -48,7 +56,7 @@ def add_history_options(parser: ArgumentParser) -> None:
     add(
         "--trial",
         action=BooleanOptionalAction,
-        help="judge the run against the history, but keep it out (the default in a pull request)",
+        help="judge the run, but do not add it to the history (the default in a pull request)",
     )
     add_env_files(parser)
 

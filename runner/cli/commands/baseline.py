@@ -14,12 +14,12 @@ if TYPE_CHECKING:
     from runner.store.history import Entry
 
 _ACTIONS = {
-    "show": "what the next run of RUN's cases would be judged against",
-    "accept": "the series that changed in RUN start afresh from it, and its missing cases are let go",
+    "show": "show the baseline and threshold of each series in RUN",
+    "accept": "make RUN the new baseline where it changed, and stop expecting the cases that it lacks",
     "known": "list these cases' regressions without failing the check, until a date",
     "pin": "judge against RUN's figures alone, until unpinned",
-    "unpin": "take back RUN's pin, or every pin",
-    "clear": "take back all decisions on RUN, or on every run",
+    "unpin": "remove RUN's pin, or every pin",
+    "clear": "remove all decisions on RUN, or on every run",
 }
 _DONE = {"accept": "Accepted", "pin": "Pinned", "known": "Marked as known:"}
 
@@ -65,7 +65,7 @@ def configure(parser: ArgumentParser) -> None:
                 metavar="TEXT",
                 type=reason,
                 required=name == "known",
-                help="kept with the decision",
+                help="why; this is stored with the decision",
             )
         if name == "known":
             add(

@@ -15,8 +15,19 @@ def configure(parser: ArgumentParser) -> None:
         help="the baseline: a run's id, its folder, a label such as commit=4f2a, or latest",
     )
     add("after", metavar="RUN", help="the run to judge")
-    add("--tolerance", metavar="PERCENT", type=options.percent, help="default: as --check has it")
-    add("--filter", dest="filters", metavar="GLOB", action="append", help="keep an id, suite or key=value")
+    add(
+        "--tolerance",
+        metavar="PERCENT",
+        type=options.percent,
+        help="a smaller change counts as the same (default: the tolerance that --check uses)",
+    )
+    add(
+        "--filter",
+        dest="filters",
+        metavar="GLOB",
+        action="append",
+        help="compare only the cases whose id, suite or a key=value matches",
+    )
     options.add_results(parser)
     output.add_format(parser)
 

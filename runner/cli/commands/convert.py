@@ -10,7 +10,9 @@ from runner.therock.configs.convert import converted
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("config", metavar="CONFIG", type=Path, help="such as TheRock's rocblas.json")
+    parser.add_argument(
+        "config", metavar="CONFIG", type=Path, help="the config to convert, such as rocblas.json"
+    )
     parser.add_argument(
         "--output", metavar="FILE", type=Path, help="a new .yaml or .json file (default: standard output)"
     )

@@ -20,7 +20,7 @@ _ACTIONS = {
     "list": "the runs, oldest first",
     "series": "the figures of some cases, run by run",
     "rename": "carry series over to a renamed config, suite or case",
-    "prune": "delete old runs, but no pinned or accepted one, and none that a standing regression needs",
+    "prune": "delete old runs, except those that a decision or a standing regression needs",
 }
 
 
@@ -40,7 +40,10 @@ def _add_common(parser: ArgumentParser) -> None:
     parser.add_argument("--machine", metavar="NAME", help="only runs on this machine")
     run_flags.add_labels(parser, "only runs with this label")
     parser.add_argument(
-        "--last", metavar="N", type=count, help=f"default: {_SHOWN_RUNS} in a table, else all"
+        "--last",
+        metavar="N",
+        type=count,
+        help=f"only the last N runs (default: {_SHOWN_RUNS} in a table, all in JSON)",
     )
     listing.add_format(parser)
 
@@ -50,13 +53,15 @@ def configure(parser: ArgumentParser) -> None:
     series, prune = actions["series"], actions["prune"]
     actions["rename"].add_argument("old", metavar="OLD", help="a config, CONFIG/SUITE or a case's id")
     actions["rename"].add_argument("new", metavar="NEW", help="its new name")
-    series.add_argument("filters", metavar="GLOB", nargs="+", help="an id, suite or key=value")
-    series.add_argument("--metric", metavar="NAME", help="default: each case's first")
-    prune.add_argument(
-        "--keep", metavar="N", type=count, help="the last N of each machine, config and device"
+    series.add_argument(
+        "filters", metavar="GLOB", nargs="+", help="the cases to show, by id, suite or key=value"
     )
-    prune.add_argument("--older-than", metavar="DAYS", type=days, help="keep younger runs")
-    prune.add_argument("--dry-run", action="store_true", help="only list what would go")
+    series.add_argument("--metric", metavar="NAME", help="the metric to show (default: each case's first)")
+    prune.add_argument(
+        "--keep", metavar="N", type=count, help="keep the last N runs of each machine, config and device"
+    )
+    prune.add_argument("--older-than", metavar="DAYS", type=days, help="delete only runs older than this")
+    prune.add_argument("--dry-run", action="store_true", help="list the runs to delete, and delete nothing")
 
 
 def execute(arguments: Namespace) -> int:

@@ -1,4 +1,4 @@
-"""Run, check and upload within a deadline; `nightly install` has cron or systemd do so each night."""
+"""Run, check and upload within a deadline; `nightly install` schedules that with cron or systemd."""
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
@@ -33,7 +33,7 @@ def name(text: str) -> str:
 def configure(parser: ArgumentParser) -> None:
     parser.usage = "runner nightly [install | uninstall] CONFIG... [options]"
     add = parser.add_argument
-    add("first", metavar="CONFIG", help="or, before the configs, install or uninstall")
+    add("first", metavar="CONFIG", help="a config, or the word install or uninstall")
     options.add_selection(parser)
     # Flags may stand between the verb and the configs, which a positional that can be empty would not allow.
     next(action for action in parser._actions if action.dest == "configs").required = False
@@ -44,19 +44,39 @@ def configure(parser: ArgumentParser) -> None:
         metavar="TIME",
         type=options.duration,
         default="4h",
-        help="for the whole night (default: 4h)",
+        help="the time limit for the whole night (default: 4h)",
     )
-    add("--build", metavar="COMMAND", help="a shell command to run first; the night gets the commit it built")
-    add("--upload", action=BooleanOptionalAction, help="default: to the servers that the environment names")
-    add("--backends", metavar="A,B", help="fail unless the run uses just these back ends")
-    add("--check", action="store_true", default=True, help="implied")
+    add(
+        "--build",
+        metavar="COMMAND",
+        help="a shell command to run first; the run is labelled with the commit that it built",
+    )
+    add(
+        "--upload",
+        action=BooleanOptionalAction,
+        help="send the run to the servers that the environment names (the default)",
+    )
+    add("--backends", metavar="A,B", help="fail unless the run uses exactly these back ends")
+    add("--check", action="store_true", default=True, help="has no effect, as a night is always checked")
     output.add_format(parser, default="summary")
     add = parser.add_argument_group("install").add_argument
-    add("--at", metavar="HH:MM", type=clock, help="local time (default: 02:00)")
-    add("--cron", dest="scheduler", action="store_const", const="cron", help="a crontab entry (the default)")
-    add("--systemd", dest="scheduler", action="store_const", const="systemd", help="a systemd user timer")
+    add("--at", metavar="HH:MM", type=clock, help="when to start, in local time (default: 02:00)")
+    add(
+        "--cron",
+        dest="scheduler",
+        action="store_const",
+        const="cron",
+        help="install a crontab entry (the default)",
+    )
+    add(
+        "--systemd",
+        dest="scheduler",
+        action="store_const",
+        const="systemd",
+        help="install a systemd user timer",
+    )
     add("--print", action="store_true", help="print the entry, and change nothing")
-    add("--name", type=name, help="of the entry (default: from the configs and the results folder)")
+    add("--name", type=name, help="the entry's name (default: made from the configs and the results folder)")
 
 
 def execute(arguments: Namespace) -> int:

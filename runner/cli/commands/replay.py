@@ -21,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--output", metavar="FILE", type=Path, help="a new file (default: standard output)")
     parser.add_argument(
-        "--top", metavar="N", type=int, help="keep the N cases that should take longest in all"
+        "--top", metavar="N", type=int, help="keep the N cases with the largest estimated total time"
     )
     parser.add_argument(
         "--all",
