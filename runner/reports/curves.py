@@ -22,7 +22,7 @@ _MIN_POINTS = 2.5  # on the average line: with fewer, bars read better
 _NEAR = 1.01  # sizes this close differ in alignment, not in size
 _ALIGNED = 8
 _EXTENTS = ("size", "m", "n", "k")
-_NO_AXIS = ("calls",)  # how often an application made the call: a weight
+_NO_AXIS = ("calls",)  # how often an application made the call, which is not a size
 _NAME = "\0metric"  # a coordinate that no parameter or label can be
 _SIZE = re.compile(r"([\d.]+) ?([KMGT])(i?)B", re.IGNORECASE)
 _MEMORY_UNIT = re.compile(r"[KMGT]?i?B/s|[nuµm]?s|cycles")
@@ -51,7 +51,7 @@ def _varying(points: Sequence[_Point]) -> list[str]:
 
 
 def _name(point: _Point, keys: Iterable[str]) -> str:
-    """A word speaks for itself; a number or a flag needs its key."""
+    """Names a line or a bar by its values of `keys`. Numbers and flags are given with their key."""
     parts = []
     for text, same in groupby((key for key in keys if key in point.at), point.at.__getitem__):
         names = list(same)
@@ -68,7 +68,7 @@ def _follows(points: Sequence[_Point], key: str, x: str) -> bool:
 
 
 def _sweep(points: Sequence[_Point]) -> tuple[str, list[str]] | None:
-    """The key to draw along x and the keys that tell lines apart, if the points form curves."""
+    """Returns the key to draw along x and the keys that tell lines apart, if the points form curves."""
     varying = _varying(points)
     numeric = [key for key in varying if all(_number(point.at.get(key, "")) is not None for point in points)]
     for x in sorted(numeric, key=lambda key: -len({point.at[key] for point in points})):
@@ -102,13 +102,14 @@ def _facets(points: list[_Point], sweep: tuple[str, list[str]] | None) -> Iterat
 def _value_axis(points: Sequence[_Point], log: bool) -> PlotAxis:
     names = {point.metric.name for point in points}
     unit = points[0].metric.unit
-    return PlotAxis(with_unit(names.pop(), unit) if len(names) == 1 and unit != "GFLOP/s" else unit, log)
+    title = with_unit(names.pop(), unit) if len(names) == 1 and unit != "GFLOP/s" else unit
+    return PlotAxis(title, log, unit=unit)
 
 
 def _lines(points: Sequence[_Point], x: str, keys: Sequence[str]) -> Plot:
     keys = [key for key in _varying(points) if key in keys]
     sizes = sorted({_number(point.at[x]) or 0 for point in points})
-    # A line through 4095 and 4096 would be a saw, so where a suite probes alignment, each side gets its own.
+    # A line through 4095 and 4096 would zigzag, so aligned and unaligned sizes get a line each.
     twins = any(b <= a * _NEAR and (a % _ALIGNED == 0) != (b % _ALIGNED == 0) for a, b in pairwise(sizes))
     twins &= sum(size % _ALIGNED == 0 for size in sizes) * 4 > len(sizes)
     lines = []
@@ -130,7 +131,7 @@ def _bars(points: Sequence[_Point]) -> Plot:
     keys = _varying(points)
     values = [rounded(point.metric.value) for point in points]
     names = [_name(point, keys) or "default" for point in points]
-    # Colour tells ours from the library's, or else the values of the first key that groups the bars.
+    # Bars are coloured by `impl`, or else by the first key that groups them.
     kinds = {key: list(dict.fromkeys(point.at.get(key) for point in points)) for key in keys}
     fitting = [key for key in keys if len(kinds[key]) <= min(_MAX_LINES, len(points) // 2)]
     key = "impl" if "impl" in fitting else next(iter(fitting), None)
@@ -198,7 +199,7 @@ def _heat_maps(result: Result) -> Iterator[Chart]:
 
 
 def charts(results: Sequence[Result]) -> Iterator[Chart]:
-    """Only cases that passed are drawn: a failed one's figures are not to be trusted."""
+    """Yields the charts of the cases that passed. A failed case's figures may be wrong."""
     passed = [(case, result) for case, result in enumerate(results) if result.status == "passed"]
     for suite, cases in grouped((f"{r.config}/{r.suite}", (case, r)) for case, r in passed).items():
         yield from _suite_charts(suite, cases)

@@ -10,7 +10,8 @@ from runner.exports.hostlist import fold
 from runner.exports.table import Table, grouped, table_of
 from runner.exports.text import clipped, counted, figure, pairs, with_unit
 from runner.judge.peers.records import Assessment
-from runner.reports.overview import Overview, State
+from runner.reports.counts import State
+from runner.reports.overview import Overview
 from runner.reports.plots import Chart, Grid, Plot, PlotAxis, rounded
 
 _LIST_LENGTH = 200
@@ -55,7 +56,7 @@ def _heat_maps(assessment: Assessment) -> Iterator[Chart]:
         grid = Grid(
             names, names, [[values.get(frozenset((row, column))) for column in names] for row in names]
         )
-        plot = Plot("heat", PlotAxis("node"), PlotAxis(first.unit), grid=grid)
+        plot = Plot("heat", PlotAxis("node"), PlotAxis(first.unit), grid=replace(grid, row_title="node"))
         caption = f"{first.better} is better; a pair that failed or did not run is blank"
         yield Chart("Between nodes", f"{case} · {first.metric}", [plot], caption)
 

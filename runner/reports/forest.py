@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from runner.exports.links import fragment
 from runner.exports.paired import interval_text, signed, worst_first
 from runner.exports.series import device_labels
 from runner.exports.text import category_text
@@ -25,7 +26,7 @@ class ForestRow:
     point: float
     interval: tuple[float, float]
     tolerance: tuple[float, float]
-    is_mean: bool = False
+    link: str = ""  # to its case; a suite's mean has none
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,12 @@ def forest_of(run: Run) -> Forest:
         interval: tuple[float, float] | None,
         tolerance: float,
         word: str,
-        is_mean: bool = False,
+        link: str = "",
     ) -> ForestRow:
         low, high = interval or (-math.inf, math.inf)
         text = f"{signed(change)} ({interval_text(interval)}) {word}"
         band = place(-tolerance), place(tolerance)
-        return ForestRow(name, state, text, place(change), (place(low), place(high)), band, is_mean)
+        return ForestRow(name, state, text, place(change), (place(low), place(high)), band, link)
 
     rows, tolerances = [], {}
     for change in changes:
@@ -66,7 +67,10 @@ def forest_of(run: Run) -> Forest:
         tolerance = tolerances[result.config, result.averaged_as] = verdict.threshold_percent or 0
         name = f"{result.id} {change.metric.title}" + f" on {devices[result.device]}" * (len(devices) > 1)
         state, word = _STATES.get(verdict.category, "idle"), category_text(change.metric)
-        rows.append(row(name, state, verdict.change_percent or 0, verdict.interval_percent, tolerance, word))
+        link = fragment(run, result.id, result.device, change.metric.title)
+        rows.append(
+            row(name, state, verdict.change_percent or 0, verdict.interval_percent, tolerance, word, link)
+        )
     means = [
         row(
             f"{suite.config}/{suite.suite}: mean of {suite.cases}"
@@ -76,7 +80,6 @@ def forest_of(run: Run) -> Forest:
             suite.interval_percent,
             tolerances[suite.config, suite.suite],
             "REGRESSED" if suite.regressed else "",
-            is_mean=True,
         )
         for suite in (run.check.suites if run.check else ())
         if suite.cases > 1

@@ -92,6 +92,9 @@ def roofline_chart(results: Sequence[Result], rows: Sequence[RooflinePoint]) -> 
     notes += ["hollow: served by the cache, which the memory's roof does not bound"] * any(
         c for _, c in kinds
     )
-    axes = PlotAxis("arithmetic intensity (FLOP/byte)", log=True), PlotAxis("GFLOP/s", log=True)
+    axes = (
+        PlotAxis("arithmetic intensity (FLOP/byte)", log=True),
+        PlotAxis("GFLOP/s", log=True, unit="GFLOP/s"),
+    )
     plot = Plot("lines", *axes, [*lines, *roofs], tall=True)
     yield Chart("Roofline", "Rates against the device's peaks", [plot], "; ".join(notes))

@@ -25,6 +25,7 @@ class Latest:
     is_old: bool = False
     # An old run that is still the last night of its config counts in the headline if it is red.
     is_last_night: bool = False
+    is_baseline: bool = False  # another run is compared with it, so it does not count in the headline
 
 
 def could_not_start(run: Run) -> bool:

@@ -2,58 +2,63 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from dataclasses import dataclass
 
 from runner.errors import first_few
+from runner.exports.bisect_command import bisect_lines
 from runner.exports.digest import (
-    alarms_from,
     change_texts,
     check_lines,
     configs_of,
-    difference_table,
-    finding_tables,
-    is_suspect,
+    is_comparison,
     is_troubled,
-    missing_lines,
-    peer_assessment,
+    onset_text,
 )
+from runner.exports.links import fragment
 from runner.exports.paired import is_paired
-from runner.exports.table import Table, grouped, table_of
-from runner.exports.text import clipped, counted, minute, pairs
-from runner.judge.summary import differences
+from runner.exports.suites import brief
+from runner.exports.table import grouped
+from runner.exports.text import change_text, clipped, counted, minute, pairs
 from runner.model import FAILING, WORST_FIRST, Run
+from runner.reports.counts import FLAKY, SUSPECT, State, alarms, counts_text, state_of
+from runner.reports.decisions import ACCEPTED
+from runner.reports.findings import FindingTable, merged_findings, short_hashes
 from runner.reports.forest import Forest, forest_of
 from runner.reports.latest import Latest, could_not_start, newest_start
 from runner.store.history import Entry
 from runner.work import NOT_VERIFIED
 
-State = Literal["bad", "slow", "good", "idle"]
-
 _STRIP_RUNS = 30
 _CHANGE_LENGTH = 80
 _PROBLEM_LENGTH = 200
 _STATES = ("bad", "slow", "good")
-_MISSING = "no longer measured"
-_SLOW_SUITE = "slower suite"
-_BEHIND = "slow GPU"
-_SUSPECT = "may have regressed"  # and was not measured again
-# The order of the tables, by the first word of their titles.
-_ORDER = "Failed Outliers Nodes Regressed Too May No Changes What Known Geometric".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True)
 class ConfigState:
+    """A row in the list of runs."""
+
     id: str
     state: State
-    old: bool
+    remark: str  # "old" or "baseline" for a run that is shown faintly
     configs: str
     labels: str
     machine: str
     devices: str
     started: str
     counts: str
-    strip: Sequence[tuple[State, str]]
+    strip: Sequence[tuple[State, str]]  # the earlier runs
+    link: str
+
+
+@dataclass(frozen=True)
+class Loss:
+    """The figure that lost most."""
+
+    size: str
+    name: str
+    link: str
+    began: str
 
 
 @dataclass(frozen=True)
@@ -64,41 +69,16 @@ class Overview:
     time: str
     notices: Sequence[str] = ()
     standings: Sequence[ConfigState] = ()
-    tables: Sequence[Table] = field(default_factory=list)
+    tables: Sequence[FindingTable] = ()
     forests: Sequence[Forest] = ()
-
-
-def entry_of(run: Run) -> Entry:
-    """Returns the run's entry. Its outcomes also count findings that are not verdicts, such as slow GPUs."""
-    statuses = Counter(str(result.status) for result in run.results)
-    outcomes = Counter(_SUSPECT if is_suspect(r) else str(r.outcome) for r in run.results if r.outcome)
-    if found := peer_assessment(run):
-        outcomes[_BEHIND] = len({outlier.device for outlier in found.outliers})
-    if run.check and run.exit_status:
-        outcomes[_MISSING] = len(missing_lines(run)) if run.check.problems else 0
-        outcomes[_SLOW_SUITE] = sum(bool(suite.regressed) for suite in run.check.suites)
-    return Entry(run, run.id, statuses, +outcomes, ())
-
-
-def _alarms(entry: Entry) -> list[str]:
-    if could_not_start(entry.run):
-        return ["a night could not run"]
-    found = alarms_from(entry.run, entry.statuses, entry.outcomes)
-    found += (f"{count} {word}" for word in (_MISSING, _SUSPECT) if (count := entry.outcomes.get(word)))
-    found += (counted(count, noun) for noun in (_SLOW_SUITE, _BEHIND) if (count := entry.outcomes.get(noun)))
-    return found
-
-
-def state_of(entry: Entry) -> State:
-    """Returns "bad" where the exit status is 1, "slow" for a regression or a slow GPU, and else "good"."""
-    if alarms_from(entry.run, entry.statuses, {**entry.outcomes, "regressed": 0}):
-        return "bad"
-    return "slow" if _alarms(entry) else "good"
+    loss: Loss | None = None
 
 
 def is_current(latest: Latest) -> bool:
     """Whether the run counts in the headline."""
-    return not latest.is_old or (latest.is_last_night and state_of(latest.entry) != "good")
+    if latest.is_old:
+        return latest.is_last_night and state_of(latest.entry) != "good"
+    return not latest.is_baseline
 
 
 def _flags(run: Run) -> Iterator[str]:
@@ -110,60 +90,26 @@ def _flags(run: Run) -> Iterator[str]:
             yield f"--{key} {value}"
 
 
+def _tile(entry: Entry) -> tuple[State, str]:
+    words = [", ".join(alarms(entry)) or "passed", *(f"baseline {mark.description}" for mark in entry.marks)]
+    return state_of(entry), f"{minute(entry.run.started)}: {'; '.join(words)}"
+
+
 def _standing(latest: Latest) -> ConfigState:
     entry, run = latest.entry, latest.entry.run
     models = Counter(run.device_name(key) for key in run.environment.get("devices", {}))
-    quiet = {word: entry.statuses.get(word) for word in ("passed", "skipped")}
-    quiet |= {word: entry.outcomes.get(word) for word in WORST_FIRST if word not in (*FAILING, "same")}
-    counts = [*_alarms(entry), *(f"{count:,} {word}" for word, count in quiet.items() if count)]
-    past = latest.earlier[-_STRIP_RUNS:]
     return ConfigState(
         run.id,
         state_of(entry),
-        latest.is_old,
+        "old" if latest.is_old else "baseline" * latest.is_baseline,
         ", ".join(configs_of(run)),
-        " ".join([*_flags(run), pairs(run.labels)]).strip(),
+        " ".join([*_flags(run), short_hashes(pairs(run.labels))]).strip(),
         run.machine_name,
         ", ".join(name if count == 1 else f"{count} x {name}" for name, count in models.items()),
         minute(run.started),
-        ", ".join(counts) + "; not checked" * (not run.check),
-        [
-            (state_of(each), f"{minute(each.run.started)}: {', '.join(_alarms(each)) or 'passed'}")
-            for each in past
-        ],
-    )
-
-
-def _tables_of(latest: Latest) -> Iterator[Table]:
-    if latest.run:
-        yield from finding_tables(latest.run)
-    elif latest.earlier and (found := differences(latest.earlier[-1].run, latest.entry.run)):
-        yield difference_table("What changed", found)
-
-
-def _merged(recent: Sequence[Latest]) -> list[Table]:
-    """Returns one table of each kind for all the runs, with machine and run columns where those differ."""
-    runs = [latest.entry.run for latest in recent]
-    jobs = Counter((latest.entry.run.machine_name, c) for latest in recent for c in latest.entry.configs)
-    machines = len({run.machine_name for run in runs}) > 1
-    tables = ((table.title, (each.entry, table)) for each in recent for table in _tables_of(each))
-    merged = []
-    for title, parts in grouped(tables).items():
-        rows: dict[object, dict[str, str]] = {}
-        words = ["machine", "run"]
-        for entry, table in parts:
-            run = entry.run
-            repeats = any(jobs[run.machine_name, config] > 1 for config in entry.configs)
-            where = {"machine": run.machine_name * machines, "run": run.id * repeats}
-            cells = (where | dict(zip(table.headings, row, strict=True)) for row in table.rows)
-            rows |= {tuple(row.items()): row for row in cells}  # a change that several runs share is one row
-            words += [table.headings[index] for index in table.words]
-        notes = [note for _, table in parts for note in table.footnotes]
-        merged.append(
-            replace(table_of(title, list(rows.values()), words, parts[0][1].caption), footnotes=notes)
-        )
-    return sorted(
-        merged, key=lambda s: next((n for n, w in enumerate(_ORDER) if s.title.startswith(w)), len(_ORDER))
+        counts_text(entry),
+        list(map(_tile, latest.earlier[-_STRIP_RUNS:])),
+        f"{fragment(run)}&at=cases" if latest.run and latest.run.results else "",
     )
 
 
@@ -180,44 +126,76 @@ def _places(latest: Sequence[Latest]) -> str:
     )
 
 
+def _totals(latest: Sequence[Latest]) -> tuple[Counter[str], Counter[str]]:
+    """Returns the statuses and the outcomes of all the runs' cases."""
+    statuses: Counter[str] = sum((Counter(each.entry.statuses) for each in latest), Counter())
+    return statuses, sum((Counter(each.entry.outcomes) for each in latest), Counter())
+
+
 def _reasons(troubled: Sequence[Latest]) -> list[str]:
     """Returns every reason why the runs are red, with the counts of all runs added up."""
-    statuses: Counter[str] = sum((Counter(each.entry.statuses) for each in troubled), Counter(passed=1))
-    outcomes: Counter[str] = sum((Counter(each.entry.outcomes) for each in troubled), Counter())
+    statuses, outcomes = _totals(troubled)
     sound = Run("", "", "", {"configs": [], "devices": {"": {}}}, finished="")
-    totals = _alarms(Entry(sound, "", statuses, outcomes, ()))
-    others = (alarm for each in troubled for alarm in _alarms(each.entry) if not alarm[0].isdigit())
+    totals = alarms(Entry(sound, "", statuses + Counter(passed=1), outcomes, ()))
+    others = (alarm for each in troubled for alarm in alarms(each.entry) if not alarm[0].isdigit())
     return list(dict.fromkeys([*totals, *others]))
+
+
+def _changed(latest: Sequence[Latest]) -> str:
+    checks = (check for each in latest if (check := (each.run or each.entry.run).check))
+    changes = change_texts(difference for check in checks for difference in check.differences)
+    texts = first_few([clipped(short_hashes(text), _CHANGE_LENGTH) for text in changes], separator="; ")
+    return texts and f" Changed: {texts}."
 
 
 def _bad_news(troubled: Sequence[Latest]) -> tuple[State, str, str]:
     headline = ", ".join(_reasons(troubled))
     detail = f"In {_places(troubled)}."
-    checks = [check for each in troubled if (check := (each.run or each.entry.run).check)]
+    checks = [check for each in troubled if (check := each.entry.run.check)]
     if problems := [clipped(problem, _PROBLEM_LENGTH) for check in checks for problem in check.problems]:
         detail += f" Why: {first_few(problems, separator='; ').rstrip('.')}."
-    if changes := change_texts(difference for check in checks for difference in check.differences):
-        detail += (
-            f" Changed: {first_few([clipped(text, _CHANGE_LENGTH) for text in changes], separator='; ')}."
-        )
     state: State = "bad" if any(state_of(each.entry) == "bad" for each in troubled) else "slow"
-    return state, headline[0].upper() + headline[1:], detail
+    return state, headline[0].upper() + headline[1:], detail + _changed(troubled)
 
 
 def _good_news(latest: Sequence[Latest]) -> tuple[State, str, str]:
-    passed = sum(each.entry.statuses.get("passed", 0) for each in latest)
-    compared = sum(
-        each.entry.outcomes.get(word, 0) for each in latest for word in WORST_FIRST if word != "new"
-    )
+    statuses, outcomes = _totals(latest)
+    passed = statuses["passed"]
+    compared = sum(outcomes[word] for word in (*WORST_FIRST, ACCEPTED, SUSPECT) if word != "new")
     detail = f"{passed:,} passed in {_places(latest)}."
-    if unverified := sum(r.is_unverified for each in latest if each.run for r in each.run.results):
-        detail += f" Of those, {unverified:,} {'was' if unverified == 1 else 'were'} {NOT_VERIFIED}."
+    doubts = [
+        f"{count:,} {'was' if count == 1 else 'were'} {word}"
+        for word in (NOT_VERIFIED, FLAKY, "inconclusive")
+        if (count := outcomes[word])
+    ]
+    detail += f" Of those, {' and '.join(doubts)}." * bool(doubts)
     if not compared:
         return "good", "Nothing failed", f"{detail} None was compared with a baseline."
     detail += f" {passed - compared:,} had no baseline." if compared < passed else ""
-    if known := sum(each.entry.outcomes.get("known", 0) for each in latest):
-        return "good", f"No new regressions, {known:,} known", detail
+    checks = [each.run.check for each in latest if each.run and each.run.check]
+    if missing := sum(len(check.missing) for check in checks):
+        detail += f" No longer measured: {counted(missing, 'case')}."
+    if excused := [f"{outcomes[word]:,} {word}" for word in ("known", ACCEPTED) if outcomes[word]]:
+        return "good", f"No new regressions, {', '.join(excused)}", detail
     return "good", "Nothing failed or regressed", detail
+
+
+def _largest_loss(runs: Sequence[Run]) -> Loss | None:
+    """Returns the worst figure that is red. Between two runs that are compared, any loss will do."""
+    losses = [
+        ((each.verdict.category not in FAILING, percent), run, each)
+        for run in runs
+        for each in run.changes()
+        if round(percent := each.verdict.change_percent or 0, 1) < 0
+        and (is_comparison(run) or each.verdict.category in FAILING or each.verdict.unconfirmed)
+    ]
+    if not losses:
+        return None
+    _, run, worst = min(losses, key=lambda loss: loss[0])
+    result, metric = worst.result, worst.metric
+    link = fragment(run, result.id, result.device, metric.title)
+    name = f"{result.id}: {brief(result, metric).title}"
+    return Loss(change_text(metric), name, link, short_hashes(onset_text(worst.verdict.onset)))
 
 
 def overview_of(latest: Sequence[Latest], notices: Sequence[str], chosen: bool) -> Overview:
@@ -227,19 +205,32 @@ def overview_of(latest: Sequence[Latest], notices: Sequence[str], chosen: bool) 
     """
     ranked = sorted(latest, key=lambda each: (not is_current(each), _STATES.index(state_of(each.entry))))
     current = [each for each in ranked if is_current(each)]
-    troubled = [each for each in current if _alarms(each.entry)]
+    runs = [each.run for each in current if each.run]
+    troubled = [each for each in current if alarms(each.entry)]
     state, headline, detail = _bad_news(troubled) if troubled else _good_news(current)
+    for run in runs:
+        if run.check and run.check.against:
+            subject = "Side B" if is_paired(run) else f"Run {run.id}"
+            detail = f"{subject} is compared with {run.check.baseline}. {detail}"
+            detail += "" if troubled else _changed(current)
     if old := [Latest(each.entry) for each in ranked if each.is_old]:
         detail += f" Not run lately: {_places(old)}."
     checked = [each.run or each.entry.run for each in current if each.entry.run.check]
-    lines = [line for run in checked for line in check_lines(run)]
+    lines = [line for run in checked for line in (*check_lines(run), *bisect_lines(run))]
+    lines = [line for line in lines if line.removeprefix("The check failed: ") not in detail]
     lines += [
         f"Run {each.entry.run.id} stays red until its config runs again. If that is retired, delete the run."
         for each in troubled
         if not chosen and (each.is_old or could_not_start(each.entry.run))
     ]
-    time = newest_start([each.entry for each in latest])
-    standings = [_standing(each) for each in ranked]
-    forests = [forest_of(each.run) for each in current if each.run and is_paired(each.run)]
-    notices = [*dict.fromkeys([*lines, *notices])]
-    return Overview(state, headline, detail, time, notices, standings, _merged(current), forests)
+    return Overview(
+        state,
+        headline,
+        detail,
+        newest_start([each.entry for each in latest]),
+        [*dict.fromkeys([*lines, *notices])],
+        [_standing(each) for each in ranked],
+        merged_findings(current),
+        [forest_of(run) for run in runs if is_paired(run)],
+        _largest_loss(runs),
+    )

@@ -15,6 +15,7 @@ from markupsafe import Markup
 
 from runner import __version__
 from runner.exports.text import printable
+from runner.exports.units import LARGER, STEP
 from runner.judge.peers.records import Assessment
 from runner.reports.fleet import fleet_view, with_fleet
 from runner.reports.overview import Overview
@@ -24,8 +25,8 @@ from runner.resources import TEMPLATES
 from runner.store.records import to_data
 
 _FOLDER = TEMPLATES / "report"
-_SCRIPTS = ("common.js", "plots.js", "cases.js", "page.js")
-_MAX_SHEET_ROWS = 200
+_SCRIPTS = "common address plots trend canvas listing beside detail cases analyses page"
+_MAX_TABLE_ROWS = 200
 _UNUSUAL = re.compile(r"\\u....|\\.|[^ -~]")  # an escape of JSON's, or a character beyond ASCII
 
 
@@ -57,25 +58,29 @@ def render_page(
     overview: Overview | None = None,
     subjects: Sequence[Subject] = (),
     trends: Trends | None = None,
-    beside: int | None = None,
     fleet: Assessment | None = None,
+    folder: Path | None = None,
 ) -> str:
-    """Returns the page's HTML. It opens on the first subject, next to the one at position `beside`."""
-    trends = trends or Trends()
-    shown = [subject_data(subject, trends.positions) for subject in subjects]
-    data = {"subjects": shown, "trends": trends.packed, "timelines": trends.timelines, "beside": beside}
-    script = "\n".join(
-        ['"use strict";', *((_FOLDER / name).read_text(encoding="utf-8") for name in _SCRIPTS)]
-    )
-    library = _library() if subjects else ""
+    """Returns the page's HTML, which opens on the first subject. Logs are linked from its `folder`."""
+    trends, view = trends or Trends(), fleet_view(fleet) if fleet else None
+    data = {
+        "subjects": [subject_data(subject, trends, folder) for subject in subjects],
+        "trends": trends.packed,
+        "timelines": trends.timelines,
+        "fleetCharts": view.charts if view else (),
+        "units": {"larger": LARGER, "step": STEP},
+    }
+    sources = ((_FOLDER / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS.split())
+    script = "\n".join(['"use strict";', *sources])
+    library = _library() if subjects or data["fleetCharts"] else ""
     environment = Environment(
         loader=FileSystemLoader(_FOLDER), autoescape=True, finalize=_finalize, trim_blocks=True
     )
     return environment.get_template("page.html.j2").render(
         overview=with_fleet(overview, fleet) if fleet else overview,
         subjects=subjects,
-        fleet=fleet and fleet_view(fleet),
-        max_rows=_MAX_SHEET_ROWS,
+        fleet=view,
+        max_rows=_MAX_TABLE_ROWS,
         version=__version__,
         style=(_FOLDER / "style.css").read_text(encoding="utf-8"),
         data=htmlsafe_json_dumps(data, _readable_json),

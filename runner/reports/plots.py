@@ -1,4 +1,4 @@
-"""What the page's script draws, whichever library it draws with."""
+"""The records that describe a chart to the page's script."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ class PlotAxis:
     title: str  # with the unit
     log: bool | None = None
     bytes: bool | None = None
+    unit: str | None = None  # lets the page restate large figures in a larger unit
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +22,7 @@ class Line:
     x: Sequence[float | str]
     y: Sequence[float]
     cases: Sequence[int] = ()  # each point's position among its subject's cases
-    # `odd` is drawn as the lesser twin of the line of that name; `guide` is a limit, not a measurement.
+    # `odd` is the dotted line of unaligned sizes; `guide` is a limit, not a measurement.
     style: Literal["line", "odd", "points", "hollow", "alert", "guide"] = "line"
     tones: Sequence[int] = ()  # each bar's place in the palette
 
@@ -31,6 +32,7 @@ class Grid:
     rows: Sequence[str]
     columns: Sequence[str]
     values: Sequence[Sequence[float | None]]
+    row_title: str = "row"  # the plot's x axis names the columns
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +54,7 @@ class Chart:
 
 
 def rounded(value: float) -> float:
-    """Seven digits print as the tables do, and take half the bytes."""
+    """Rounds to seven digits, which is more than the page shows and halves the bytes."""
     return float(f"{value:.7g}")
 
 

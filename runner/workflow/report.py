@@ -8,14 +8,17 @@ from runner.errors import UsageError
 from runner.exports.files import check_writable, write_file
 from runner.model import Run
 from runner.reports import trends
+from runner.reports.counts import entry_of, state_of
+from runner.reports.decisions import with_decisions
 from runner.reports.latest import Latest, jobs_of, latest_runs
-from runner.reports.overview import entry_of, is_current, overview_of, state_of
+from runner.reports.overview import is_current, overview_of
 from runner.reports.page import render_page
-from runner.reports.subjects import subjects_of
+from runner.reports.subjects import pair_up, subjects_of
 from runner.store.folders import find_run
 from runner.store.history import Entry, History
-from runner.store.journal import read_run
+from runner.store.journal import read_renamed, read_run
 from runner.workflow.check import review
+from runner.workflow.compare import compare
 from runner.workflow.outliers import standing_assessment
 
 # At up to 1 kB each. Runs that do not fit are still listed, and still count in the verdict.
@@ -60,21 +63,33 @@ def _named(history: History, runs: Sequence[Run]) -> tuple[list[Latest], list[tu
         entry = entry_of(run)
         jobs = set(jobs_of(entry))
         earlier = [e for e in history.entries() if e.run.order < run.order and jobs.intersection(jobs_of(e))]
-        latest.append(Latest(entry, earlier, run))
+        marks = next((e.marks for e in history.entries() if e.run.id == run.id), ())
+        latest.append(Latest(replace(entry, run=run, marks=marks), earlier, run))
     return latest, [(run.id, run) for run in reversed(runs)]
 
 
 def _reviewed(latest: Latest, history: History) -> Latest:
-    """Judges a run that was not checked, without measuring again, and drops its replaced configs."""
+    """Judges a run that was not checked, applies later decisions, and drops its replaced configs."""
     if not latest.run:
         return latest
-    run = latest.run
+    run, header = latest.run, latest.entry.run
     past = (history.entries(config, run.machine_name) for config in latest.entry.configs)
     if not run.check and any(entries and entries[0].run.order < run.order for entries in past):
         run = review(run, history)
+    run = with_decisions(run, latest.entry.marks)
     if latest.replaced and any(result.config not in latest.replaced for result in run.results):
         run = replace(run, results=tuple(each for each in run.results if each.config not in latest.replaced))
-    return replace(latest, entry=replace(entry_of(run), run=latest.entry.run), run=run)
+    entry = entry_of(run)
+    return replace(
+        latest, entry=replace(entry, run=replace(header, check=header.check and entry.run.check)), run=run
+    )
+
+
+def _comparison(folders: Sequence[Path], named: Sequence[Run], results: Path) -> Run | None:
+    """Returns the last of the named runs judged against the first, unless they share no case."""
+    if len(named) < 2 or {r.id for r in named[0].results}.isdisjoint(r.id for r in named[-1].results):
+        return None
+    return compare(folders[0], folders[-1], results)
 
 
 def write_report(
@@ -84,7 +99,9 @@ def write_report(
     say: Callable[[str], None] = lambda _: None,
 ) -> Path:
     """Writes a report of the named runs, or of the latest in `results`, and returns its path."""
-    named = [read_run(folder) for folder in dict.fromkeys(find_run(name, results) for name in runs)]
+    folders = list(dict.fromkeys(find_run(name, results) for name in runs))
+    # Two runs are matched by the names that their cases have now.
+    named = list(map(read_renamed if len(folders) > 1 else read_run, folders))
     if not named and not results.is_dir():
         raise UsageError(f"there is no results folder {results}; run something first, or pass --results")
     output = output or (results if results.is_dir() else Path()) / _REPORT
@@ -95,12 +112,20 @@ def write_report(
         latest, shown = _named(history, named) if named else _last_night(history)
         if not latest and not fleet:
             raise UsageError(*history.unreadable, *damaged, f"there are no runs in {results}")
-        latest = [_reviewed(each, history) for each in latest]
+        compared = _comparison(folders, named, results)
+        if compared:
+            others = (replace(_reviewed(each, history), is_baseline=True) for each in latest[1:])
+            latest = [Latest(entry_of(compared), latest[0].earlier, compared), *others]
+        else:
+            latest = [_reviewed(each, history) for each in latest]
         judged = {each.run.id: each.run for each in latest if each.run}
         subjects = subjects_of([(tag, judged.get(run.id, run)) for tag, run in shown])
+        if compared:
+            pair_up(subjects, named[0], compared)
         if not named:
             subjects.sort(key=lambda s: (s.tag != "latest", not s.troubled, -len(s.results)))
-        past = trends.gather(history, dict(pair for each in reversed(subjects) for pair in each.series()))
+        wanted = dict(pair for each in reversed(subjects) for pair in each.series())
+        past = trends.gather(history, wanted, {key for each in subjects for key in each.lost_cases()})
     notices = [
         *(f"Left out: {reason}" for reason in (*history.unreadable, *damaged)),
         *filter(None, [past.notice]),
@@ -111,9 +136,10 @@ def write_report(
         )
     if not named and history.entries() and (newest := history.entries(trials=True)[-1].run).is_trial:
         notices.append(f"Trials are not shown here. `runner report {newest.id}` shows the newest.")
-    others = (at for at, subject in enumerate(subjects) if named and subject.tag != subjects[0].tag)
+    if len(named) > 1 and not compared:
+        notices.append("These runs have no case in common, so each is judged against its own history.")
     overview = overview_of(latest, notices, bool(named)) if latest else None
-    write_file(output, render_page(overview, subjects, past, next(others, None), fleet))
+    write_file(output, render_page(overview, subjects, past, fleet, output.parent))
     return output
 
 

@@ -1,163 +1,99 @@
-// The table of cases, and the detail that opens under a row.
+// The table of cases.
 
 const PAGE = 100;
-const STATES = ["failed", "timeout", "regressed", "suspect", "too noisy", "known", "inconclusive", "skipped", "improved", "new", "same", "passed"];
-const listing = { column: null, descending: false, rows: PAGE };
+const TROUBLES = ["failed", "timeout", "regressed", "may have regressed", "too noisy", "missing", "known", "accepted"];
+const STATES = [...TROUBLES, "inconclusive", "skipped", "improved", "new", "same", "passed"];
+const TAGS = ["standing", "flaky", "not verified"];
+let listedRows = PAGE;
 
-const looksRegressed = (item) => ["regressed", "suspect", "too noisy", "known"].includes(item.state);
+const isTroubled = (item) => TROUBLES.includes(item.state);
 const shownMetric = (item) => item.metrics?.[item.shown];
-const remarksOf = (item) => [item.reason, ...(item.notes ?? [])].filter(Boolean).join("; ");
-const badge = (state) => element("span", { class: `state ${state}` }, state);
+const lossOf = (item) => shownMetric(item)?.verdict?.change_percent;
+const remarksOf = (item) => [item.reason, isTroubled(item) && shownMetric(item)?.why, ...(item.notes ?? [])].filter(Boolean).join("; ");
+/** Sorts troubles first, each kind by the size of its loss. The rest keep the order of the config. */
+const urgency = (item) => (isTroubled(item) ? TROUBLES.indexOf(item.state) + Math.min(0, lossOf(item) ?? 0) / 1000 : TROUBLES.length);
+const statesOf = (item) => [item.state, ...(item.tags ?? [])];
+/** Whether the subject's verdicts were reached against the one beside it. */
+const isPartner = () => view.other === data.subjects[view.subject.partner];
 
-/** The same figure in the other subject, and how much better this one is, where the two compare. */
-function beside(item, metric) {
-  const twin = view.twins.get(item.id);
-  const other = twin?.metrics?.find((its) => its.title === metric?.title && its.unit === metric.unit);
-  if (twin?.status !== "passed") return { why: twin?.status ?? "not run" };
-  if (!other || item.status !== "passed" || metric.better === "none") return { value: other?.value };
-  if (twin.method !== item.method) return { value: other.value, why: "measured another way" };
-  const ratio = metric.better === "higher" ? metric.value / other.value : other.value / metric.value;
-  return { value: other.value, percent: metric.value > 0 && other.value > 0 ? (ratio - 1) * 100 : null };
+/** Returns the metric that charts a case's past: its own, or the one that it had before it failed. */
+const chartedMetric = (item) => (shownMetric(item)?.trend != null ? shownMetric(item) : item.past);
+
+function besideCell(item) {
+  const worst = extremeOf(item);
+  if (!worst) return item.status === "passed" && beside(item, shownMetric(item)).why;
+  return [changeText(worst), worst.metric !== shownMetric(item) && element("small", {}, " in ", short(worst.metric.title, 36))];
 }
 
-function sparkline(item) {
-  const stored = data.trends[shownMetric(item)?.trend];
-  const values = stored ? trendValues(stored).filter((value) => !Number.isNaN(value)).slice(-30) : [];
-  if (values.length < 2) return "";
-  const [low, high] = [Math.min(...values), Math.max(...values)];
-  const span = Math.max(high - low, Math.abs(high) * 0.05) || 1;
-  const points = values.map((value, at) => `${(at * 90) / (values.length - 1)},${10 - ((value - (low + high) / 2) / span) * 17}`);
-  const [svg, line] = ["svg", "polyline"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
-  svg.setAttribute("class", `spark ${item.state}`);
-  line.setAttribute("points", points.join(" "));
-  svg.append(line);
-  return svg;
-}
-
-function columns() {
+function caseColumns() {
   const value = (item) => shownMetric(item)?.value;
-  const percent = (item) => shownMetric(item)?.verdict?.change_percent;
-  const other = (item) => beside(item, shownMetric(item));
+  const other = (item) => beside(item, shownMetric(item)).value;
+  const inUnit = (item, number) => shownMetric(item) && fitting(shownMetric(item).unit, value(item)).text(number);
   const any = (key) => view.subject.cases.some((item) => key(item) != null);
-  const unit = (item) => shownMetric(item) && `${shownMetric(item).unit} (${shownMetric(item).title})`;
   return [
     { name: "case", key: (item) => item.id, cell: (item) => breakable(item.id) },
-    { name: "status", key: (item) => STATES.indexOf(item.state), cell: (item) => badge(item.state) },
-    { name: "value", figure: true, key: value, cell: (item) => figure(value(item)) },
-    { name: "unit (metric)", key: unit, cell: (item) => element("span", { class: "nowrap" }, short(unit(item) ?? "", 36)) },
+    { name: "status", key: (item) => STATES.indexOf(item.state), cell: (item) => [badge(item.state), (item.tags ?? []).map((tag) => element("small", {}, " ", tag))] },
+    { name: "metric", key: (item) => shownMetric(item)?.title, cell: (item) => short(shownMetric(item)?.title ?? "", 36) },
+    { name: "value", figure: true, key: value, cell: (item) => inUnit(item, value(item)) },
     any((item) => item.peak) && { name: "of peak", figure: true, key: (item) => item.peak && parseFloat(item.peak), cell: (item) => item.peak },
-    any(percent) && { name: "vs baseline", figure: true, key: percent, cell: (item) => shownMetric(item)?.change },
-    view.other && { name: "other", figure: true, key: (item) => other(item).value, cell: (item) => figure(other(item).value) },
-    view.other && { name: "vs other", figure: true, key: (item) => other(item).percent, cell: (item) => other(item).why ?? change(other(item).percent) },
-    data.trends.length && { name: "trend", cell: sparkline },
-    { name: "reason and notes", key: (item) => remarksOf(item) || null, cell: (item) => short(remarksOf(item), 300) },
+    any(lossOf) && !isPartner() && { name: "vs baseline", figure: true, key: lossOf, cell: (item) => shownMetric(item)?.change },
+    view.other && { name: "other", figure: true, key: other, cell: (item) => inUnit(item, other(item)) },
+    view.other && { name: "vs other", figure: true, key: (item) => extremeOf(item)?.percent, cell: besideCell },
+    any(chartedMetric) && { name: "trend", cell: sparkline },
+    any((item) => remarksOf(item) || null) && { name: "reason and notes", key: (item) => remarksOf(item) || null, cell: (item) => short(remarksOf(item), 300) },
   ].filter(Boolean);
 }
 
-function trendCard(item, metric) {
-  const caption = [metric.title, metric.better === "none" ? "never judged" : `${metric.better} is better`, metric.why].filter(Boolean).join("; ");
-  const heading = element("h3", {}, breakable(item.id), " ", looksRegressed(item) && badge(item.state));
-  return element("article", { class: "panel chart" }, heading, element("p", { class: "quiet" }, caption), canvas({ kind: "trend", item, metric }));
-}
-
-function detail(item, width) {
-  const holder = element("div", {});
-  const pick = (metric) => refill(holder, metric?.trend == null ? "" : trendCard(item, metric));
-  const rows = (item.metrics ?? []).map((metric) => {
-    const { category, baseline, figures } = metric.verdict ?? {};
-    const again = figures ? `median of ${figures.map(figure).join("; ")}` : "";
-    const cells = [metric.title, figure(metric.value), metric.unit, metric.margin, figure(baseline), metric.change, category && badge(category), again];
-    if (view.other) cells.push(figure(beside(item, metric).value));
-    return { cells, attributes: metric.trend == null ? {} : pickable(() => pick(metric)) };
-  });
-  pick(shownMetric(item));
-  const headings = ["metric", "value", "unit", "95%", "baseline", "change", "verdict", "", ...(view.other ? ["other"] : [])];
-  const content = [
-    item.reason && element("p", {}, item.reason),
-    item.log && element("pre", {}, item.log.join("\n")),
-    element("p", { class: "quiet" }, [`run ${item.run}`, item.method].filter(Boolean).join(" · ")),
-    rows.length > 0 && element("div", { class: "metrics" }, table(headings, rows, [1, 3, 4, 5, 8])),
-    holder,
-  ];
-  return element("tr", { class: "detail" }, element("td", { colspan: width }, content));
-}
-
-function toggle(row, item) {
-  const open = row.getAttribute("aria-expanded") === "true";
-  row.setAttribute("aria-expanded", !open);
-  if (!open) return row.after(detail(item, row.children.length));
-  release(row.nextSibling);
-  row.nextSibling.remove();
-}
-
-function matching() {
-  const words = $("#filter").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const state = $("#state").value;
+function matchingCases() {
+  const matches = matcher(param("filter"));
+  const status = param("status");
   return view.subject.cases.filter((item) => {
-    item.text ??= `${item.id} ${item.status} ${item.state} ${remarksOf(item)}`.toLowerCase();
-    return (!state || item.state === state) && words.every((word) => item.text.includes(word));
+    item.text ??= [item.id, item.words, item.status, ...statesOf(item), remarksOf(item)].join(" ");
+    return item.id === param("case") || ((!status || statesOf(item).includes(status)) && matches(item.text));
   });
 }
 
-const collator = new Intl.Collator("en", { numeric: true });
-
-/** Rows with nothing in the column come last, either way. */
-function sorted(items, key, sign) {
-  const order = (a, b) => (a == null || b == null ? (a == null) - (b == null) : sign * (typeof a === "string" ? collator.compare(a, b) : a - b));
-  return items.map((item) => [key(item), item]).sort(([a], [b]) => order(a, b)).map(([, item]) => item);
+function toggleCase(item, row) {
+  const opens = item.id !== param("case");
+  update({ case: opens ? item.id : null, metric: null, ...subjectParams(view.subject, item) }, row);
+  // Bring what opened into view, but never push its own row out.
+  const opened = $("#table .detail");
+  const room = opened && opened.previousSibling.getBoundingClientRect().top - barHeight();
+  if (opened) scrollBy(0, Math.max(0, Math.min(room, opened.getBoundingClientRect().bottom - innerHeight)));
 }
 
-/** Lists the matching cases, and gives the row of `wanted`, however far down it is. */
-function showCases(wanted) {
-  const shown = columns();
-  const column = shown.find(({ name }) => name === listing.column);
-  const troubleFirst = (item) => Math.min(STATES.indexOf(item.state), STATES.indexOf("inconclusive"));
-  const items = sorted(matching(), column?.key ?? troubleFirst, column && listing.descending ? -1 : 1);
-  listing.rows = Math.max(listing.rows, items.indexOf(wanted) + 1);
-  const kind = (its) => (its.figure ? { class: "figure" } : {});
-  const headings = shown.map((its) => {
-    const click = () => {
-      Object.assign(listing, { column: its.name, descending: its === column && !listing.descending });
-      showCases();
-      $("th[aria-sort] button").focus();
-    };
-    const order = its === column ? { "aria-sort": listing.descending ? "descending" : "ascending" } : {};
-    return element("th", { ...kind(its), ...order, ...(its.key && { click }) }, its.key ? element("button", {}, its.name) : its.name);
+function showCases() {
+  const columns = caseColumns();
+  const items = sorted("", columns, matchingCases(), urgency);
+  const open = view.subject.byId.get(param("case"));
+  // An open case beyond the listed rows is added after them, as thousands of rows would be slow to draw.
+  const listed = items.filter((item, at) => at < listedRows || item === open);
+  const rows = listed.flatMap((item) => {
+    const attributes = { ...pickable(`case ${item.id}`, (event) => toggleCase(item, event.currentTarget)), "aria-expanded": item === open };
+    const row = element("tr", attributes, cellsOf(columns, item));
+    return item === open ? [row, detail(item, columns.length)] : [row];
   });
-  const rows = items.slice(0, listing.rows).map((item) => {
-    const cells = shown.map((its) => element("td", kind(its), (its.cell ?? its.key)(item)));
-    return element("tr", pickable((event) => toggle(event.currentTarget, item)), cells);
-  });
-  $("#table thead").replaceChildren(element("tr", {}, headings));
+  $("#table thead").replaceChildren(sortingRow("", columns));
   refill($("#table tbody"), ...rows);
-  $("#matches").textContent = `${whole.format(items.length)} of ${whole.format(view.subject.cases.length)} cases. Pick one for its figures, trend and log.`;
-  $("#further").hidden = items.length <= listing.rows;
-  return rows[items.indexOf(wanted)];
+  if (open) scrollWithin($("#table .detail"));
+  $("#filter").value = param("filter");
+  $("#status").value = param("status");
+  $("#matches").textContent = matchCount(items.length, view.subject.cases.length, "cases");
+  $("#further").hidden = listed.length === items.length;
+  $("#lacking").replaceChildren(...(open ? [] : lacking()).map((text) => element("p", { class: "notice" }, text)));
 }
 
-function showStates() {
-  const counts = STATES.map((state) => [state, view.subject.cases.filter((item) => item.state === state).length]);
-  const options = counts.filter(([, count]) => count).map(([state, count]) => new Option(`${state} (${count})`, state));
-  $("#state").replaceChildren(new Option("every status", ""), ...options);
-}
-
-function openCase(subject, item) {
-  if (subject !== view.subject) show(subject, subject === view.other ? view.subject : view.other);
-  $("#filter").value = $("#state").value = "";
-  const row = showCases(item);
-  toggle(row, item);
-  row.scrollIntoView();
+function showStatuses() {
+  const counts = [...STATES, ...TAGS].map((state) => [state, view.subject.cases.filter((item) => statesOf(item).includes(state)).length]);
+  const options = counts.filter(([state, count]) => count || state === param("status")).map(([state, count]) => new Option(`${state} (${count})`, state));
+  $("#status").replaceChildren(new Option("every status", ""), ...options);
 }
 
 function wireCases() {
-  const narrow = () => {
-    listing.rows = PAGE;
-    showCases();
-  };
-  $("#filter").addEventListener("input", narrow);
-  $("#state").addEventListener("change", narrow);
+  wireFilter($("#filter"), "", { case: null, metric: null });
+  $("#status").addEventListener("change", ({ target }) => update({ status: target.value || null, case: null, metric: null }));
   $("#further").addEventListener("click", () => {
-    listing.rows += 5 * PAGE;
+    listedRows += 5 * PAGE;
     showCases();
   });
 }

@@ -64,4 +64,4 @@ def test_the_forest_puts_each_change_on_one_axis():
     )
     assert round((fast.point - zero) / (zero - slow.point), 2) == 2
     assert once.interval == (forest.ticks[0][0], forest.ticks[-1][0])
-    assert mean.is_mean
+    assert not mean.link

@@ -10,14 +10,11 @@ from runner.exports.peers import document
 from runner.judge.peers.records import Assessment, Node, Problem
 from runner.model import Check, Known, Missing, SuiteChange
 
+from helpers.reports import header
 from helpers.runs import judged, rate, result, run_of
 from support import store, write
 
 LOOKS = [{"filters": ["gemm"]}, {"sets": ["a=1"]}, {"trial": True}, {"filters": ["gemm"], "nightly": True}]
-
-
-def header():
-    return api.report().read_text().split("<h1>")[1].split("</header>")[0]
 
 
 def good(day, config="blas", **more):

@@ -1,22 +1,24 @@
 """The report, in a real browser."""
 
 import json
-import random
-from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import runner as api
-from runner.model import Check, Difference
-from runner.reports import trends
-from runner.workflow import report
+from runner.exports.links import REPORT_URL
+from runner.judge.paired import SIDE_A
+from runner.model import Check
+from runner.upload import messages
 
-from helpers.runs import SPELT_OUT, hostile_run, judged, mixed_run, rate, result, run_of
+from helpers.reports import ERROR, REASON, flagged, links, store_bad_night, store_week
+from helpers.runs import SPELT_OUT, hostile_run, mixed_run, rate, result, run_of
 from support import program, runner, store
 
 expect.set_options(timeout=30_000)
+WIDTHS = (390, 1366)
 
 
 @pytest.fixture(scope="module")
@@ -28,15 +30,16 @@ def browser():
 @pytest.fixture
 def opened(browser):
     """Opens a report. Whatever the test does, the page may log nothing and fetch nothing."""
-    context, noise = browser.new_context(viewport={"width": 1366, "height": 768}, offline=True), []
+    context, noise = browser.new_context(offline=True), []
 
-    def open_page(path, **media):
+    def open_page(path, fragment="", width=1366, **media):
         page, address = context.new_page(), Path(path).absolute().as_uri()
+        page.set_viewport_size({"width": width, "height": 768})
         page.emulate_media(**media)
         page.on("request", lambda request: request.url != address and noise.append(request.url))
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda found: noise.append(found))
-        page.goto(address)
+        page.goto(address + fragment)
         return page
 
     yield open_page
@@ -44,29 +47,19 @@ def opened(browser):
     assert [str(each) for each in noise if not str(each).startswith("data:")] == []
 
 
-def night(day, slowdown=0.0, extra=(), **more):
-    noise, results = random.Random(day), []
-    for size in (512, 1024, 2048):
-        value = size * noise.gauss(1, 0.002) * (1 - slowdown * (size == 1024))
-        details = {"telemetry": {"clock_mhz": 1900, "throttle_reasons": ["power cap"] * (size == 2048)}}
-        outcome = "regressed" if value < size * 0.95 else "same"
-        results.append(result(params={"size": size}, metrics=judged(outcome, value, size), details=details))
-    sweep = [rate(900 - n, "read", "GB/s", bytes=str(2**n)) for n in range(10, 30, 4)]
-    peers = [rate(40 + r, "peer", "GB/s", row=str(r), column=str(1 - r)) for r in range(2)]
-    return run_of([*results, result("links", metrics=sweep + peers), *extra], day, **more)
+@pytest.fixture
+def no_charts(monkeypatch):
+    """Leaves Plotly out of the page. Loading it and drawing is most of a test's time."""
+    monkeypatch.setattr("runner.reports.page._library", lambda: "")
 
 
 @pytest.fixture
 def week():
-    for day in range(6):
-        store(night(day))
-    crash = result("dot", status="failed", reason="exit status 9", log_tail="loading\nout of memory")
-    check = Check("the history", differences=(Difference("device driver", "1.0", "2.0"),))
-    store(night(6, 0.2, [crash], driver="2.0", check=check))
+    store_week()
 
 
-def column(page, number):
-    return page.locator(f"#table > tbody > tr.pick > td:nth-child({number})")
+def column(page, name):
+    return page.locator(f"#table > tbody > tr.pick > td[data-label='{name}']")
 
 
 def drawn(page, selector):
@@ -76,9 +69,8 @@ def drawn(page, selector):
     return plot
 
 
-def test_the_first_screen_says_what_broke_where_and_what_changed(week, opened):
-    assert runner("report", "--output", "night.html").stderr == "Wrote night.html\n"
-    page = opened("night.html")
+def test_the_first_screen_says_what_broke_where_and_what_changed(week, opened, no_charts):
+    page = opened(api.report())
     expect(page.locator("h1")).to_have_text("1 failed, 1 regressed")
     expect(page.locator("header")).to_contain_text(
         "In blas/gemm, blas/dot on node1. Changed: device driver: 1.0 → 2.0."
@@ -92,51 +84,68 @@ def test_the_first_screen_says_what_broke_where_and_what_changed(week, opened):
 
 
 def test_charts_are_drawn_with_units_in_light_and_dark(week, opened):
-    page = opened(api.report(), color_scheme="dark")
+    assert runner("report", "--output", "night.html").stderr == "Wrote night.html\n"
+    page = opened("night.html", color_scheme="dark")
     expect(drawn(page, "#throughput").locator(".ytitle")).to_have_text("GFLOP/s")
     expect(drawn(page, "#bandwidth-and-latency").locator(".xtick").first).to_have_text("1 KiB")
     expect(drawn(page, "#device-to-device")).to_contain_text("41")
     expect(drawn(page, "#clocks-and-throttling").locator(".ytitle")).to_have_text("clock (MHz)")
-    trend = drawn(page, "#trends")
-    expect(trend.locator(".annotation")).to_have_text("device driver: 1.0 → 2.0")
+    trend = drawn(page, "#trends article:has-text('regressed')")
+    expect(trend.locator(".ytitle")).to_have_text("TFLOP/s")
+    expect(page.locator("#trends li").first).to_have_text("2026-01-07: device driver: 1.0 → 2.0")
     traces = trend.evaluate("plot => Object.fromEntries(plot.data.map(trace => [trace.name, trace.y]))")
-    assert traces["measured"] == pytest.approx([1024] * 6 + [819], rel=0.01)
-    assert (traces["baseline"], traces["regressed"]) == ([1024, 1024], traces["measured"][-1:])
+    assert traces["measured"] == pytest.approx([1.024] * 6 + [0.819], rel=0.01)
+    assert (traces["baseline"], traces["regressed"]) == ([1.024, 1.024], traces["measured"][-1:])
     paper = drawn(page, "#throughput").locator(".main-svg").first
     expect(paper).to_have_css("background-color", "rgb(28, 32, 41)")
     page.get_by_role("button", name="Light").click()
     expect(paper).to_have_css("background-color", "rgb(255, 255, 255)")
-    page.locator("#throughput").get_by_role("button", name="time (us)").click()
-    expect(drawn(page, "#throughput").locator(".ytitle")).to_have_text("time (us)")
+    page.locator("#throughput").get_by_role("button", name="time (ms)").click()
+    expect(drawn(page, "#throughput").locator(".ytitle")).to_have_text("time (ms)")
+    page.reload()
+    expect(page.locator("body")).to_have_css("background-color", "rgb(244, 245, 247)")
 
 
-def test_the_table_filters_and_sorts(opened):
+def test_the_table_filters_and_sorts(opened, no_charts):
     many = [result("dot", {"n": n}, [rate(5000 + n)]) for n in range(120)]
     store(run_of([*mixed_run().results, *many]))
     page = opened(api.report())
-    expect(column(page, 2)).to_have_count(100)
-    assert column(page, 2).all_inner_texts()[:3] == ["failed", "timeout", "regressed"]
+    expect(column(page, "status")).to_have_count(100)
+    assert column(page, "status").all_inner_texts()[:3] == ["failed", "timeout", "regressed"]
     page.locator("#further").click()
-    expect(column(page, 2)).to_have_count(126)
+    expect(column(page, "status")).to_have_count(126)
     page.locator("#filter").fill("GEMM size")
-    for order in (["1,000", "1,800", "3,600", "4,444"], ["4,444", "3,600", "1,800", "1,000"]):
+    rates = [f"{value} TFLOP/s" for value in ("1", "1.800", "3.600", "4.444")]
+    for order in (rates, rates[::-1]):
         page.locator("#table").get_by_role("button", name="value").click()
-        expect(column(page, 3)).to_have_text([*order, "", ""])
-    page.locator("#state").select_option("timeout")
-    expect(column(page, 1)).to_have_text(["blas/gemm/size=5"])
+        expect(column(page, "value")).to_have_text([*order, "", ""])
+    page.locator("#status").select_option("timeout")
+    expect(column(page, "case")).to_have_text(["blas/gemm/size=5"])
     page.locator("#filter").fill("90 GB")
-    expect(column(page, 1)).to_have_count(0)
+    expect(column(page, "case")).to_have_count(0)
 
 
-def test_two_runs_side_by_side(week, opened):
+def test_side_by_side_names_and_links_the_worst_figure(opened, no_charts):
+    store(run_of([links(), result(metrics=[rate(100)])], 0))
+    store(run_of([links(48.0), result(metrics=[rate(90)])], 1, driver="2.0"))
     page = opened(api.report(*api.runs(last=2)))
-    expect(page.locator("#throughput .plot")).to_have_count(2)
-    page.locator("#filter").fill("1024")
-    assert 19 < float(column(page, 7).inner_text().removesuffix("% worse")) < 21
+    expect(page.locator("#loss")).to_have_text(
+        "Largest loss: 87.1% worse in blas/links: peer row=3 column=5."
+    )
+    expect(page.locator("#device-to-device .plot")).to_have_count(2)
     expect(page.locator("#environment .differs").last).to_have_text("device driver2.01.0")
+    page.locator("#table").get_by_role("button", name="vs other").click()
+    expect(column(page, "vs other")).to_have_text(["87.1% worse", "10.0% worse"])
+    worst = page.locator("#side-by-side [data-label='worst figure']").first
+    expect(worst).to_have_text("87.1% worse peer row=3 column=5 (371.0 → 48 GB/s)")
+    worst.locator("a").click()
+    expect(page.locator(".metrics [aria-current=true]")).to_contain_text("peer row=3 column=5")
+    expect(page.locator(".metrics [aria-current=true]")).to_be_in_viewport()
+    page.locator("#subject").select_option(index=1)  # they swap, and the best figure is no longer hidden
+    expect(page.locator("#side-by-side")).to_contain_text("672.9% better peer row=3 column=5")
 
 
-def test_two_devices_side_by_side_compare_only_like_figures(opened):
+def test_two_devices_side_by_side_compare_only_like_figures(opened, no_charts):
     ways = {"GPU-0": (1, "warm"), "GPU-1": (2, "cold")}
     results = [
         result(suite, metrics=[rate(100 * speed)], device=device, method={"cache": cache * (suite == "b")})
@@ -146,8 +155,168 @@ def test_two_devices_side_by_side_compare_only_like_figures(opened):
     store(run_of(results))
     page = opened(api.report())
     page.locator("#other").select_option(index=2)
-    expect(column(page, 6)).to_have_text(["50.0% worse", "measured another way"])
+    expect(column(page, "vs other")).to_have_text(["50.0% worse", "measured another way"])
     expect(page.locator("#side-by-side tbody tr")).to_have_count(1)
+
+
+def test_the_filter_finds_whole_words_and_defaults(opened, no_charts):
+    store_bad_night()
+    page = opened(api.report())
+    counts = {
+        "f16": 8,
+        "bf16": 8,
+        "gemm": 15,
+        "gemm*": 16,
+        "f16 vendor": 7,
+        "tuned": 1,
+        "size=256": 3,
+        "25": 0,
+    }
+    for words, count in (counts | {"standing": 1, "not verified": 1, "(": 1, "bug 4711": 1}).items():
+        page.locator("#filter").fill(words)
+        assert (words, column(page, "case").count()) == (words, count)
+    headroom = page.locator("#headroom")
+    headroom.get_by_role("searchbox").fill("f16 vendor")
+    for _ in range(2):
+        headroom.get_by_role("button", name="library (TFLOP/s)").click()
+    page.reload()
+    rates = headroom.locator("[data-label='library (TFLOP/s)']")
+    expect(rates).to_have_text([f"{n}0" for n in range(7, 0, -1)])
+    expect(headroom.locator("a").first).to_have_text("blas/gemm/precision=f16,size=1792")
+    expect(page.locator("#speed-ups tfoot")).to_contain_text("2.00x")
+
+
+def shown(page):
+    """Returns all that the address must keep."""
+    controls = [page.locator(f"#{name}").input_value() for name in ("subject", "other", "filter", "status")]
+    parts = ("[aria-sort]", "[aria-expanded=true] [data-label=case]", "> tbody > .pick [data-label=case]")
+    return controls, [page.locator(f"#table {part}").all_text_contents() for part in parts]
+
+
+def test_the_view_survives_a_reload_a_sent_link_and_back(opened, no_charts):
+    store_bad_night()
+    page = opened(path := api.report())
+    assert page.locator("#subject").input_value().startswith("blas · commit=4444444444 · latest")
+    steps = [
+        lambda: page.locator("#subject").select_option(index=1),
+        lambda: page.locator("#other").select_option(index=1),
+        lambda: page.locator("#filter").press_sequentially("bf16"),
+        lambda: page.locator("#status").select_option("passed"),
+        lambda: page.locator("#table").get_by_role("button", name="value").click(),
+        lambda: column(page, "case").nth(2).click(),
+    ]
+    views = [shown(page)]
+    for step in steps:
+        step()
+        assert shown(page) != views[-1]
+        views.append(shown(page))
+    sent = opened(path, "#" + page.url.partition("#")[2])
+    assert shown(sent) == views[-1]
+    expect(sent.locator("[aria-expanded=true]")).to_be_in_viewport()
+    sent.close()
+    page.reload()
+    for view in reversed(views):
+        assert shown(page) == view
+        page.go_back()
+
+
+def is_uncovered(target):
+    """Whether the element's top is on the screen, with nothing over it."""
+    return target.evaluate(
+        """target => {
+            const { left, top } = target.getBoundingClientRect();
+            return target.contains(document.elementFromPoint(left + 8, top + 8));
+        }"""
+    )
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_every_link_leads_to_what_it_names(opened, no_charts, width, monkeypatch):
+    run = store_bad_night()
+    page = opened(path := api.report(), width=width)
+    monkeypatch.setenv(REPORT_URL, path.absolute().as_uri())
+    sent = json.loads(messages.alarm(run).body)["links"]
+    assert len(sent) == 5
+    for case, address in sent.items():
+        page.goto(address)
+        expect(page.locator("[aria-expanded=true] [data-label=case]")).to_have_text(case)
+        expect(page.locator(".detail .plot")).to_have_count(1)  # the failed and the missing case too
+    # Following them in the page itself is many times quicker than a click from here for each.
+    followed = page.evaluate(
+        """() => [...new Set([...document.querySelectorAll("a[href^='#']")].map((link) => link.hash))]
+            .map((href) => {
+                const link = document.body.appendChild(Object.assign(document.createElement("a"), { href }));
+                link.click();
+                const target = document.activeElement, { left, top } = target.getBoundingClientRect();
+                const isSeen = target.contains(document.elementFromPoint(left + 8, top + 8));
+                const asked = new URLSearchParams(href.slice(1));
+                const name = target.id || target.querySelector("td").textContent;
+                const isSound = isSeen && !document.querySelector(".notice");
+                return [asked.get("at") ?? asked.get("case"), isSound && name];
+            })"""
+    )
+    assert len(followed) > 25 and [asked for asked, found in followed if asked != found] == []
+
+
+def test_a_log_opens_at_its_error_and_links_to_the_whole(opened, no_charts):
+    store_bad_night()
+    Path("site").mkdir()
+    page = opened(api.report(output="site/index.html"), "#case=blas/crash")
+    expect(page.locator(".detail mark")).to_have_text(ERROR)
+    expect(page.locator(".detail mark")).to_be_in_viewport()
+    address = page.locator(".whole-log a").evaluate("link => link.href")
+    assert Path(unquote(urlsplit(address).path)).read_text().startswith("the start")
+
+
+def test_a_link_that_outlives_its_run_says_so(week, opened, no_charts):
+    page = opened(api.report(), "#case=blas/dot&run=2025-old&machine=node1")
+    expect(page.locator(".detail .notice")).to_contain_text("runner report 2025-old")
+    page.goto(page.url.replace("blas/dot", "blas/none"))
+    expect(page.locator("#lacking .notice").first).to_have_text("This report has no case blas/none on node1.")
+    expect(page.locator("#lacking")).to_be_in_viewport()
+
+
+def sideways(page):
+    """Returns what reaches past the page's right edge, or must be scrolled sideways."""
+    return page.evaluate(
+        """() => [...document.querySelectorAll("html, .scroll, .metrics, pre, td, select, .plot")]
+            .filter((each) => each.getBoundingClientRect().right > innerWidth
+                || (!each.matches("select, td") && each.scrollWidth > each.clientWidth + 1))
+            .map((each) => each.outerHTML.slice(0, 200))"""
+    )
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_the_layout_fits(opened, width):
+    store_bad_night()
+    page = opened(api.report(), width=width)
+    for text in ("87.1% worse", REASON):
+        expect(page.get_by_text(text).first).to_be_in_viewport(ratio=1)
+    page.locator("#overview").get_by_text("blas/gemm_ex").first.click()
+    row = page.locator("[aria-expanded=true]")
+    assert is_uncovered(row)
+    expect(row).to_be_focused()
+    expect(row.get_by_text("20.0% worse")).to_be_in_viewport(ratio=1)
+    trend = page.locator(".detail .plot")
+    expect(trend.locator(".cartesianlayer .xy .trace").nth(1).locator(".point")).to_be_in_viewport(ratio=0.9)
+    notes, plot = page.locator(".detail ol").bounding_box(), trend.bounding_box()
+    assert notes["y"] >= plot["y"] + plot["height"] and sideways(page) == []
+    page.locator("#other").select_option(index=2)
+    for section in ("#throughput", "#bandwidth-and-latency", "#device-to-device"):
+        assert drawn(page, section).locator(".nsewdrag").first.bounding_box()["width"] > 200
+    assert sideways(page) == []
+
+
+def test_a_paired_comparison_has_a_linked_forest_plot(opened, no_charts):
+    metrics = flagged("regressed", 90.0, 100.0, interval_percent=(-12.0, -8.0), pairs=6)
+    run = run_of([result(metrics=metrics)], check=Check("side A", against=SIDE_A))
+    Path("ab.html").write_text(api.export(run, "html"))
+    page = opened("ab.html", width=WIDTHS[0])
+    expect(page.locator("header")).to_contain_text("Side B is compared with side A.")
+    expect(page.locator(".forest circle")).to_be_in_viewport()
+    page.locator(".forest a").click()
+    expect(page.locator(".detail [aria-current=true]")).to_contain_text("-12.0% to -8.0%")
+    assert sideways(page) == []
 
 
 def test_hostile_text_stays_text(opened):
@@ -159,13 +328,13 @@ def test_hostile_text_stays_text(opened):
     drawn(page, "#other-figures").locator(".point").first.hover(force=True)
     expect(page.locator(".hovertext")).to_contain_text("</script><img src=x onerror=alert(1)>")
     page.locator("#overview a.case").first.click()
-    assert page.locator(".detail p").first.text_content() == SPELT_OUT
+    assert page.locator(".detail .reason").first.text_content() == SPELT_OUT
     assert SPELT_OUT in page.locator("#overview td").all_text_contents()
     assert page.locator("img, svg a, a:not([href^='#'], [class*='modebar'])").count() == 0
     assert page.locator("script").count() == 3
 
 
-def test_a_slow_gpu_is_told_in_every_format(opened):
+def test_a_slow_gpu_is_told_in_every_format(opened, no_charts):
     run = run_of(
         [result(metrics=[rate(70.0 if n == 5 else 100 + n / 10)], device=f"GPU-{n}") for n in range(8)]
     )
@@ -175,7 +344,7 @@ def test_a_slow_gpu_is_told_in_every_format(opened):
     page = opened(api.report())
     expect(page.locator("h1")).to_have_text("1 slow GPU")
     page.locator("#overview a.case").click()
-    expect(column(page, 3)).to_have_text(["70"])
+    expect(column(page, "value")).to_have_text(["70 GFLOP/s"])
 
 
 def test_a_folder_of_fleets_alone(opened):
@@ -194,64 +363,3 @@ def test_a_folder_of_fleets_alone(opened):
         expect(page.locator("h1")).to_have_text("1 bad node")
         expect(page.locator(".nodes .good")).to_have_count(9)
         expect(page.locator(".nodes .slow")).to_have_attribute("title", "n7: behind its peers in blas/gemm")
-
-
-def headline():
-    return api.report().read_text().split("<h1>")[1].split("<time")[0]
-
-
-def test_a_quick_filtered_run_does_not_hide_a_bad_night():
-    store(mixed_run())
-    store(run_of([result(metrics=[rate(1)])], 0.1, request={"filters": ["gemm"]}))
-    assert headline().startswith("1 failed, 1 timed out, 1 regressed")
-    store(run_of([result(metrics=[rate(1)])], 1))
-    assert headline().startswith("Nothing failed")
-
-
-def test_a_machine_that_fell_silent_is_named():
-    store(night(0, host="node2"))
-    store(night(5))
-    assert (
-        headline().startswith("Nothing failed or regressed") and "Not run lately: blas on node2" in headline()
-    )
-
-
-def test_a_run_that_was_not_checked_still_shows_what_fell():
-    for day, value in enumerate([100.0] * 6 + [70.0]):
-        store(run_of([result(metrics=[rate(value)])], day))
-    assert headline().startswith("1 may have regressed")
-
-
-def test_another_back_ends_run_leaves_no_mark_on_a_trend():
-    for day, backend in enumerate(["cupy", "opencl", "cupy", "cupy"]):
-        run = run_of([result(metrics=[rate(100.0)], backend=backend)], day, driver=f"{backend} {day // 3}")
-        store(run)
-    page = api.report().read_text()
-    (timeline,) = json.loads(page.split('id="data">')[1].split("</script>")[0])["timelines"]
-    assert timeline["marks"] == [[2, ["device driver: cupy 0 → cupy 1"]]]
-
-
-def test_a_run_that_died_before_its_first_case_is_bad_news(opened):
-    store(replace(night(0), results=(), finished=None, check=None))
-    expect(opened(api.report()).locator("h1")).to_have_text("Unfinished (0 of 4 cases)")
-
-
-def test_what_does_not_fit_is_told_and_still_counted(week, monkeypatch):
-    store(mixed_run(day=6, host="node2"))
-    monkeypatch.setattr(report, "MAX_CASES", 6)
-    monkeypatch.setattr(trends, "MAX_FIGURES", 30)
-    assert headline().startswith("2 failed, 1 timed out, 2 regressed")
-    assert "1 of the runs are only counted" in api.report().read_text()
-    assert "trends show one metric of each case" in api.report(api.runs(machine="node1")[-1]).read_text()
-
-
-def test_a_damaged_run_is_named_and_the_rest_is_shown(week):
-    (store(night(7)) / "journal.jsonl").write_text("{broken\n")
-    assert "journal.jsonl:1: damaged" in api.report().read_text()
-
-
-def test_no_results_is_an_error_that_makes_nothing():
-    assert "no results folder" in runner("report", status=2).stderr
-    Path("results").mkdir()
-    assert "no runs in results" in runner("report", status=2).stderr
-    assert not Path("results/report.html").exists()

@@ -13,7 +13,7 @@ def configure(parser: ArgumentParser) -> None:
         "runs",
         metavar="RUN",
         nargs="*",
-        help="two are shown side by side (default: the latest of each config)",
+        help="of two, the second is compared with the first (default: the latest of each config)",
     )
     options.add_results(parser)
     add("--output", metavar="FILE", type=Path, help="default: report.html in the results folder")

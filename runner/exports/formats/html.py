@@ -1,8 +1,9 @@
 """The report's page for one run, with no trends."""
 
 from runner.model import Run
+from runner.reports.counts import entry_of
 from runner.reports.latest import Latest
-from runner.reports.overview import entry_of, overview_of
+from runner.reports.overview import overview_of
 from runner.reports.page import render_page
 from runner.reports.subjects import subjects_of
 
