@@ -79,8 +79,10 @@ def selection_from(arguments: Namespace, base: "Selection | None" = None) -> "Se
 
     from runner.workflow.selection import Selection
 
-    given = {key: value for key in Selection.__dataclass_fields__ if (value := getattr(arguments, key, None))}
-    return replace(base or Selection(()), **given)
+    flags = {key: getattr(arguments, key, None) for key in Selection.__dataclass_fields__}
+    # An empty path, as from an unset shell variable, is passed on to be refused.
+    empty = {key: "" for key in ("bin_dir", "library") if flags[key] == ""}
+    return replace(base or Selection(()), **{key: value for key, value in flags.items() if value}, **empty)
 
 
 def add_results(parser: ArgumentParser) -> None:

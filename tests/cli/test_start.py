@@ -74,3 +74,8 @@ def test_fish_completes():
 def test_zsh_takes_the_script():
     script = 'autoload compinit; compinit -u; eval "$(runner completion zsh)"; echo $_comps[runner]'
     assert "argcomplete" in shell("zsh", script)
+
+
+@pytest.mark.parametrize("flag", ["--bin-dir", "--library"])
+def test_an_empty_path_is_refused(flag):
+    assert f"{flag}: the path is empty" in runner("run", "rocblas", flag, "", status=2).stderr
