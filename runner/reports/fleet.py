@@ -64,6 +64,7 @@ def _heat_maps(assessment: Assessment) -> Iterator[Chart]:
 def fleet_view(assessment: Assessment) -> FleetView:
     nodes: dict[str, tuple[State, str]] = {node.name: ("good", "healthy") for node in assessment.nodes}
     nodes |= {p.node: ("idle", p.reason) for p in assessment.problems if not p.accuses}
+    nodes |= {p.node: ("slow", p.reason) for p in assessment.problems if p.kind == "link"}
     nodes |= {o.node: ("slow", f"behind its peers in {o.case}") for o in reversed(assessment.outliers)}
     nodes |= {p.node: ("bad", p.reason) for p in assessment.problems if p.accuses}
     tiles = [(name, *nodes[name]) for name in _in_order(nodes)]

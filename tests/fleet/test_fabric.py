@@ -72,3 +72,4 @@ def test_a_cancelled_run_resumes_and_a_drained_node_costs_its_partner_nothing(cl
     ]
     assert [node["cases"] for node in verdict["nodes"]] == [{"passed": 2}] * 2  # `alone` ran once on each
     assert (verdict["bad_nodes"], verdict["missing_nodes"]) == ([], ["n4"])
+    assert '"kind":"heat"' in Path("out.html").read_text()

@@ -126,7 +126,9 @@ def test_all_pairs_find_a_bad_link_and_draw_it():
     assessment, rounds = simulate(names(24), {("n3", "n17"): 0.5, "n9": None}, every_pair=True)
     assert kinds(assessment) == {"n3": "link", "n17": "link", "n9": "failed"}
     assert assessment.bad_nodes == {"n9"} and rounds[1:] == [[("n3", "n17")]]
-    (chart,) = fleet_view(replace(assessment, all_pairs=True)).charts
+    view = fleet_view(replace(assessment, all_pairs=True))
+    assert [tile[:2] for tile in view.nodes] == [("n3", "slow"), ("n9", "bad"), ("n17", "slow")]
+    (chart,) = view.charts
     grid = chart.plots[0].grid
     assert grid.rows == grid.columns == names(24)
     assert grid.values[3][17] == grid.values[17][3] == pytest.approx(200, rel=0.05)
