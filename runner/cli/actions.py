@@ -11,7 +11,10 @@ def add_debug(parser: ArgumentParser) -> None:
 def add_actions(
     parser: ArgumentParser, purposes: Mapping[str, str], add_common: Callable[[ArgumentParser], None]
 ) -> dict[str, ArgumentParser]:
-    """The first action is the default. Common flags may stand before or after an action."""
+    """Adds a sub-parser for each action, of which the first is the default.
+
+    Common flags may stand before or after an action.
+    """
     add_common(parser)
     default = next(iter(purposes))
     subparsers = parser.add_subparsers(dest="action", metavar="ACTION", help=f"default: {default}")

@@ -1,4 +1,4 @@
-"""Lists of things other than results, as a table or JSON."""
+"""Prints lists other than results, such as runs or devices, as a table or JSON."""
 
 import json
 from argparse import ArgumentParser

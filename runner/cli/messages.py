@@ -1,4 +1,4 @@
-"""Words for the user, on stderr."""
+"""Prints messages to stderr."""
 
 import sys
 from contextlib import suppress

@@ -56,7 +56,7 @@ def _inputs(arguments: Namespace) -> Iterator[str | Path]:
 
 
 class Outputs:
-    """Where results go. Make it before measuring, so that a bad request costs nothing."""
+    """The requested output formats and files. Create it before measuring, so that a bad one fails early."""
 
     def __init__(self, arguments: Namespace, default: str = "table") -> None:
         requests = [request.partition("=")[::2] for request in dict.fromkeys(arguments.format or ())]
@@ -86,7 +86,7 @@ class Outputs:
         self.emit(lambda name: formats.render(name, run), partial(_markdown_within, run))
 
     def emit(self, render: Callable[[str], str], markdown_within: Callable[[int], str] | None = None) -> None:
-        """Writes what `render` makes of each format's name. An output that fails costs none of the others."""
+        """Writes each requested format, using `render`. If one output fails, the others are still written."""
 
         def save(name: str, path: Path) -> None:
             write_file(path, render(name))

@@ -46,7 +46,7 @@ class Adjustment(NamedTuple):
 
 @dataclass(frozen=True)
 class Layer:
-    """What one place says about a suite. A None removes what earlier layers said."""
+    """The keys that one override, or the suite itself, sets. A None removes an earlier layer's value."""
 
     axes: Mapping[str, Axis | None] = field(default_factory=dict)
     exclude: list[tuple[Condition, Place]] | None = None

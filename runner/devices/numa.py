@@ -11,7 +11,7 @@ from runner.model import Device
 
 
 def _cpus(listing: str) -> set[int]:
-    """The kernel's list format: 0-3,8."""
+    """Parses a CPU list in the kernel's format, such as 0-3,8."""
     ranges = [[int(end) for end in part.split("-")] for part in listing.split(",") if part]
     return {cpu for ends in ranges for cpu in range(ends[0], ends[-1] + 1)}
 

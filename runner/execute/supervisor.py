@@ -1,4 +1,4 @@
-"""Keeps a worker process, and replaces it whenever it can no longer be trusted."""
+"""Supervises a worker process, and replaces it after a crash, a time-out or a device error."""
 
 import os
 import signal

@@ -14,12 +14,12 @@ _DESCRIPTORS = (Path("/dev"), Path("/dev/fd"))  # /dev/stdout may lead to a file
 
 
 def _is_stream(path: Path) -> bool:
-    """A pipe or a device, which cannot be replaced."""
+    """Whether the path is a pipe or a device, which must be written in place."""
     return path.exists() and not path.is_dir() and (not path.is_file() or path.parent in _DESCRIPTORS)
 
 
 def check_writable(path: Path) -> None:
-    """Refuses a path that `write_file` would fail on or do harm with, and changes nothing."""
+    """Refuses a path that `write_file` could not or should not write. It changes nothing on disk."""
     from runner.store.journal import JOURNAL  # slow to import, and most commands write no file
 
     try:
@@ -40,7 +40,7 @@ def check_writable(path: Path) -> None:
 
 @contextmanager
 def _naming(path: Path) -> Iterator[None]:
-    """A failed write names no file, and a failed draft the wrong one."""
+    """Makes an OSError name `path`, where it would name no file or the temporary one."""
     try:
         yield
     except OSError as error:

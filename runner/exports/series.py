@@ -1,4 +1,4 @@
-"""Figures under names that stay the same from run to run, for trackers that know nothing else about them."""
+"""Gives each figure a name that is stable from run to run, for Bencher and similar trackers."""
 
 import hashlib
 from collections import Counter
@@ -9,7 +9,7 @@ from runner.model import Metric, Result, Run
 
 
 def device_labels(run: Run) -> dict[str, str]:
-    """Each device by its model, which a throwaway CI host shares with the last; like ones by index or id."""
+    """Names each device by its model, which is stable across CI hosts. Like devices add an index or id."""
     facts = run.environment.get("devices", {})
     devices = dict.fromkeys(result.device for result in run.results)
     labels = {device: run.device_name(device) for device in devices}
@@ -21,7 +21,7 @@ def device_labels(run: Run) -> dict[str, str]:
 
 
 def figures(run: Run) -> Iterator[tuple[str, Result, Metric]]:
-    """The metrics of passed cases, each with a name that lacks only the metric's own."""
+    """Yields each metric of the passed cases, with a name made of its case, labels, device and back end."""
     devices = device_labels(run)
     for result in (result for result in run.results if result.status == "passed"):
         for metric in result.metrics:
@@ -31,7 +31,7 @@ def figures(run: Run) -> Iterator[tuple[str, Result, Metric]]:
 
 
 def shortened(name: str, limit_bytes: int) -> str:
-    """Ends a long name with a hash of the whole, so that two stay apart."""
+    """Shortens a long name, ending it with a hash so that different names stay different."""
     data = name.encode()
     if len(data) <= limit_bytes:
         return name

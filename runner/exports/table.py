@@ -10,7 +10,7 @@ K = TypeVar("K")
 
 @dataclass(frozen=True)
 class Table:
-    """Its text is raw: each format makes it harmless in its own way."""
+    """A table whose text is unescaped. Each output format escapes it in its own way."""
 
     title: str
     headings: Sequence[str]
@@ -28,7 +28,7 @@ def grouped(items: Iterable[tuple[K, T]]) -> dict[K, list[T]]:
 
 
 def table_of(title: str, rows: Sequence[Mapping[str, str]], words: Sequence[str], caption: str = "") -> Table:
-    """From rows keyed by heading. A column that is empty throughout is left out."""
+    """Builds a table from rows that are keyed by heading, leaving out the empty columns."""
     headings = [key for key in {key: None for row in rows for key in row} if any(r.get(key) for r in rows)]
     cells = [[row.get(heading, "") for heading in headings] for row in rows]
     return Table(title, headings, cells, frozenset(i for i, h in enumerate(headings) if h in words), caption)

@@ -1,4 +1,4 @@
-"""Figures and users' words as short, harmless text."""
+"""Formats figures and users' text as short, printable strings."""
 
 import re
 from collections import Counter

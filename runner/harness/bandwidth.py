@@ -1,4 +1,4 @@
-"""Turns a timing into a bandwidth, and holds it against what the hardware can do."""
+"""Turns a timing into a bandwidth, and checks it against the hardware's peak."""
 
 from dataclasses import replace
 

@@ -43,7 +43,7 @@ class Bench:
 
     @contextmanager
     def one_case(self) -> Iterator[None]:
-        """Ends once the memory that the case freed can no longer slow the next."""
+        """Wraps one case. On exit, waits until the driver has wiped the memory that the case freed."""
         before, self._free_while_timed = self.backend.free_bytes(), []
         yield
         used = before - min(self._free_while_timed, default=before)

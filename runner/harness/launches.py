@@ -10,7 +10,7 @@ def ceiling(numerator: int, denominator: int) -> int:
 
 
 def in_turn(*steps: Launch) -> Launch:
-    """One launch of several steps."""
+    """Returns a launch that runs the steps in order."""
 
     def launch() -> None:
         for step in steps:

@@ -117,7 +117,10 @@ def _accepted_losses(entries: Iterable[Entry]) -> dict[tuple[str, str], Run]:
 def find(
     history: History, entries: Sequence[Entry], run: Run, planned: Collection[tuple[str, str]]
 ) -> tuple[Missing, ...]:
-    """`planned` holds the case and device ids of all that the run set out to do."""
+    """Returns the series that earlier nights measured and this run lacks.
+
+    `planned` holds the case and device ids of everything that the run set out to measure.
+    """
     if run.request.get("sets") and not run.request.get("nightly"):  # only a look, at whatever it asks for
         return ()
     entries = [entry for entry in entries if entry.run.machine_name == run.machine_name]

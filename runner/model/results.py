@@ -78,12 +78,12 @@ class Result(Findings):
 
     @property
     def averaged_as(self) -> str:
-        """The suite whose mean it joins. Our own kernels are never averaged with the library's."""
+        """The suite whose mean this result joins. Tuned cases are averaged apart from the library's."""
         return f"{self.suite} (tuned)" if self.is_tuned else self.suite
 
     @property
     def outcome(self) -> Category | None:
-        """The worst of the metrics' verdicts. Count these: several metrics may restate one timing."""
+        """The case's worst verdict. Summaries count these, as several metrics may restate one timing."""
         found = {metric.verdict.category for metric in self.metrics if metric.verdict}
         return next((outcome for outcome in WORST_FIRST if outcome in found), None)
 

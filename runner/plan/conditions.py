@@ -9,7 +9,7 @@ from runner.plan.ids import format_value
 
 
 class Conditions:
-    """Values match if they read the same in an id."""
+    """Conditions on a case's parameters. Two values match if they are spelt the same in an id."""
 
     def __init__(self, conditions: Iterable[Condition], implied: Params) -> None:
         self._implied = implied
@@ -23,7 +23,7 @@ class Conditions:
                 self._filed.setdefault(key, {}).setdefault(text, []).append(number)
 
     def first(self, params: Params, start: int = 0) -> int | None:
-        """The position of the first condition, from `start` on, that the case meets."""
+        """Returns the index of the first condition, from `start` on, that the case meets, or None."""
         if not self._filed:
             return None
         texts = {key: format_value(value) for key, value in {**self._implied, **params}.items()}

@@ -152,7 +152,7 @@ class Log:
         return sorted(max(found.start(), found.end() - 1) for found in matches)
 
     def _watched(self, blocks: Iterable[str]) -> Iterator[str]:
-        """Cuts blocks at failure messages, so that each is noticed when the reader has come that far."""
+        """Splits blocks at failure messages, so that each is reported when the parser reaches it."""
         complained = False
         for block in blocks:
             self._note_matches(block)

@@ -18,7 +18,7 @@ _REASON_CHARACTERS = 1000  # a reason can quote the output
 
 
 class TooMany(Exception):
-    """Ends the reading of a log. Nothing of it is kept."""
+    """Raised when a log holds too many figures. None of them is kept."""
 
 
 def check_count(figures: int) -> None:

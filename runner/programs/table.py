@@ -250,7 +250,7 @@ class CsvTable:
         return None
 
     def _consider(self, cells: list[str]) -> None:
-        """Remembers the likeliest header, to explain a missing column by."""
+        """Remembers the likeliest header, to name in the error if a column is missing."""
         names = [cell.strip(" \"'") for cell in cells]
         score = len(self._wanted.keys() & map(column_key, names)), len(names)
         if score > self._nearest_score:

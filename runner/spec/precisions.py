@@ -35,7 +35,7 @@ class Precision:
 
     @property
     def real(self) -> "Precision":
-        """The type of one part."""
+        """The type of a complex number's real part, or this type if it is real."""
         return PRECISIONS[self.name.removesuffix("_c")]
 
     @property
@@ -81,7 +81,7 @@ GEMM_TYPES: dict[str, tuple[tuple[str, str], ...]] = {
 
 
 def precision_choice(description: str, *names: str) -> Schema:
-    """A choice between the precisions named, or else all of them."""
+    """Returns the schema of a choice among the named precisions, or among all if none is named."""
     names = names or tuple(PRECISIONS)
     aliases = {word: name for name in names for word in PRECISIONS[name].spellings.split()}
     return choice(description, *names, aliases=aliases)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def write_whole(path: Path, text: str, mode: int = 0o666) -> None:
-    """The file has no wider a `mode` at any moment."""
+    """Writes a file atomically. Its permissions are never wider than `mode`, even while it is written."""
     draft = path.with_name(f".{os.urandom(8).hex()}")
     try:
         with open(draft, "x", encoding="utf-8", opener=partial(os.open, mode=mode)) as file:

@@ -1,4 +1,4 @@
-"""Questions about all the runs in a results folder."""
+"""Queries over all the runs in a results folder."""
 
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -66,7 +66,7 @@ class Summary(msgspec.Struct):
 
 
 class _Names(dict[Any, int]):
-    """Numbers tuples in the order in which they come."""
+    """Gives each new tuple the next number."""
 
     def __missing__(self, name: Any) -> int:
         self[name] = number = len(self)

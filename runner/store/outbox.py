@@ -60,7 +60,7 @@ class Outbox:
         return self.folder.with_name(_OWED + key) if state == "owed" else self.folder / state / f"{key}.json"
 
     def keys(self, state: State) -> list[str]:
-        """Oldest run first."""
+        """Returns the keys of the uploads in this state, oldest run first."""
         if state == "owed":
             return sorted(path.name.removeprefix(_OWED) for path in self.folder.parent.glob(f"{_OWED}*"))
         return sorted(path.stem for path in (self.folder / state).glob("[!.]*.json"))
@@ -82,7 +82,7 @@ class Outbox:
         write_whole(path, json.dumps({"format_version": _FORMAT_VERSION, **asdict(request)}))
 
     def add(self, request: UploadRequest, again: bool = False) -> bool:
-        """False if it is here already, in any state, unless `again`."""
+        """Queues an upload. Unless `again` is set, returns False if the outbox has it in any state."""
         states: tuple[State, ...] = ("pending", "rejected", "delivered")
         if not again and any(self.path(state, request.key).exists() for state in states):
             return False

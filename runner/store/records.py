@@ -23,7 +23,7 @@ def _names(kind: type) -> tuple[str, ...]:
 
 
 def to_data(record: Any) -> dict[str, Any]:
-    """A dataclass's fields, less the empty ones. Give it to `json.dumps` as `default`."""
+    """Returns a dataclass's fields without the empty ones. Pass it to `json.dumps` as `default`."""
     kind: type = type(record)
     return {
         name: value
@@ -47,5 +47,5 @@ def run_header(run: Run) -> dict[str, Any]:
 
 
 def run_document(run: Run) -> dict[str, Any]:
-    """What `--format json` prints, when dumped with `default=to_data`."""
+    """Returns the document that `--format json` prints. Dump it with `default=to_data`."""
     return {"format_version": format_of(run), "run": run_header(run), "results": run.results}

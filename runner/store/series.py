@@ -1,4 +1,4 @@
-"""What makes two figures the same thing, measured twice."""
+"""Identifies a series: the figures that measure the same thing from run to run."""
 
 import json
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ class Setup(NamedTuple):
 
 
 class Measure(NamedTuple):
-    """What a figure is of."""
+    """The case and metric that a figure measures."""
 
     config: str
     suite: str

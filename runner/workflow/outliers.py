@@ -1,4 +1,4 @@
-"""Judges nodes against each other: those of a fleet run, or any that results can be had from."""
+"""Compares nodes with each other, from a fleet run or from collected results."""
 
 import json
 from collections import defaultdict

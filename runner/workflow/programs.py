@@ -20,7 +20,7 @@ from runner.spec.workload import NATIVE
 
 
 def discover(cases: list[Case], suites: Sequence[Suite], finder: Finder, strict: bool) -> list[Case]:
-    """Puts a case for each test that its program lists in place of a pattern, where the program is found."""
+    """Replaces each pattern with a case for every test that its program lists, if the program is found."""
     by_name, found = {(suite.config, suite.name): suite for suite in suites}, []
     listings: dict[tuple[str, str], list[str]] = {}
     for key, group in groupby(cases, key=lambda case: (case.config, case.suite)):

@@ -27,7 +27,7 @@ _REPORT = "report.html"
 
 
 class _Reader:
-    """Reads runs for as long as the page has room."""
+    """Reads runs until the page's limit on cases is reached."""
 
     def __init__(self) -> None:
         self._room = MAX_CASES

@@ -58,7 +58,7 @@ def selection_of(folder: Path) -> Selection:
 
 @dataclass(frozen=True)
 class RunOptions:
-    """How a run is filed, judged and bounded. Nothing here changes what it measures."""
+    """How a run is stored, judged and limited in time. Nothing here changes what it measures."""
 
     machine: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)

@@ -49,7 +49,7 @@ class HostMemory:
 
 @dataclass(frozen=True)
 class Buffer:
-    """A stretch of memory, which is freed when the last buffer on it goes."""
+    """A range of memory. The allocation is freed when the last buffer on it is dropped."""
 
     memory: Any  # the back end's own object
     size_bytes: int
@@ -169,7 +169,7 @@ class KernelBackend(Backend):
 
     @abstractmethod
     def reach(self, peer: Self) -> bool:
-        """Lets kernels and copies here go straight to the memory of a group's member, if they can."""
+        """Enables peer access from this device to another's memory, if that is possible."""
 
     def partitions(self) -> list[Self]:
         """Returns a back end on each sub-device, or none if the device cannot be split."""
@@ -187,7 +187,7 @@ class KernelBackend(Backend):
 
     @abstractmethod
     def _follow(self, event: Any) -> None:
-        """Holds the current stream's later work until the event."""
+        """Makes the current stream's later work wait for the event."""
 
     def _check_grid(self, blocks: int, threads: int) -> None:
         if self.device.vendor == "amd" and blocks * threads > _AMD_MAX_GRID:

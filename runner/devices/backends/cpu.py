@@ -16,7 +16,7 @@ from runner.model import Device
 
 
 def host_array(buffer: Buffer, dtype: DTypeLike) -> NDArray[Any]:
-    """The buffer's own memory, not a copy."""
+    """Returns a NumPy view of the buffer, without copying it."""
     return np.asarray(buffer.memory[buffer.offset : buffer.offset + buffer.size_bytes].view(dtype))
 
 

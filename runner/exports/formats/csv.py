@@ -13,7 +13,7 @@ from runner.plan.ids import format_value
 
 @lru_cache(maxsize=4096)
 def _text(value: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    """Returns a cell's text, with an apostrophe first if a spreadsheet would run it as a formula."""
     text = printable(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 

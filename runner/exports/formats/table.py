@@ -1,4 +1,4 @@
-"""For a terminal: a table for each suite and device, and last, where the eye lands, what went wrong."""
+"""The terminal format: a table for each suite and device, and then what went wrong."""
 
 from runner.exports.digest import check_lines, counts, finding_tables, is_comparison
 from runner.exports.fitness import fitness_lines

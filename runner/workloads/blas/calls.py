@@ -20,12 +20,12 @@ class Shape(NamedTuple):
 
     @property
     def elements(self) -> int:
-        """From the first batch's start to the last one's end, in whole columns."""
+        """The elements from the first batch's start to the last one's end, in whole columns."""
         return self.ld * (self.columns - (-self.stride * (self.batches - 1) // self.ld))
 
     @property
     def entries(self) -> int:
-        """Without padding, and counting once what batches share."""
+        """The number of entries, without padding. An entry that batches share counts once."""
         return min(self.rows * self.columns * (self.batches if self.stride else 1), self.elements)
 
 
@@ -75,7 +75,7 @@ class Call:
 
     @property
     def types(self) -> str:
-        """For messages."""
+        """The call's types, as messages name them."""
         names = (self.precision.name, self.compute.name, self.result.name)
         return names[0] if self.is_uniform else "{} (summed in {}, stored as {})".format(*names)
 
@@ -88,7 +88,7 @@ class Call:
 
     @property
     def traffic_bytes(self) -> int:
-        """The least that any implementation reads and writes."""
+        """The fewest bytes that any implementation must read and write."""
         if self.traffic_elements:
             return self.traffic_elements * self.precision.size_bytes
         reread = self.operands[self.output].entries * self.result.size_bytes if self.beta else 0
@@ -167,7 +167,10 @@ def gemm(function: str, params: BlasParams) -> Call:
 def _uniform(
     function: str, params: BlasParams, arguments: Params, product: str, beta: float, flops: tuple[int, int]
 ) -> Call:
-    """`product` is like "A:N x:T y:T"; `flops` has the real count, then the complex one."""
+    """Builds a call that has one type throughout.
+
+    `product` is like "A:N x:T y:T". `flops` holds the real count, and then the complex one.
+    """
     precision = PRECISIONS[params.precision]
     roles = tuple((role[:-2], role[-1]) for role in product.split())
     alpha, count = arguments.get("alpha", 1), flops[precision.is_complex]

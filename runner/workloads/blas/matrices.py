@@ -29,14 +29,14 @@ class Matrix:
     conjugated: bool = False
 
     def under(self, operation: str) -> "Matrix":
-        """As it is (N), transposed (T), or transposed and conjugated (C)."""
+        """Returns this matrix as it is (N), transposed (T), or transposed and conjugated (C)."""
         if operation == "N":
             return self
         sizes: Any = {"rows": self.columns, "columns": self.rows, "conjugated": operation == "C"}
         return replace(self, row_step=self.column_step, column_step=self.row_step, **sizes)
 
     def parts(self) -> list[tuple[complex, "Matrix"]]:
-        """The real matrices that this one is the sum of, each with its factor."""
+        """Returns the real matrices whose sum is this one, each with its factor."""
         if not self.precision.is_complex:
             return [(1, self)]
         steps: Any = {
@@ -168,7 +168,7 @@ class HostMatrices:
 
 
 class StagedMatrices(HostMatrices):
-    """For a device without doubles, whose matrices visit the host."""
+    """For a device without doubles: its matrices are filled and projected on the host."""
 
     _backend: KernelBackend
 

@@ -14,7 +14,7 @@ _INVERSE = "inverse of A"
 
 
 def turns(call: Call) -> list[Call]:
-    """The call and, if repeating it would drive its operand to zero or infinity, the one that undoes it."""
+    """Returns the call, and also its inverse if repeating it would drive its operand to zero or infinity."""
     if call.function not in ("scal", "trsm"):
         return [call]
     return [call, replace(call, alpha=1 / call.alpha, arguments={**call.arguments, "alpha": 1 / call.alpha})]
@@ -56,7 +56,7 @@ class Operands:
         return buffers | {"A": inverse} if undoing and inverse else buffers
 
     def launches(self, binders: Sequence[Binder]) -> list[Launch]:
-        """Takes a binder for each of the call's turns."""
+        """Returns the launches to time. `binders` has one entry for each call that `turns` gives."""
         copies = range(self.copies)
         return [bind(self.buffers(copy, turn > 0)) for turn, bind in enumerate(binders) for copy in copies]
 

@@ -18,7 +18,7 @@ _DECOY = 7
 
 
 class Triangles(NamedTuple):
-    """Diagonals, from the top right one down."""
+    """The values on each matrix's diagonals, from the top right diagonal down."""
 
     meant: NDArray[Any]
     stored: NDArray[Any]

@@ -63,7 +63,7 @@ class Verifier:
         return np.asarray(random.integers(1024, 2048, count) * random.choice((-1, 1), count) / 1024)
 
     def _project(self, w: NDArray[Any], last: Matrix, first: Matrix | None = None) -> _Projection:
-        """Of `first @ last @ w`."""
+        """Returns the projection `first @ last @ w`."""
         backend, project = self._operands.backend, self._operands.matrices.project
         weights = backend.upload(np.column_stack((w, w * w)))
         value: Any = 0
@@ -91,7 +91,7 @@ class Verifier:
         return self._compare(w, self._project(w, output), product.times(call.alpha), before, terms)
 
     def _update(self, launch: Launch, x: Matrix, _: Matrix, output: Matrix) -> float:
-        """axpy, or scal, whose x is its output."""
+        """Checks axpy or scal. The x of scal is also its output."""
         self._operands.reset_output()
         pieces = []
         for given, piece in zip(_folded(x), _folded(output), strict=True):
@@ -107,7 +107,7 @@ class Verifier:
         return self._compare(w, self._project(w, output), norm, norm.times(0), x.columns)
 
     def _solution(self, launch: Launch, a: Matrix, _: Matrix, b: Matrix) -> float:
-        """A times the solution must give back alpha times the right-hand side."""
+        """Checks trsm: A times the solution must equal alpha times the right-hand side."""
         self._operands.reset_output()
         w = self._weights(b.columns)
         given = self._project(w, b).times(self._call.alpha)
@@ -116,7 +116,7 @@ class Verifier:
         return self._compare(w, found, given, given.times(0), a.rows)
 
     def _summing_error(self, terms: int) -> float:
-        """Relative to the size of a sum and its terms. At 0 terms the sum is exact."""
+        """Returns the allowed error, relative to the size of a sum and its terms. 0 terms means exact."""
         call = self._call
         error = _SUM_ROUNDINGS * math.sqrt(terms * call.precision.parts) * call.compute.roundoff
         if terms and call.precision.size_bytes < call.result.size_bytes:
@@ -128,7 +128,7 @@ class Verifier:
     def _compare(
         self, w: NDArray[Any], found: _Projection, product: _Projection, before: _Projection, terms: int
     ) -> float:
-        """The worst row's share of its tolerance."""
+        """Returns the worst row's error as a share of its tolerance."""
         if not (finite := np.isfinite(found.value) & np.isfinite(found.size)).all():
             raise CaseFailed(
                 f"non-finite result: row {np.argmin(finite)} holds NaN or infinity, or is unwritten"
@@ -152,7 +152,7 @@ class Verifier:
 
 
 def _folded(vector: Matrix) -> list[Matrix]:
-    """A vector as a matrix and what is left over, so that few weights and few sums cross the bus."""
+    """Reshapes a vector into a matrix and a remainder, so that few weights and sums cross the bus."""
     step, rows = vector.column_step, min(vector.columns, _FOLDED_ROWS)
     columns, rest = divmod(vector.columns, rows)
     body = replace(vector, rows=rows, columns=columns, row_step=step, column_step=rows * step)

@@ -129,7 +129,7 @@ class _Work:
         return self._bound(shape, grid, *chunk.ends(self._operation), count=count, prime=prime)
 
     def _over_all(self, shape: BlockShape | None) -> Callable[..., Launch]:
-        """Blocks go to chunks by size, at least one to each, and each takes a slice of its own."""
+        """Covers all chunks with one kernel, which gives each a share of the blocks, and at least one."""
         counts = [self._count(chunk) for chunk in self._chunks]
         # A strided slice is as long as it can be, as a short one would stay in the cache.
         blocks, threads = (8 * self._backend.compute_units, shape.threads) if shape else self._pool()

@@ -1,4 +1,4 @@
-"""One load, in a process of its own: a request on stdin, and microseconds on stdout."""
+"""Times one module load in its own process. It reads a request on stdin and prints microseconds."""
 
 import json
 import sys

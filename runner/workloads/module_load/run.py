@@ -98,7 +98,7 @@ def _load_once(request: dict[str, Any], loading: str) -> dict[str, Any]:
 
 
 def _interval(ordered: list[float]) -> tuple[float, float] | None:
-    """The narrowest pair of ranks that holds the median with 95% confidence. Five samples have none."""
+    """Returns the narrowest pair of samples that bounds the median with 95% confidence. It takes six."""
     count, outside, interval = len(ordered), 0.0, None
     for rank in range(count // 2):
         outside += 2 * math.comb(count, rank) / 2**count

@@ -113,7 +113,7 @@ def _chunks(params: O2Params) -> list[tuple[float, float]]:
 
 
 def _starves_a_chunk(params: O2Params, blocks: int) -> bool:
-    """Distributed mode rounds each chunk's share of the blocks down, and counts its bytes regardless."""
+    """Whether a chunk would get no blocks in distributed mode, which would still count its bytes."""
     sizes = [size for _, size in _chunks(params)]
     return bool(sizes) and min(sizes) * blocks < sum(sizes)
 

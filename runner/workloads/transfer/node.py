@@ -123,7 +123,7 @@ class _Node:
         return findings(timing, timing.rate("bandwidth", counted * self._size, "GB/s"))
 
     def between(self, gpu: Gpu, peer: Gpu) -> Cell:
-        """The row's GPU reads or writes the column's memory; both ways, while that GPU does the like."""
+        """Measures `gpu` reading or writing `peer`'s memory. If bidirectional, `peer` does so too."""
         if self._test == LATENCY:
             chase = Chase(gpu, peer.allocate(self._size))
             timing = self._bench.time(self._case, chase.from_every_side(), gpu, "memory", check=chase.check)
@@ -136,7 +136,7 @@ class _Node:
         return _name(gpu), _name(peer), found
 
     def around(self, hub: Gpu, peers: Sequence[Gpu]) -> Cell:
-        """All bytes over the whole time. In all_to_one the peers do the copying, in one_to_all the hub."""
+        """Measures the total rate between `hub` and its peers. The peers copy in all_to_one, else the hub."""
         hub_drives = self._test.startswith("one_to_all")
         pairs = [(hub, peer) if hub_drives else (peer, hub) for peer in peers]
         copies = [self._copy(*pair, inward="read" in self._test) for pair in pairs]

@@ -52,7 +52,7 @@ class CupyBackend(KernelBackend):
         self._head_start = delay(1, 1, [np.int64(self._HEAD_START_CYCLES)])
 
     def _use(self) -> None:
-        """The runtime has one current device, and a worker may hold back ends on several."""
+        """Makes this device the current one, as a worker may hold back ends on several."""
         runtime.setDevice(self.ordinal)
 
     def versions(self) -> dict[str, str]:
@@ -160,7 +160,7 @@ class CupyBackend(KernelBackend):
         function((blocks,), (threads,), values, stream=self.stream)
 
     def record(self, launches: Sequence[Launch]) -> Any:
-        """A graph: a launch from Python costs some 10 us, several times a small kernel."""
+        """Captures the launches in a graph. A launch from Python costs 10 us, more than a small kernel."""
         graph = self._capture(launches)
         graph.upload(self.stream)
         return graph

@@ -35,7 +35,7 @@ class DeviceMemory:
 
 
 def memory_object(buffer: Buffer) -> Any:
-    """What a kernel or a library takes for the buffer: OpenCL has sub-buffers in place of offsets."""
+    """Returns the OpenCL object to pass for a buffer. OpenCL has no offsets, so it may be a sub-buffer."""
     handle = buffer.memory.handle
     if buffer.on_host and buffer.memory.kind == "shared":
         return cl.SVM(_array(buffer))
@@ -211,7 +211,7 @@ class OpenclBackend(KernelBackend):
         return launches
 
     def submit(self, recordings: Sequence[Sequence[Launch]]) -> Callable[[], float]:
-        """Launches queue up behind a gate, so that the device never waits for Python while it is timed."""
+        """Queues the launches behind a user event, so that the device never waits for Python while timed."""
         # Drivers differ in what times they give a marker, so empty kernels tell the time.
         stamp, launches = self.empty_kernel(), chain.from_iterable(recordings)
         stretches = []

@@ -1,4 +1,4 @@
-"""Finds the OpenCL device that a surveyed device is. A name or an index would not tell twins apart."""
+"""Finds the OpenCL device for a surveyed one. Names and indices cannot tell identical GPUs apart."""
 
 import ctypes
 import os
@@ -46,7 +46,10 @@ def find(device: Device) -> cl.Device:
 
 
 def _by_topology(gpus: list[cl.Device], device: Device) -> list[cl.Device]:
-    """AMD's query omits the PCI domain, and in clouds and MI300A nodes nothing else differs but the order."""
+    """Returns the OpenCL GPUs that match a device's bus address, using AMD's topology query.
+
+    That query omits the PCI domain, so in clouds and MI300A nodes only the order tells GPUs apart.
+    """
 
     def place(bus: str | None) -> str:
         return str(bus).partition(":")[2]
@@ -79,7 +82,7 @@ def _is_pocl(platform: cl.Platform) -> bool:
 
 
 def _cpus() -> list[cl.Device]:
-    """Those of the newest PoCL, or failing that of any platform that has some."""
+    """Returns the CPU devices of the newest PoCL, or else of any platform that has some."""
 
     def release(platform: cl.Platform) -> list[int]:
         match = re.search(r"PoCL (\d+)\.(\d+)", platform.version)
@@ -91,12 +94,12 @@ def _cpus() -> list[cl.Device]:
 
 @cache
 def library() -> ctypes.CDLL:
-    """The ICD loader that PyOpenCL uses; its wheel carries one under a name of its own."""
+    """Returns the ICD loader that PyOpenCL uses, which its wheel ships under another name."""
     return already_loaded("libOpenCL", "libOpenCL.so.1")
 
 
 def _query(gpu: cl.Device, name: int, layout: str) -> tuple[int, ...]:
-    """PyOpenCL knows only some of these queries, depending on its build. Empty if the driver refuses."""
+    """Calls clGetDeviceInfo directly, as PyOpenCL lacks some queries. Returns () if the driver refuses."""
     value = ctypes.create_string_buffer(struct.calcsize(layout))
     pointer, size = ctypes.c_void_p, ctypes.c_size_t
     get_info = c_function(library(), "clGetDeviceInfo", pointer, ctypes.c_uint, size, pointer, pointer)

@@ -22,12 +22,12 @@ class Tuner:
         self._backend, self._call = backend, call
 
     def entries(self, operands: Operands, scratch: Scratch) -> dict[str, list[Launch]]:
-        """The launches of each way, by its name."""
+        """Returns the launches of each candidate, by its name."""
         ways = [self._ways(call, scratch) for call in turns(self._call)]
         return {name: operands.launches([way[name] for way in ways]) for name in ways[0]}
 
     def fastest(self, operands: Operands) -> tuple[list[Launch], Tuning]:
-        """The winner's launches, and what the result says about the race."""
+        """Races the candidates. Returns the winner's launches, and the details to record in the result."""
         scratch = Scratch(operands)
         entries = self.entries(operands, scratch)
         winner, seconds = race(library_for(self._backend).queue(self._call), entries)

@@ -95,7 +95,7 @@ class _Kernels:
                 yield f"{columns} wide", partial(bind, columns, ceiling(threads, THREADS))
 
     def rows(self) -> Ways:
-        """gemv without a transpose."""
+        """Returns the candidates for gemv without a transpose."""
         m, n, ld = self._call.operands["A"][:3]
         phases = self._width if ld % self._width else 1
         chunks = ceiling(m + phases - 1, self._width)
@@ -112,7 +112,7 @@ class _Kernels:
         yield from shapes.items()
 
     def columns(self) -> Ways:
-        """gemv with a transpose. dot and nrm2 are the same, with one column."""
+        """Returns the candidates for transposed gemv, and for dot and nrm2, which have one column."""
         call, steps = self._call, self._steps
         if call.function == "gemv":
             (m, n, ld), streamed, other, step = call.operands["A"][:3], "A", "x", 1
@@ -146,7 +146,7 @@ class _Kernels:
         splits: int,
         *sizes: int,
     ) -> Launch:
-        """A kernel that sums, and where its sums are split, a second that adds the parts."""
+        """Returns the launch of a summing kernel, followed by one that adds up the parts if it is split."""
         call, output = self._call, buffers[self._call.output]
         count, step = call.operands[call.output][1:3]
         launch = partial(self._launch, name, blocks, threads)

@@ -68,7 +68,7 @@ def _layouts(call: Call) -> Iterator[tuple[str, Call]]:
 
 
 def _relaid(call: Call, transpose: str) -> Call:
-    """The call with its sizes rounded up. An operand that suits it as it lies stays where it is."""
+    """Returns the call with padded sizes and this transpose. An operand that suits it keeps its layout."""
     multiple = _CHUNK_BYTES // call.precision.size_bytes  # cuBLAS is no faster for aligned columns alone
     params = {
         **{key: ceiling(call.arguments[key], multiple) * multiple for key in "mnk"},

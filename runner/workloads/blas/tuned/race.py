@@ -29,7 +29,7 @@ _CERTAIN = 1.12
 
 
 class _Heat:
-    """A short run of one entry."""
+    """A short timed run of one candidate."""
 
     def __init__(self, queue: Queue, launches: Sequence[Launch]) -> None:
         self._queue, self._count = queue, len(launches)

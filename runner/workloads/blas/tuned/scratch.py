@@ -21,7 +21,7 @@ class Scratch:
         return buffers[-1]
 
     def spoil(self) -> None:
-        """Two of f16's NaNs in a row are no right answer in any type."""
+        """Fills the buffers with f16 NaNs, which cannot pass for a right answer in any type."""
         for buffer in (buffer for buffers in self._buffers.values() for buffer in buffers):
             halves = Matrix(buffer, PRECISIONS["f16"], 1, buffer.size_bytes // 2, 1, 1)
             self._operands.matrices.fill(halves, FillPattern(poison=True))
