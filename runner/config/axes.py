@@ -72,6 +72,9 @@ class AxisReader:
         if not isinstance(item, dict):
             place.report("expected a mapping of parameters, like the group's other entries")
             return {}
+        readers = self._readers
+        if all(key in readers and readers[key].plainly_accepts(value) for key, value in item.items()):
+            return item
         return {
             key: self._value(key, item[key], place.at(key)) for key in item if self._knows(key, place.at(key))
         }

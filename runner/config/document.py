@@ -75,7 +75,9 @@ def parse_yaml(text: str, place: Place, path: KeyPath = ()) -> Any:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         lines, cause = text.split("\n")[: line + 1], f"not valid YAML: {error.problem}"
-        if re.match(r" *\t", lines[-1]):
+        if "nesting depth" in cause:  # the parser looks ahead, and may meet its own limit before ours
+            cause = f"nested deeper than the limit of {MAX_DEPTH}"
+        elif re.match(r" *\t", lines[-1]):
             cause = "YAML is indented with spaces, and this line has a tab"
         elif hard := [number for number, content in enumerate(lines) if re.search(r"(^ *|:)\xa0", content)]:
             line, cause = hard[0], "a no-break space stands where YAML needs a plain one"
@@ -122,12 +124,12 @@ def _json_events(text: str, place: Place) -> Iterator[Any]:
 
 # YAML 1.2's plain scalars. YAML 1.1 would read 1:5 as 65, 010 as 8 and `no` as false.
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
-_INTEGER = re.compile(r"[-+]?(0|[1-9](_?[0-9]){0,30})")
+_is_integer = re.compile(r"[-+]?(?:0|[1-9](?:_?[0-9]){0,30})").fullmatch
 _FLOAT = re.compile(r"[-+]?([0-9]{1,30}\.[0-9]*|\.[0-9]+|[0-9]{1,30}(?=[eE]))([eE][-+]?[0-9]{1,2})?")
 
 
 def _plain(text: str) -> Any:
-    if _INTEGER.fullmatch(text):
+    if _is_integer(text):
         return int(text)
     if match := _FLOAT.fullmatch(text):
         value = float(text)
@@ -161,7 +163,9 @@ class _Builder:
         return UsageError(f"{self._place.source}:{event.start_mark.line + 1}: {message}")
 
     def _children(self) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+        for event in self._events:
+            if isinstance(event, yaml.CollectionEndEvent):
+                return
             yield event
 
     def _value(self, event: Any, path: KeyPath, is_word: bool = False) -> Any:

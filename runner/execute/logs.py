@@ -15,9 +15,10 @@ def new_log(folder: Path, case: Case, device: Device, title: str) -> Path:
     """Creates an empty log file of its own, however often the case has run."""
     digest = hashlib.sha1(f"{case.id} {device.id}".encode(errors="replace")).hexdigest()[:8]
     stem = re.sub(r"[^\w=.,-]+", "_", title, flags=re.ASCII)[:150].lstrip(".-")
-    (folder / LOGS).mkdir(exist_ok=True)
+    if not (logs := folder / LOGS).is_dir():
+        logs.mkdir(exist_ok=True)
     for attempt in count(1):
-        path = folder / LOGS / f"{stem}-{digest}{f'-{attempt}' if attempt > 1 else ''}.log"
+        path = logs / f"{stem}-{digest}{f'-{attempt}' if attempt > 1 else ''}.log"
         with suppress(FileExistsError):
             path.touch(exist_ok=False)
             break

@@ -27,12 +27,18 @@ def size_of(suite: Suite) -> int:
     return prod(axis.rows.count for axis in suite.axes.values())
 
 
-def expand(suites: Sequence[Suite]) -> list[Case]:
-    """Returns the suites' cases. Problems are reported to the suites' places."""
+def is_within_limit(suites: Sequence[Suite]) -> bool:
+    """Counts the cases without listing them, and reports a plan that has too many."""
     sizes = list(map(size_of, suites))
     if sum(sizes) > MAX_CASES:
         largest = suites[sizes.index(max(sizes))]
         largest.place.report(f"the plan has {sum(sizes):,} cases, past the limit of {MAX_CASES:,}")
+    return sum(sizes) <= MAX_CASES
+
+
+def expand(suites: Sequence[Suite]) -> list[Case]:
+    """Returns the suites' cases. Problems are reported to the suites' places."""
+    if not is_within_limit(suites):
         return []
     return [case for suite in map(with_reference, suites) if _is_consistent(suite) for case in _cases(suite)]
 
@@ -66,11 +72,11 @@ def combinations(suite: Suite, adjusted: set[int] | None = None) -> Iterator[dic
         for key, value in suite.workload.defaults.items():
             params.setdefault(key, value)
         start = 0
-        while (met := adjust.first(params, start)) is not None:
+        while suite.adjust and (met := adjust.first(params, start)) is not None:
             params, start = {**params, **suite.adjust[met].changes}, met + 1
             if adjusted is not None:
                 adjusted.add(met)
-        if exclude.first(params) is None:
+        if not suite.exclude or exclude.first(params) is None:
             yield params
 
 
@@ -83,7 +89,8 @@ def _cases(suite: Suite) -> list[Case]:
         case = Case(case_id, suite.config, suite.name, workload.name, params, suite.settings, suite.directory)
         cases.setdefault(case_id, case)
         try:
-            variables_of(case)
+            if suite.settings.env:
+                variables_of(case)
             if workload.check:
                 workload.check(case)
         except ValueError as error:

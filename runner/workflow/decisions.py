@@ -117,7 +117,10 @@ def rename(
             f"run {entries[both[0]].run.id} measured both '{old}' and '{new}', so they are not one"
         )
     # Later runs under the new name get the record too, as their verdicts were reached without this history.
-    positions = sorted({*before, *(position for position in after if position > min(before, default=0))})
+    first = min(before, default=0)
+    later = [position for position in after if position > first and position not in before]
+    # The runs with the old name come last, so that after a kill the same command finds it and goes on.
+    positions = [*later, *sorted(before)]
     folders = [results / name for position in positions for name in entries[position].copies]
     for folder in folders:  # refuse before any journal has changed
         with Journal(folder):

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from runner.judge.upgrades import lineage
 from runner.store.history import Entry, History, Trend
 from runner.store.journal import Busy, Journal
 from runner.store.series import device_key
+
+_DOOMED = ".pruned-"  # starts the name of a run's folder while it is being deleted
 
 
 def _first_alarm(trend: Trend, is_night: Sequence[bool]) -> int | None:
@@ -88,20 +91,29 @@ def expendable(
     return [entry for entry in entries if entry.name in old]
 
 
+def _delete(folder: Path) -> None:
+    if folder.is_symlink():
+        folder.unlink()
+    else:
+        shutil.rmtree(folder)
+
+
 def remove(results: Path, entries: Sequence[Entry], say: Callable[[str], None]) -> list[Entry]:
+    """Deletes the runs, and what a prune that was killed left of others. Returns the runs that it deleted."""
+    for parent in {results, *((results / entry.name).parent for entry in entries)}:
+        for doomed in parent.glob(f"{_DOOMED}*"):
+            with suppress(OSError):  # another prune may be deleting it
+                _delete(doomed)
     removed = []
     for entry in entries:
         folder = results / entry.name
         try:
             with Journal(folder):  # refuses a run that is still going
                 # Out of sight first, so that a kill leaves no half of a run.
-                doomed = folder.rename(folder.with_name(f".pruned-{folder.name}"))
+                doomed = folder.rename(folder.with_name(_DOOMED + folder.name))
         except Busy as error:
             say(f"Kept {error}")
             continue
-        if doomed.is_symlink():
-            doomed.unlink()
-        else:
-            shutil.rmtree(doomed)
+        _delete(doomed)
         removed.append(entry)
     return removed

@@ -13,7 +13,7 @@ from runner.errors import UsageError
 from runner.families import Chain
 from runner.judge.limits import Expectations
 from runner.model import Case
-from runner.plan.expand import expand, select
+from runner.plan.expand import MAX_CASES, expand, select, size_of
 from runner.therock.configs import read_any_config
 from runner.workflow.unmatched import every_resolution, report_unmatched, report_unmatched_references
 
@@ -79,6 +79,10 @@ class Planner:
     def families(self) -> list[str]:
         return sorted({family for config in self.configs for family in config.families()})
 
+    def count(self, chain: Chain) -> int:
+        """Returns the number of cases before `exclude`, without listing them."""
+        return sum(size_of(suite) for config in self.configs for suite in config.resolve(chain))
+
     def cases(self, chain: Chain) -> list[Case]:
         self._problems.clear()
         cases = expand([suite for config in self.configs for suite in config.resolve(chain)])
@@ -102,9 +106,13 @@ def validate(selection: Selection) -> dict[str, int]:
     asked = selection.asked_family()
     counts: dict[str, int] = {}
     problems: dict[str, str] = {}
-    for family in dict.fromkeys(["", *planner.families(), *(asked or ())[-1:]]):
+    names = ["", *planner.families(), *(asked or ())[-1:]]
+    chains = {family: families.chain(family) if family else () for family in names}
+    # A plan past the limit is refused before any other is listed.
+    too_large = {name: chain for name, chain in chains.items() if planner.count(chain) > MAX_CASES}
+    for family, chain in (too_large or chains).items():
         try:
-            counts[family] = len(planner.cases(families.chain(family) if family else ()))
+            counts[family] = len(planner.cases(chain))
         except UsageError as error:
             for problem in error.problems:
                 problems.setdefault(problem, f"{problem} (under family {family})" if family else problem)

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from runner.errors import UsageError
+from runner.therock.configs import convert
 from runner.workflow.placement import plan
 from runner.workflow.selection import Selection
 
@@ -64,3 +66,10 @@ def test_no_file_is_overwritten():
     assert "already exists" in runner("convert", source, "--output", source, status=2).stderr
     assert source.read_text() == before
     assert "benchmark: fft" in runner("convert", source).stdout
+
+
+def test_a_config_that_would_be_too_large_to_load_is_refused(monkeypatch):
+    monkeypatch.setattr(convert, "MAX_VALUES", 20)
+    source = write("r.json", json.dumps({"generic": [f"{n} -b 2" for n in range(2, 12)]}))
+    with pytest.raises(UsageError, match="would pass a config's limit"):
+        convert.converted(Path(source), as_json=False)

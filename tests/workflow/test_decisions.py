@@ -164,3 +164,9 @@ def test_looks_and_trials_push_no_night_out(flags):
     kept = [night({"c/s/a": 100, "c/s/b": 100}).folder for _ in range(2)]
     nights([100] * 3, check=False, **flags)
     assert len(prune(keep=2)) == 1 and all(folder.exists() for folder in kept)
+
+
+def test_prune_deletes_what_a_killed_prune_left():
+    doomed = night({"c/s/a": 100}).folder.rename(RESULTS / ".pruned-earlier")
+    nights([100])
+    assert not prune(keep=1) and not doomed.exists()

@@ -14,33 +14,13 @@ from runner.config.document import MAX_BYTES, MAX_VALUES, read_document
 from runner.config.source import Config
 from runner.config.suites import Adjustment, Layer, Suite, merge
 from runner.errors import UsageError
-from runner.plan.expand import combinations, expand
+from runner.plan.expand import combinations, expand, is_within_limit
 from runner.plan.ids import IdMaker
 from runner.therock.configs import is_therocks, read_any_config
 
 
 def converted(path: Path, as_json: bool) -> str:
     """Returns the text of an equal config. Raises UsageError if either file could not be run."""
-    document = _document(path)
-    if _values_in(document) <= MAX_VALUES:
-        text = json.dumps(document, indent=2) + "\n"
-        if not as_json:  # by way of JSON, so that no value becomes an alias
-            style: dict[str, Any] = {"sort_keys": False, "default_flow_style": None, "width": 110}
-            text = yaml.dump(json.loads(text), Dumper=yaml.CSafeDumper, **style)
-        if len(text.encode()) <= MAX_BYTES:
-            return text
-    raise UsageError(
-        f"{path}: converted, it would pass a config's limit of {MAX_BYTES >> 20} MiB or "
-        f"{MAX_VALUES:,} values; split it, or run it as it is"
-    )
-
-
-def _values_in(data: Any) -> int:
-    children = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
-    return 1 + sum(map(_values_in, children))
-
-
-def _document(path: Path) -> dict[str, Any]:
     problems: list[str] = []
     data, place = read_document(path, problems)
     if not is_therocks(data):
@@ -48,10 +28,36 @@ def _document(path: Path) -> dict[str, Any]:
             f"{path}: this is not TheRock's rocblas.json, hipblaslt.json, rocfft.json or rccl.json"
         )
     config = read_any_config(data, place, path)
-    for chain in () if problems else _chains(config):
-        expand(config.resolve(chain))
+    plans = [config.resolve(chain) for chain in _chains(config)]
+    if problems or not all(map(is_within_limit, plans)):
+        raise UsageError(*problems)
+    document = _document(config)
+    text = _text(document, as_json) if _values_in(document) <= MAX_VALUES else None
+    if text is None or len(text.encode()) > MAX_BYTES:
+        raise UsageError(
+            f"{path}: converted, it would pass a config's limit of {MAX_BYTES >> 20} MiB or "
+            f"{MAX_VALUES:,} values; split it, or run it as it is"
+        )
+    for suites in plans:  # last, as it takes longest
+        expand(suites)
     if problems:
-        raise UsageError(*dict.fromkeys(problems))
+        raise UsageError(*problems)
+    return text
+
+
+def _text(document: dict[str, Any], as_json: bool) -> str:
+    if as_json:
+        return json.dumps(document, indent=2) + "\n"
+    unshared = json.loads(json.dumps(document))  # so that no value becomes an alias
+    return yaml.dump(unshared, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None, width=110)
+
+
+def _values_in(data: Any) -> int:
+    children = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
+    return 1 + sum(map(_values_in, children))
+
+
+def _document(config: Config) -> dict[str, Any]:
     suites = {}
     for name, source in config.suites.items():
         assert source.workload
@@ -78,7 +84,7 @@ def _values(name: str, axis: Axis) -> Any:
     rows = [dict(row) for row in axis.rows.values()]
     if axis.keys != {name}:
         return rows
-    return [row[name] for row in rows] if len(rows) > 1 else rows[0][name]
+    return [row[name] for row in rows] if len(rows) != 1 else rows[0][name]
 
 
 def _sample(suite: Suite) -> Suite:

@@ -42,7 +42,7 @@ def software_of(case: Case) -> Software:
 def _named_in(file: Path, folders: tuple[Path, ...], _sha256: str | None) -> tuple[set[str], list[Path]]:
     """Returns the packages that a Python file imports, and the local files that it names."""
     nodes: list[ast.AST] = []
-    with suppress(ValueError):  # importing the file reports this
+    with suppress(ValueError):  # importing a broken file reports it, and a very large one is only hashed
         nodes = list(ast.walk(parse(file).tree)) if file.suffix == ".py" else []
     folders = (file.parent, *folders)
     names = [name for node in nodes for name in _imports(node) if name.partition(".")[0] != "runner"]

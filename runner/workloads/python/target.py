@@ -15,6 +15,7 @@ from runner.workloads.python.settings import PythonSettings
 
 DEVICE = "device"  # the argument that gets the device, unless the matrix sets it
 CACHE = "cache"  # the parameter that is passed only to a function that names it
+MAX_SOURCE_BYTES = 2 * 2**20  # a syntax tree can take 200 times the memory of its text
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,11 @@ class Source:
 
 
 def parse(path: Path) -> Source:
-    """Raises ValueError for a file that cannot be read or compiled."""
+    """Raises ValueError for a file that is too large, or cannot be read or compiled."""
     try:
+        if path.stat().st_size > MAX_SOURCE_BYTES:
+            limit = f"the limit of {MAX_SOURCE_BYTES >> 20} MiB"
+            raise ValueError(f"python: {path} is larger than {limit}; move its data to another file")
         return _parse(path, path.read_bytes())
     except OSError as error:
         raise ValueError(f"python: {path}: {error.strerror}") from None

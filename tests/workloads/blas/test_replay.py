@@ -202,5 +202,5 @@ def test_no_config_is_written_that_is_too_large_to_load(monkeypatch):
 
 def test_too_many_different_calls_are_refused(monkeypatch):
     monkeypatch.setattr(log, "MAX_DISTINCT_CALLS", 4)
-    with pytest.raises(UsageError, match="more than 4 different calls"):
+    with pytest.raises(UsageError, match="limit of 4 different calls"):
         cases_of(BENCH)

@@ -67,3 +67,9 @@ def test_the_hash_covers_the_modules_and_kernel_files_that_the_code_names(change
     with Path("conf", changed).open("a") as file:
         file.write("\n")
     assert (software_of(case) != before) == counts and before.version.startswith("numpy ")
+
+
+def test_a_file_past_the_limit_is_refused():
+    write("conf/large.py", "x = 1\n" * 400_000)
+    with pytest.raises(runner.UsageError, match="larger than the limit of 2 MiB"):
+        plan("large.py:scale")

@@ -95,7 +95,9 @@ def _count_texts(blocks: Iterator[str], path: Path) -> Counter[tuple[Format, str
                 text = _SCALAR.sub(lambda scalar: scalar[1] + "2", _ADDRESS.sub("=0", call[0]))
                 texts[_LINE_FORMATS[(call.lastindex or 1) - 1], text] += count
         if len(texts) > MAX_DISTINCT_CALLS:
-            raise UsageError(f"{path}: more than {MAX_DISTINCT_CALLS:,} different calls; log a shorter run")
+            raise UsageError(
+                f"{path}: more than the limit of {MAX_DISTINCT_CALLS:,} different calls; log a shorter run"
+            )
 
 
 def count_calls(path: Path) -> dict[Format, Counter[Logged]]:

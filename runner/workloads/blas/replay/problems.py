@@ -11,6 +11,8 @@ from runner.config.document import MAX_BYTES, Place, parse_yaml, read_text
 from runner.errors import UsageError
 from runner.workloads.blas.replay.arguments import Arguments, of_matmul, renamed
 
+Choices = list[tuple[str, Sequence[Any]]]  # each key with its values
+
 MAX_PROBLEMS = 200_000
 _MAX_INCLUDES = 100
 _INCLUDE = re.compile(r"^include\s*:\s*([-.\w/]+).*", re.MULTILINE)
@@ -73,14 +75,21 @@ def read_problems(text: str, path: Path) -> list[Arguments]:
         )
     defaults = document["Defaults"] if isinstance(document.get("Defaults"), dict) else {}
     choices = [_choices(defaults | test) for test in tests]
-    if sum(math.prod(map(len, each)) for each in choices) > MAX_PROBLEMS:
-        raise UsageError(f"{path}: more than the limit of {MAX_PROBLEMS:,} problems")
+    _check_count(sum(map(_count, choices)), path)
     found: dict[tuple[tuple[str, str], ...], None] = {}
-    for count, problem in enumerate(problem for each in choices for problem in _expanded(each)):
-        if count >= MAX_PROBLEMS:  # ranges inside a list's entries were not counted above
-            raise UsageError(f"{path}: more than the limit of {MAX_PROBLEMS:,} problems")
+    for count, problem in enumerate(problem for each in choices for problem in _expanded(each, path)):
+        _check_count(count + 1, path)  # ranges inside a list's entries were not counted above
         found[tuple(_arguments(problem).items())] = None
     return list(map(dict, found))
+
+
+def _count(choices: Choices) -> int:
+    return math.prod(len(values) for _, values in choices)
+
+
+def _check_count(count: int, path: Path) -> None:
+    if count > MAX_PROBLEMS:
+        raise UsageError(f"{path}: more than the limit of {MAX_PROBLEMS:,} problems")
 
 
 def _standard_anchors() -> str:
@@ -95,7 +104,9 @@ def _with_includes(text: str, path: Path, included: list[Path]) -> str:
     def content(include: re.Match[str]) -> str:
         included.append(target := path.parent / include[1])
         if len(included) > _MAX_INCLUDES:
-            raise UsageError(f"{path}: more than {_MAX_INCLUDES} includes; does a file include itself?")
+            raise UsageError(
+                f"{path}: more than the limit of {_MAX_INCLUDES} includes; does a file include itself?"
+            )
         if _STANDARD_INCLUDES.fullmatch(target.name) and not target.exists():
             return _standard_anchors()
         return _with_includes(re.sub(r"(?m)^(?:---|\.\.\.)", "", read_text(target)), target, included)
@@ -105,19 +116,19 @@ def _with_includes(text: str, path: Path, included: list[Path]) -> str:
     return whole
 
 
-def _choices(test: dict[str, Any]) -> list[Sequence[Any]]:
-    """Returns what each key can be, as (key, value) pairs. Mappings come last, as their keys win."""
-    choices = []
+def _choices(test: dict[str, Any]) -> Choices:
+    """Returns what each key can be, without listing ranges. Mappings come last, as their keys win."""
+    choices: Choices = []
     for key, value in test.items():
         if key in _NOT_OF_THE_PROBLEM:
             continue
         if isinstance(value, str) and (span := _RANGE.fullmatch(value)):
-            value = list(range(int(span[1]), int(span[2]) + 1, int(span[3] or 1))[: MAX_PROBLEMS + 1])
-        values = value if isinstance(value, list) else [value]
-        if key == "function":  # a mapping gives each function its own precisions
+            value = range(int(span[1]), int(span[2]) + 1, int(span[3] or 1))
+        values = value if isinstance(value, list | range) else [value]
+        if key == "function" and isinstance(values, list):  # a mapping gives each function its own precisions
             values = [found for each in values for found in _functions(each)]
-        choices.append([(key, each) for each in values])
-    return sorted(choices, key=lambda pairs: any(isinstance(value, dict) for _, value in pairs[:1]))
+        choices.append((key, values))
+    return sorted(choices, key=lambda choice: any(isinstance(value, dict) for value in choice[1][:1]))
 
 
 def _functions(entry: Any) -> list[Any]:
@@ -126,15 +137,16 @@ def _functions(entry: Any) -> list[Any]:
     return [{"function": name, "precision": types} for name, types in entry.items()]
 
 
-def _expanded(choices: list[Sequence[Any]]) -> Iterator[dict[str, Any]]:
-    for pairs in product(*choices):
+def _expanded(choices: Choices, path: Path) -> Iterator[dict[str, Any]]:
+    _check_count(count := _count(choices), path)
+    for row in product(*(values for _, values in choices)) if count else ():
         test: dict[str, Any] = {}
-        for key, value in pairs:
+        for (key, _), value in zip(choices, row, strict=True):
             test |= value if isinstance(value, dict) else {key: value}
         if any(
             isinstance(v, dict | list) or (isinstance(v, str) and _RANGE.fullmatch(v)) for v in test.values()
         ):
-            yield from _expanded(_choices(test))
+            yield from _expanded(_choices(test), path)
         else:
             yield test
 
