@@ -21,6 +21,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import chdir
 from datetime import UTC, datetime, timedelta
+from importlib import import_module
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -52,6 +53,10 @@ COMMANDS = {
 }
 HARMS = ("files damaged", "jobs left undone", "leftovers", "processes left running")
 EVENTS = ("os.rename", "os.remove", "os.mkdir", "fcntl.flock", "subprocess.Popen", "os.killpg")
+_IMPORTED_ONCE = (  # and not in each fork
+    *("cli.commands.run", "cli.commands.history", "cli.commands.baseline", "workflow.programs"),
+    *("workflow.decisions", "workflow.retention", "exports.formats.table", "workloads.command.spec"),
+)
 _FORK = multiprocessing.get_context("fork")
 
 
@@ -145,7 +150,8 @@ def kill_commands(names: Sequence[str], kills: int, seed: int) -> Counter[str]:
         template, work = Path(scratch, "template"), Path(scratch, "work")
         os.environ.update(RUNNER_LOCK_DIR=scratch, XDG_CACHE_HOME=str(work / ".cache"))
         template.mkdir()
-        cli.build_parser()  # imports the commands once, for all the forks
+        for module in _IMPORTED_ONCE:
+            import_module(f"runner.{module}")
         with chdir(template):
             prepare(with_repository=not turns.keys().isdisjoint(("ab-revisions", "bisect")))
             run_ids = [folder.name for folder in run_folders(Path("results"))]
@@ -179,16 +185,19 @@ def kill_commands(names: Sequence[str], kills: int, seed: int) -> Counter[str]:
     return harm
 
 
+def report(harm: Counter[str], targets: Targets) -> None:
+    print(f"{harm['kills']} kills at counted steps")
+    for kind in HARMS:
+        targets.at_most(kind, harm[kind], 0)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=COMMANDS, nargs="+", default=list(COMMANDS))
     parser.add_argument("--kills", type=int, default=130)
     parser.add_argument("--seed", type=int, default=1)
     arguments, targets = parser.parse_args(), Targets()
-    harm = kill_commands(arguments.only, arguments.kills, arguments.seed)
-    print(f"{harm['kills']} kills")
-    for kind in HARMS:
-        targets.at_most(kind, harm[kind], 0)
+    report(kill_commands(arguments.only, arguments.kills, arguments.seed), targets)
     return targets.missed
 
 

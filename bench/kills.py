@@ -1,7 +1,8 @@
 """Kills runs, resumes and uploads at random points, and counts the harm: `python bench/kills.py`.
 
-The config has a program that notes each of its starts, and built-in cases. In half the runs one case is
-slow, so that kills also fall in the check. A server on loopback takes the uploads.
+The config has built-in cases, and a program and a function that note each of their starts. In half the runs
+one case is slow, so that kills also fall in the check. A server on loopback takes the uploads. Half as many
+kills again go to the other commands that change files, through kill_points.py.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
+import kill_points
 from common import RUNNER, Targets
 from sink import Sink
 
@@ -36,14 +38,28 @@ SUITES = {
     },
     "dot": {"benchmark": "dot", "max_time": 0.03, "tolerance_percent": 99, "matrix": {"n": [1, 2, 3]}},
 }
-CASES = 11
+# Its worker takes long to start, so a trial of few kills leaves this suite out.
+FUNCTION_SUITE = {
+    "python": "own.py:work",
+    "max_time": 0.03,
+    "tolerance_percent": 99,
+    "relative_to": {"n": 1},
+    "matrix": {"n": [1, 2]},
+}
+FEW_KILLS = 20
+FUNCTION = """
+def work(n):
+    with open("starts", "a") as starts:
+        print(f"c/own/n={n}", file=starts)
+    return lambda: sum(range(999))
+"""
 RUN = ("run", "c.json", "--family=cpu", "--check", "--upload")
 HARMS = ("cases lost", "cases repeated", "wrong verdicts", "uploads lost or changed", "errors and tracebacks")
 
 
 class Trial:
-    def __init__(self, seed: int) -> None:
-        self.random = random.Random(seed)
+    def __init__(self, seed: int, cases: int) -> None:
+        self.random, self.cases = random.Random(seed), cases
         self.kills: Counter[str] = Counter()
         self.harm: Counter[str] = Counter()
 
@@ -72,16 +88,18 @@ class Trial:
                 ids = [result["id"] for result in new]
                 self.harm["cases lost"] += len(set(re.findall(r"\] passed (\S+):", said)) - set(ids))
                 again = set(Path("starts").read_text().split()) & {result["id"] for result in old}
+                if "suspect case(s) again" in said:  # a real timing may be one, on a busy machine
+                    again = {case for case in again if not case.startswith("c/own/")}
                 self.harm["cases repeated"] += len(again - {SUSPECT}) + len(ids) - len(set(ids))
 
     def night(self, slow: bool, whole: bool = False) -> None:
         Path("figure-1").write_text("50\n" if slow else "100\n")
         known = set(run_folders(Path("results")))
-        self.start("run", *RUN, lines=None if whole else CASES + 4)
+        self.start("run", *RUN, lines=None if whole else self.cases + 4)
         for folder in set(run_folders(Path("results"))) - known:
             for kill in (True, True, False):
                 if not (so_far := read_run(folder)).finished:
-                    lines = CASES - len(so_far.results) + 4 if kill else None
+                    lines = self.cases - len(so_far.results) + 4 if kill else None
                     self.start("resume", "run", "--resume", folder, lines=lines)
             self.harm["wrong verdicts"] += read_run(folder).exit_status != (3 if slow else 0)
 
@@ -95,12 +113,17 @@ def main() -> int:
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     arguments, targets = parser.parse_args(), Targets()
-    trial = Trial(arguments.seed)
+    # These fork, which must come before the server's thread. A short trial has time for the first few.
+    at_steps = kill_points.kill_commands(list(kill_points.COMMANDS), arguments.kills // 2, arguments.seed)
+    kill_points.report(at_steps, targets)
+    suites = SUITES | ({"own": FUNCTION_SUITE} if arguments.kills > FEW_KILLS else {})
+    trial = Trial(arguments.seed, cases=13 if "own" in suites else 11)
     server = Sink(seconds=0.05)
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ["RUNNER_LOCK_DIR"] = scratch
-        Path("c.json").write_text(json.dumps({"suites": SUITES}))
+        Path("c.json").write_text(json.dumps({"suites": suites}))
+        Path("own.py").write_text(FUNCTION)
         trial.night(slow=False, whole=True)
         while trial.kills.total() < arguments.kills:
             server.is_up = trial.random.random() < 0.2  # or nothing would be left for `upload`

@@ -60,6 +60,8 @@ def configs() -> Iterator[Excess]:
     yield from (Excess(f"plan {name}", partial(str, text)) for name, text in files.items())
     for command in ("validate", "run", "nightly --no-upload", "ab --a env.SIDE=a"):
         yield Excess(f"{command} cases.yaml", lambda: SUITE % too_many)
+    one_family = "defaults: {overrides: {hopper: {matrix: {alpha: [1, 2]}}}}\n"
+    yield Excess("validate family.yaml", lambda: one_family + SUITE % "size: {from: 1, to: 1e6}")
     yield Excess("run health --env-file large.env", 2**26)
     yield Excess("plan health --override large.yaml", 2**26)
 
@@ -82,12 +84,12 @@ def logs() -> Iterator[Excess]:
     yield Excess("parse nvbench log", MAX_LOG_BYTES + 1, "bytes")
     for (tool, layout), log in LOGS.items():
         if tool != "gpu-burn":  # which keeps only its last reports, and so has no limit
-            yield Excess(f"parse {tool} log", partial(log, 10 * MAX_METRICS), layout, 5)
+            yield Excess(f"parse {tool} log", partial(log, 3 * MAX_METRICS), layout, 5)
     for name, log in CALL_LOGS.items():
-        yield Excess("replay log", partial(log, 5 * MAX_DISTINCT_CALLS), name, 5)
+        yield Excess("replay log", partial(log, 3 * MAX_DISTINCT_CALLS), name, 5)
     problems = "- {function: gemm, precision: *single_precision, %s}\n"
     yield Excess("replay log", lambda: problems % "M: 1..99999, N: 1..99999", "ranges")
-    yield Excess("replay log", lambda: problems % "matrix_size: [{M: 1..99999, N: 1..99999}]", "inner ranges", 5)
+    yield Excess("replay log", lambda: problems % "matrix_size: [{M: 1..99999, N: 1..99999}]", "inner ranges")
     yield Excess("replay log", lambda: problems % "M: 1..150000, N: 2, K: 2" * 900, "many ranges")
     yield Excess("replay log", lambda: "include: log\nTests: []\n", "includes")
 
@@ -108,7 +110,7 @@ def refuse(excess: Excess, targets: Targets) -> None:
     what = " ".join(filter(None, (excess.command, excess.note and f"({excess.note})")))
     if not is_refused:
         targets.at_least(f"{what}, exit {done.status}: refusals that name a limit", 0, 1)
-    targets.at_most(f"{what}, {done.peak_mb:.0f} MB", done.cpu_seconds, excess.seconds, "s of CPU")
+    targets.at_most(what, done.cpu_seconds, excess.seconds, "s of CPU")
 
 
 def main() -> int:

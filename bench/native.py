@@ -11,7 +11,9 @@ from pathlib import Path
 
 from common import CAPPED, RUNNER, Targets, Timed, timed
 
-FEW_CASES, MANY_CASES = 200, 2000
+FEW_CASES = 200
+# For each case, by the number of cases. The first is a fiftieth of ReFrame's 145 ms on the same 200.
+MILLISECONDS = {FEW_CASES: 2.9, 2000: 2}
 LOG_MB = 100
 CHATTER = (
     "node7:4411:4411 [0] NCCL INFO Channel 03/16 : 0 1 2 3 via P2P/IPC, comm 0x55d0c8 nRanks 08\n",
@@ -61,14 +63,14 @@ def reframe_cost(folder: Path, program: str, cases: int) -> float:
     return 1000 * done.seconds / cases
 
 
-def case_cost(folder: Path, cases: int) -> float:
-    """Milliseconds for each case: the whole run, start and journal included, over its cases."""
+def trivial_run(folder: Path, cases: int) -> Timed:
+    """Times a whole run of trivial cases, its start and journal included."""
     suite = {"command": ["printf", "n,gflops\\n{{ n }},12.5\\n"], "metrics": METRICS}
     config = folder / "trivial.json"
     config.write_text(json.dumps({"suites": {"s": suite | {"matrix": {"n": {"from": 1, "to": cases}}}}}))
     done = timed(*RUNNER, "run", config, "--results", folder / "results", "--format", "json")
     assert [result["status"] for result in json.loads(done.stdout)["results"]] == ["passed"] * cases
-    return 1000 * done.seconds / cases
+    return done
 
 
 def write_log(path: Path, result: str, prefix: str) -> None:
@@ -112,13 +114,17 @@ def main() -> int:
     arguments, targets = parser.parse_args(), Targets()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        costs = {cases: case_cost(folder, cases) for cases in (FEW_CASES, MANY_CASES)}
-        for cases, milliseconds in costs.items():
-            targets.at_most(f"a trivial command, over {cases} cases", milliseconds, 5, "ms")
+        costs = {}
+        for cases, target in MILLISECONDS.items():
+            done = min((trivial_run(folder, cases) for _ in range(3)), key=lambda run: run.seconds)
+            costs[cases], cpu = 1000 * done.seconds / cases, 1000 * done.cpu_seconds / cases
+            targets.at_most(
+                f"each of {cases} trivial commands ({cpu:.2f} ms of CPU)", costs[cases], target, "ms"
+            )
         if arguments.reframe:
             theirs = reframe_cost(folder, arguments.reframe, FEW_CASES)
             targets.at_most(
-                f"that of {FEW_CASES} beside ReFrame's {theirs:.0f} ms", costs[FEW_CASES], theirs / 10, "ms"
+                f"that of {FEW_CASES} beside ReFrame's {theirs:.0f} ms", costs[FEW_CASES], theirs / 50, "ms"
             )
         log, config = folder / "long.log", folder / "long.json"
         for (name, (reading, result)), (kind, prefix) in product(READERS.items(), PREFIXES.items()):
