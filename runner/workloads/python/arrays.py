@@ -5,6 +5,7 @@ No library is imported here: if the user's code has not imported one, no array c
 
 import sys
 from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
 from numbers import Number
 from typing import Any
 
@@ -202,11 +203,22 @@ def as_array(value: object) -> Array | None:
     return Array(value) if isinstance(value, Number) or hasattr(type(value), "__array__") else None
 
 
-def arrays_in(value: object, name: str = "output") -> dict[str, Array]:
-    """Returns the arrays in nested tuples, lists and dicts, by names such as `output[0]['sum']`."""
+def leaves_in(value: object, name: str = "output") -> dict[str, object]:
+    """Returns what nested tuples, lists, dicts and dataclasses hold, by names such as `output[0]['sum']`.
+
+    Whatever holds numbers is returned as an Array.
+    """
     if array := as_array(value):
         return {name: array}
-    if not isinstance(value, Mapping | tuple | list):
-        return {}
-    items = value.items() if isinstance(value, Mapping) else enumerate(value)
-    return {path: each for key, item in items for path, each in arrays_in(item, f"{name}[{key!r}]").items()}
+    if isinstance(value, Mapping | tuple | list):
+        items = value.items() if isinstance(value, Mapping) else enumerate(value)
+        parts = {f"{name}[{key!r}]": item for key, item in items}
+    elif is_dataclass(value) and not isinstance(value, type):
+        parts = {f"{name}.{field.name}": getattr(value, field.name, None) for field in fields(value)}
+    else:
+        return {name: value}
+    return {path: leaf for part, item in parts.items() for path, leaf in leaves_in(item, part).items()}
+
+
+def arrays_in(value: object) -> dict[str, Array]:
+    return {name: leaf for name, leaf in leaves_in(value).items() if isinstance(leaf, Array)}

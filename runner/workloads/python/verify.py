@@ -1,14 +1,17 @@
 """Checks that the timed calls write their output, and that it matches the reference."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
+from functools import partial
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from runner.errors import CaseFailed, first_few
 from runner.work import NOT_VERIFIED, Work
-from runner.workloads.python.arrays import Array, arrays_in
+from runner.workloads.python.arrays import Array, arrays_in, leaves_in
 from runner.workloads.python.compare import Comparison, compare
 
 # Two rounds catch a call that works only every other time, or that alternates between two old results.
@@ -16,6 +19,8 @@ _ROUNDS = 2
 # Spoils an output that has no reference. An operation in place changes this value, but would keep a NaN.
 _FILLER = -77.0
 _OLD_RESULT = "so it returns an old result"
+# A call that returns one of these has left its work for later.
+_DEFERRED = (Iterator, Awaitable, Future, FunctionType, MethodType, partial)
 
 
 class Call:
@@ -44,10 +49,22 @@ class Verifier:
             self._expected = {name: array.copy() for name, array in arrays_in(expected).items()}
             if not any(math.prod(array.shape) for array in self._expected.values()):
                 raise CaseFailed(f"the reference gave {_describe(expected)}, which holds no numbers")
+            for name, leaf in leaves_in(expected).items():
+                if not isinstance(leaf, Array | None):
+                    raise CaseFailed(
+                        f"the reference's {name} is {_describe(leaf)}, which cannot be compared; "
+                        "return arrays or numbers, or None in its place"
+                    )
 
     def check_first_call(self) -> None:
         """Makes the first call, which may compile and autotune, and fails early if its output is wrong."""
         self._run(self._call)
+        for name, leaf in leaves_in(self._call.output).items():
+            if isinstance(leaf, _DEFERRED):
+                raise CaseFailed(
+                    f"the call's {name} is {_describe(leaf)}, whose work would not be timed; "
+                    "the call must do the work, and return its result"
+                )
         if self._expected:
             self._compare(self._expected)
 
@@ -109,7 +126,7 @@ class Verifier:
         except CaseFailed as error:
             raise CaseFailed(
                 f"{error}. The first call was right, but a later one did not write the whole output after "
-                "it was spoilt: it returns an old result, works in place, or has a race"
+                "it was spoilt: it returns an old result or its input, works in place, or has a race"
             ) from None
 
     def _check_written(self, replay: Callable[[], object]) -> None:

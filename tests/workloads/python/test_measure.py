@@ -4,12 +4,15 @@ import itertools
 import pickle
 import threading
 import time
+from concurrent.futures import Future
+from dataclasses import make_dataclass
 from functools import cache, partial
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array
 import pytest
+from scipy.sparse import csr_array
 
 import runner
 from runner import Work
@@ -149,3 +152,21 @@ def test_work_on_a_queue_of_the_users_own_is_timed_in_full(backend):
     assert result.status == "passed", result.reason
     assert result.metrics[0].value < 1000  # queueing alone would give over 5,000 GB/s
     assert "old result" in timeit(Work(lambda: target, np.ones(2**22)), backend).reason
+
+
+@pytest.mark.parametrize(
+    "call", [lambda: (x for x in X), lambda: map(np.exp, X), lambda: [X * 2, Future()], lambda: timeit]
+)
+def test_a_call_that_leaves_its_work_for_later_fails(call):
+    assert "would not be timed" in timeit(Work(call, flops=1e9)).reason
+
+
+def test_no_part_of_a_reference_is_left_unchecked():
+    Out = make_dataclass("Out", ["y"])
+    assert timeit(Work(lambda: Out(X * 2), Out(X + X))).status == "passed"
+    assert "output[1].y[" in timeit(Work(lambda: (X * 2, Out(X * 3)), (X + X, Out(X + X)))).reason
+    assert (
+        "cannot be compared"
+        in timeit(Work(lambda: (X * 2, csr_array([[3]])), (X + X, csr_array([[2]])))).reason
+    )
+    assert timeit(Work(lambda: (X * 2, "any text"), (X + X, None))).status == "passed"
