@@ -15,7 +15,7 @@ from typing import Any
 
 from runner.errors import CaseFailed
 from runner.model import Case
-from runner.workloads.python.target import target_of
+from runner.workloads.python.target import python_path, target_of
 
 
 def preload(case: Case) -> None:
@@ -28,15 +28,16 @@ def function_of(case: Case) -> Callable[..., Any]:
     """Returns the case's function, which like a user's program runs in the config's folder."""
     os.chdir(case.directory)
     target = target_of(case)
-    module = _module(target.path, target.module, case.directory)
+    module = _module(target.path, target.module, case.directory, python_path(case))
     if not callable(function := getattr(module, target.function, None)):
         raise CaseFailed(f"{target.path} has no function '{target.function}'")
     return function  # type: ignore[no-any-return]
 
 
 @cache
-def _module(path: Path, name: str | None, config_folder: Path) -> ModuleType:
-    sys.path.insert(0, str(config_folder if name else path.parent))
+def _module(path: Path, name: str | None, config_folder: Path, searched: tuple[Path, ...]) -> ModuleType:
+    # A worker starts with its supervisor's sys.path, whatever its PYTHONPATH is.
+    sys.path[:0] = map(str, [config_folder if name else path.parent, *searched])
     module = import_module(name) if name else _execute(path)
     gc.freeze()  # a collection would otherwise go through all of PyTorch's objects after each case
     return module

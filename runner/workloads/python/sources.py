@@ -12,7 +12,7 @@ from pathlib import Path
 from runner.errors import UsageError
 from runner.execute.software import software_at
 from runner.model import Case, Software
-from runner.workloads.python.target import module_in, parse, target_of
+from runner.workloads.python.target import module_in, parse, python_path, target_of
 
 _KERNEL_SUFFIXES = (".cu", ".cuh", ".cl", ".hip", ".ptx", ".cubin", ".c", ".cc", ".cpp", ".h", ".hpp", ".so")
 # The versions of these are recorded where the code imports them. The back ends record CuPy's and PyOpenCL's.
@@ -25,7 +25,8 @@ def software_of(case: Case) -> Software:
         target = target_of(case)
     except ValueError as error:  # it was there when the run began
         raise UsageError(str(error)) from None
-    folders = (case.directory,) if target.module else (target.path.parent, case.directory)
+    folders: tuple[Path, ...] = (case.directory,) if target.module else (target.path.parent, case.directory)
+    folders += python_path(case)
     files, seen, imported = [target.path], {target.path}, set[str]()
     for file in files:  # which grows
         packages, named = _named_in(file, folders, software_at(str(file)).sha256)

@@ -1,8 +1,9 @@
 """Finds the function that a suite names, and checks its arguments, without running any of its code."""
 
 import ast
+import os
 import symtable
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from runner.errors import suggest
 from runner.model import Case
+from runner.spec.registry import variables_of
 from runner.workloads.python.settings import PythonSettings
 
 DEVICE = "device"  # the argument that gets the device, unless the matrix sets it
@@ -27,10 +29,7 @@ class Target:
 
 def target_of(case: Case) -> Target:
     """Returns the case's function. Raises ValueError if its file cannot be found."""
-    return _find(case.settings_as(PythonSettings).python.strip(), case.directory)
-
-
-def _find(named: str, folder: Path) -> Target:
+    named, folder = case.settings_as(PythonSettings).python.strip(), case.directory
     where, _, function = map(str.strip, named.rpartition(":"))
     if not where or not function.isidentifier():
         raise ValueError(f"python: expected file.py:function or package.module:function, found '{named}'")
@@ -42,9 +41,15 @@ def _find(named: str, folder: Path) -> Target:
                 f"python: there is no file {path}" + f"; {suggest(path.name, near)}" * bool(near)
             )
         return Target(path, None, function)
-    if not (path_of_module := _module_file(where, folder)):
+    if not (path_of_module := _module_file(where, [folder, *python_path(case)])):
         raise ValueError(f"python: no module '{where}' is beside the config or installed")
     return Target(path_of_module, where, function)
+
+
+def python_path(case: Case) -> tuple[Path, ...]:
+    """Returns the PYTHONPATH of the suite's `env`. Relative entries start at the config's folder."""
+    listed = variables_of(case).get("PYTHONPATH", "").split(os.pathsep)
+    return tuple(case.directory / each for each in listed if each)
 
 
 def module_in(name: str, folder: Path) -> Path | None:
@@ -52,10 +57,11 @@ def module_in(name: str, folder: Path) -> Path | None:
     return _descend(PathFinder.find_spec(name.partition(".")[0], [str(folder)]), name)
 
 
-def _module_file(name: str, folder: Path) -> Path | None:
+def _module_file(name: str, folders: Sequence[Path]) -> Path | None:
     if not all(part.isidentifier() for part in name.split(".")):
         return None
-    return module_in(name, folder) or _descend(find_spec(name.partition(".")[0]), name)
+    local = (module_in(name, folder) for folder in folders)
+    return next(filter(None, local), None) or _descend(find_spec(name.partition(".")[0]), name)
 
 
 def _descend(spec: ModuleSpec | None, name: str) -> Path | None:
