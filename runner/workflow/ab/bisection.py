@@ -1,11 +1,9 @@
 """Finds the first slow commit. Git chooses the commits, and each is compared with the good end."""
 
-import fcntl
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -18,9 +16,9 @@ from runner.exports.digest import red_lines
 from runner.model import Change, Run
 from runner.store.durable import write_whole
 from runner.workflow.ab.comparison import Options, compare
-from runner.workflow.ab.revisions import Builder, BuildFailed, Repository, builds_home, git
-from runner.workflow.ab.sides import Side
-from runner.workflow.selection import Planner, Selection
+from runner.workflow.ab.revisions import Builder, BuildFailed, Repository, builds_home, claimed, git
+from runner.workflow.ab.sides import Side, check_before_building
+from runner.workflow.selection import Selection
 
 Term = Literal["good", "bad", "skip"]  # as `git bisect` takes them
 
@@ -48,7 +46,7 @@ class Conclusion:
 
 def bisect(selection: Selection, good: str, bad: str, command: str | None, options: Options) -> Conclusion:
     """Searches to the end. If that is interrupted, the same call goes on with the builds and steps so far."""
-    Planner(selection)  # a mistake in a config must not cost a build
+    check_before_building([selection])
     repository = Repository.here()
     ends = repository.commit(good), repository.commit(bad)
     if git(repository.root, "merge-base", *ends) == ends[1]:
@@ -61,7 +59,9 @@ def bisect(selection: Selection, good: str, bad: str, command: str | None, optio
     )
     folder = builds_home() / hashlib.sha256(json.dumps(request).encode()).hexdigest()[:16]
     builder = Builder(repository, command, folder, options.say)
-    with _locked(folder):
+    with claimed(folder) as is_ours:
+        if not is_ours:
+            raise UsageError("the same search is running in another process")
         try:
             conclusion = _Search(selection, builder, *ends, options).conclude()
         except UsageError:
@@ -72,17 +72,6 @@ def bisect(selection: Selection, good: str, bad: str, command: str | None, optio
             raise
         builder.clear()
     return conclusion
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    folder.mkdir(exist_ok=True)
-    with (folder / "lock").open("w") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UsageError("this very search is running in another process") from None
-        yield
 
 
 def _slower(run: Run) -> dict[str, float]:

@@ -25,12 +25,12 @@ from runner.spec.registry import scope_of
 from runner.store.folders import create_run
 from runner.store.journal import Journal
 from runner.workflow import run as running
-from runner.workflow.ab.revisions import Builder, Repository, builds_home
-from runner.workflow.ab.sides import Side
+from runner.workflow.ab.relocation import require_own_files
+from runner.workflow.ab.revisions import Repository, scratch_builder
+from runner.workflow.ab.sides import Side, check_before_building
 from runner.workflow.ab.turns import Contender, Rounds
 from runner.workflow.machine import Machine
 from runner.workflow.programs import require_programs
-from runner.workflow.selection import Planner
 
 
 @dataclass(frozen=True)
@@ -52,19 +52,15 @@ def built(a: Side, b: Side, command: str | None, say: Callable[[str], None]) -> 
             raise UsageError("--build builds a revision, and neither side has one; add --a rev=REVISION")
         yield a, b
         return
-    for side in (a, b):
-        Planner(side.selection)  # a mistake in a config must not cost a build
+    check_before_building([a.selection, b.selection])
     repository = Repository.here()
     commits = {side.revision: repository.commit(side.revision) for side in (a, b) if side.revision}
-    builder = Builder(repository, command, Path(tempfile.mkdtemp(dir=builds_home())), say)
+    with scratch_builder(repository, command, say) as builder:
 
-    def ready(side: Side) -> Side:
-        return side.built(builder.build(commits[side.revision])) if side.revision else side
+        def ready(side: Side) -> Side:
+            return side.built(builder.build(commits[side.revision])) if side.revision else side
 
-    try:
         yield ready(a), ready(b)
-    finally:
-        builder.clear()
 
 
 def _contenders(a: Side, b: Side, machine: Machine, only: Collection[str] | None) -> list[Contender]:
@@ -91,6 +87,13 @@ def _require_on_one_side(a: Contender, b: Contender) -> None:
         problems += refusals[1] if len(refusals) == 2 else ()
     if problems:
         raise UsageError(*problems)
+
+
+def _require_revisions(side: Side, contender: Contender, results: Mapping[gate.Key, Result | None]) -> None:
+    passed = [(contender.jobs[key], r) for key, r in results.items() if r and r.status == "passed"]
+    # A case that fails may be the one that uses the revision, and its failure says more.
+    if side.build and not any(result and result.is_failure for result in results.values()):
+        require_own_files(side.build, passed)
 
 
 def _setup(job: Job) -> object:
@@ -155,6 +158,8 @@ def compare(side_a: Side, side_b: Side, options: Options) -> Run:
         Rounds(a, b, records, Path(scratch), options.say).measure(options.budget_seconds)
         if any(side.jobs and not side.facts for side in (a, b)):
             raise UsageError("the budget ended before both sides were ready; raise --budget")
+        _require_revisions(side_a, a, {key: record.a for key, record in records.items()})
+        _require_revisions(side_b, b, {key: record.b for key, record in records.items()})
         request = RequestFacts(a=side_a.assignments, b=side_b.assignments)
         run_a = _header(side_a, a if a.jobs else b, options, request)
         run_b = _header(side_b, b if b.jobs else a, options, request)

@@ -1,11 +1,14 @@
 """Builds git revisions, each in a worktree of its own outside the user's checkout."""
 
+import fcntl
+import hashlib
 import math
 import os
 import shutil
 import subprocess
-from collections.abc import Callable
-from contextlib import closing, suppress
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,7 +64,11 @@ class Repository:
     @classmethod
     def here(cls) -> "Repository":
         """Returns the repository that the working directory is in."""
-        return cls(Path(git(Path.cwd(), "rev-parse", "--show-toplevel")).resolve())
+        try:
+            return cls(Path(git(Path.cwd(), "rev-parse", "--show-toplevel")).resolve())
+        except UsageError as error:
+            where = f"revisions are looked for in the working directory, {Path.cwd()}"
+            raise UsageError(f"{where}: {error.problems[0]}") from None
 
     def commit(self, revision: str) -> str:
         """Returns a revision's full hash."""
@@ -140,3 +147,39 @@ class Builder:
         for worktree in self.folder.glob("*/"):
             self.repository.remove_worktree(worktree)
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[bool]:
+    """Makes a folder and locks it. Yields False if another process holds it."""
+    folder.mkdir(exist_ok=True)
+    lock = folder / "lock"
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(lock.open("w"))
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_ours = os.path.samestat(os.fstat(file.fileno()), lock.stat())  # its holder may have removed it
+        except (BlockingIOError, FileNotFoundError):
+            is_ours = False
+        yield is_ours
+
+
+@contextmanager
+def scratch_builder(
+    repository: Repository, command: str | None, say: Callable[[str], None]
+) -> Iterator[Builder]:
+    """Yields a builder whose worktrees are removed afterwards. It first removes those of killed processes."""
+    home, prefix = builds_home(), f"ab-{hashlib.sha256(bytes(repository.root)).hexdigest()[:8]}-"
+    for folder in home.glob(f"{prefix}*"):
+        with claimed(folder) as is_abandoned:
+            if is_abandoned:
+                Builder(repository, None, folder, say).clear()
+    while True:  # another process may take a new folder for an abandoned one
+        builder = Builder(repository, command, home / f"{prefix}{uuid.uuid4().hex[:8]}", say)
+        with claimed(builder.folder) as is_ours:
+            if is_ours:
+                try:
+                    yield builder
+                finally:
+                    builder.clear()
+                return

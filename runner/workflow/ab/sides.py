@@ -5,11 +5,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from runner.errors import UsageError, suggest
+from runner.execute.launch import Finder
 from runner.model import Job
 from runner.model.variables import with_variables
+from runner.plan.expand import select
+from runner.spec.registry import workload_of
+from runner.workflow.ab.relocation import relocated
 from runner.workflow.ab.revisions import Build
 from runner.workflow.machine import Machine
-from runner.workflow.placement import place
+from runner.workflow.placement import place, plan
 from runner.workflow.selection import Selection
 
 _KEYS = ("bin-dir", "library", "env.NAME", "set", "rev")
@@ -41,11 +45,17 @@ class Side:
     def jobs(self, machine: Machine) -> list[Job]:
         """Plans the side. A program that it lacks fails only its own cases, when they run."""
         jobs = place(self.selection, machine, programs_required=False)
-        cases = [with_variables(job.case, self.variables) for job in jobs]
-        # With neither flag, it is the config's own paths that must lead to the revision.
-        if self.build and not (self.selection.bin_dir or self.selection.library):
-            cases = [replace(case, directory=self.build.counterpart(case.directory)) for case in cases]
-        return [replace(job, case=case) for job, case in zip(jobs, cases, strict=True)]
+        jobs = [replace(job, case=with_variables(job.case, self.variables)) for job in jobs]
+        finder = Finder(self.selection.bin_dir)
+        return [relocated(job, self.build, finder) for job in jobs] if self.build else jobs
+
+
+def check_before_building(selections: Sequence[Selection]) -> None:
+    """Raises UsageError for a mistake in a config or a filter, which must not cost a build."""
+    cases = [case for each in selections for case in plan(replace(each, filters=(), bin_dir=None))]
+    # Which tests a program has is known only once it is built.
+    if not any((tool := workload_of(case).tool) and tool.listed for case in cases):
+        select(cases, selections[0].filters)
 
 
 def side_of(flag: str, assignments: Sequence[str], shared: Selection) -> Side:
@@ -56,9 +66,9 @@ def side_of(flag: str, assignments: Sequence[str], shared: Selection) -> Side:
         key, equals, value = assignment.partition("=")
         key = key.strip()
         is_variable = key.startswith("env.") and key != "env."
-        key = key if is_variable else key.lower().replace("_", "-")
         if not equals:
             raise UsageError(f"{flag} {key:.60}: expected KEY=VALUE, where KEY is one of {', '.join(_KEYS)}")
+        key = key if is_variable else key.lower().replace("_", "-")
         if not is_variable and key not in _KEYS:
             raise UsageError(f"{flag}: unknown key '{key:.60}'; {suggest(key, _KEYS)}")
         if not is_variable and not value.strip():

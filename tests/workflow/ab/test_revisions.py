@@ -1,9 +1,11 @@
 """`rev=` and `runner bisect`, on real git repositories."""
 
 import json
+import os
 import shlex
 import signal
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -177,3 +179,49 @@ def test_a_night_whose_build_fails_is_red_and_measures_nothing(history):
     assert "exited with status 1" in runner("nightly", *flags(), status=2).stderr
     run = json.loads(runner("show", "latest", "--results", "../results", "--format", "json").stdout)
     assert not run["results"] and "the build of" in run["run"]["check"]["problems"][0]
+
+
+def test_a_revision_never_measures_the_checkout_in_its_place(history):
+    write("perf.yaml", CONFIG.replace("[bench,", "[./bench,"))
+    write("../outside.yaml", CONFIG.replace("[bench,", "[project/bench,"))
+    write(
+        "../unrelated.yaml",
+        CONFIG.replace("[bench,", "[sh, -c, echo time 1,"),
+    )
+    history([100, 106])
+    subprocess.run([program("cc"), "bench.c", "-o", "bench"], check=True)
+    sides = ("--a", "rev=HEAD~", "--b", "rev=HEAD", "--filter", "work")
+    runner("ab", "perf.yaml", *flags()[1:], *sides, status=3)  # --bin-dir does not bind ./bench
+    assert "in your checkout" in runner("ab", "../outside.yaml", *flags()[1:], *sides, status=2).stderr
+    assert "no case uses" in runner("ab", "../unrelated.yaml", *flags()[1:], *sides, status=2).stderr
+
+
+def test_each_revision_imports_its_own_package(history):
+    write("pyproject.toml", "")
+    write("../kernels.py", "import mine\ndef work(): return lambda: 1 / mine.DIVISOR")
+    write("../python.yaml", "suites: {work: {python: 'kernels.py:work'}}")
+    for divisor in (0, 1):
+        write("src/mine.py", f"DIVISOR = {divisor}")
+        history([100])
+    words = ("ab", "../python.yaml", "--family", "cpu", "--results", "../results", "--b", "rev=HEAD~")
+    installed = os.pathsep.join([str(Path("src").resolve()), *sys.path])
+    assert "ZeroDivisionError" in runner(*words, env={"PYTHONPATH": installed}, status=1).stdout
+    assert "ZeroDivisionError" in runner(*words, status=1).stdout
+
+
+def test_the_worktrees_of_a_killed_comparison_are_removed_by_the_next(history):
+    history([100, 106])
+    stuck, sides = Path("../stuck").resolve(), ("--a", "rev=HEAD~", "--b", "rev=HEAD")
+    with start_runner("ab", *flags(f"touch {stuck}; sleep 60"), *sides) as process:
+        wait_for(stuck.exists)
+        runner("ab", *flags("exit 1"), *sides, status=2)
+        assert len(git("worktree", "list").splitlines()) == 2  # those of a running one stay
+        process.send_signal(signal.SIGKILL)
+    runner("ab", *flags("exit 1"), *sides, status=2)
+    assert len(git("worktree", "list").splitlines()) == 1
+    assert not list(Path("../cache/runner/builds").iterdir())
+
+
+def test_a_mistyped_filter_costs_no_build(history):
+    assert "matches no case" in runner(*search(history([100, 106])), "--filter", "wrok", status=2).stderr
+    assert not Path("../builds").exists()
