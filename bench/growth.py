@@ -17,6 +17,7 @@ from datetime import UTC, datetime, timedelta
 from math import isqrt
 from pathlib import Path
 
+import numpy as np
 from common import RUNNER, Targets, timed
 from inputs import CALL_LOGS, LOGS, THEROCK_CONFIGS
 from sink import Sink
@@ -144,6 +145,14 @@ def functions(size: int) -> Times:
             {"s": {"python": "k.py:f0", "max_time": 0.01, "matrix": {"n": {"from": 1, "to": cases}}}}
         )
         yield command(line)
+    values = np.ones(100 * size)
+    work = runner.Work(values.copy, reference=values)
+    yield call("timeit()", lambda: runner.timeit(work, backend="cpu"))
+
+
+def constant(_size: int) -> Times:
+    """The commands that take no input."""
+    yield from commands("--help", "devices", "init", "schema config", "completion bash")
 
 
 def paired(size: int) -> Times:
@@ -180,7 +189,7 @@ def readers(size: int) -> Times:
 
 SCENARIOS = {
     each.__name__: each
-    for each in (green, red, nights, suites, variants, functions, paired, converting, readers)
+    for each in (green, red, nights, suites, variants, functions, constant, paired, converting, readers)
 }
 
 

@@ -48,10 +48,12 @@ FUNCTION_SUITE = {
 }
 FEW_KILLS = 20
 FUNCTION = """
+import time
+
 def work(n):
     with open("starts", "a") as starts:
         print(f"c/own/n={n}", file=starts)
-    return lambda: sum(range(999))
+    return lambda: time.sleep(0.005)
 """
 RUN = ("run", "c.json", "--family=cpu", "--check", "--upload")
 HARMS = ("cases lost", "cases repeated", "wrong verdicts", "uploads lost or changed", "errors and tracebacks")
