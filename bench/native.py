@@ -10,6 +10,7 @@ from itertools import product
 from pathlib import Path
 
 from common import CAPPED, RUNNER, Targets, Timed, timed
+from inputs import LOGS
 
 FEW_CASES = 200
 # For each case, by the number of cases. The first is a fiftieth of ReFrame's 145 ms on the same 200.
@@ -30,6 +31,7 @@ READERS = {
     "rocblas-bench": (None, "M,N,rocblas-Gflops,us\n8,8, 12.5, 3\n"),
     "nvbandwidth": (None, "Running a.\nmemcpy\n   0\n 0 12.50\n\nSUM a 12.50\n"),
     "babelstream": (None, "Function MB/s Min (sec) Max Average\nTriad 12500 1 1 1\n"),
+    **{tool: (None, log(1)) for (tool, _), log in LOGS.items() if tool != "rocblas-bench"},
 }
 # What stands before each line of a log. {} takes the rank, of which the first prints the result.
 PREFIXES = {"": "", " with prefixes": "2031-04-05T12:00:01.1234567Z [1,{}]<stdout>:"}
@@ -136,9 +138,12 @@ def main() -> int:
                     done = timed(*RUNNER, "run", config, "--results", results, "--format", "json")
             else:
                 done = timed(*RUNNER, "parse", name, log, "--format", "json")
-            assert json.loads(done.stdout)["results"][0]["metrics"][0]["value"] == 12.5
+            (found,) = json.loads(done.stdout)["results"]
+            assert found["status"] == "passed" and (
+                found["metrics"][0]["value"] == 12.5 or "12.5" not in result
+            )
             what = f"{'run' if reading else 'parse'} {name}, {LOG_MB} MB of output{kind}"
-            targets.at_most(what, done.seconds, 5, "s")
+            targets.at_most(f"{what} ({done.cpu_seconds:.1f} s of CPU)", done.seconds, 5, "s")
             targets.at_most(what, done.peak_mb, 200, "MB")
         small, large = (replay_cost(folder, calls) for calls in (100_000, 1_000_000))
         targets.at_most("replay of 1,000,000 calls", large.seconds, 5, "s")

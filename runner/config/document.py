@@ -4,7 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import yaml
@@ -109,17 +111,22 @@ def _json_events(text: str, place: Place) -> Iterator[Any]:
         elif rest.startswith(("]", "}")) and (before := text[: error.pos].rstrip()).endswith(","):
             cause, error.lineno = "JSON allows no trailing comma", before.count("\n") + 1
         raise UsageError(f"{place.source}:{error.lineno}: {cause}") from error
+    # Most tokens recur, so they share their events. The one mark moves on, as no reader looks back.
+    mark: Any = SimpleNamespace(line=0)
+    event_of = lru_cache(maxsize=4096)(partial(_json_event, mark))
     for line, content in enumerate(text.split("\n")):
-        mark: Any = yaml.Mark("", 0, line, 0, None, 0)
-        for token in _JSON_TOKEN.findall(content):
-            if token in _JSON_BRACKETS:
-                yield _JSON_BRACKETS[token](mark)
-            else:
-                quoted = token[0] == '"'
-                value = token[1:-1] if quoted else token
-                if "\\" in value:
-                    value = json.loads(token).encode(errors="replace").decode()  # half a surrogate pair
-                yield yaml.ScalarEvent(None, None, (not quoted, quoted), value, mark, mark)
+        mark.line = line
+        yield from map(event_of, _JSON_TOKEN.findall(content))
+
+
+def _json_event(mark: Any, token: str) -> Any:
+    if token in _JSON_BRACKETS:
+        return _JSON_BRACKETS[token](mark)
+    quoted = token[0] == '"'
+    value = token[1:-1] if quoted else token
+    if "\\" in value:
+        value = json.loads(token).encode(errors="replace").decode()  # half a surrogate pair
+    return yaml.ScalarEvent(None, None, (not quoted, quoted), value, mark, mark)
 
 
 # YAML 1.2's plain scalars. YAML 1.1 would read 1:5 as 65, 010 as 8 and `no` as false.
@@ -128,6 +135,7 @@ _is_integer = re.compile(r"[-+]?(?:0|[1-9](?:_?[0-9]){0,30})").fullmatch
 _FLOAT = re.compile(r"[-+]?([0-9]{1,30}\.[0-9]*|\.[0-9]+|[0-9]{1,30}(?=[eE]))([eE][-+]?[0-9]{1,2})?")
 
 
+@lru_cache(maxsize=4096)
 def _plain(text: str) -> Any:
     if _is_integer(text):
         return int(text)

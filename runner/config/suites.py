@@ -98,9 +98,9 @@ def read_layer(data: Any, place: Place, workload: Workload | None, handled: Coll
             value = value if value is None else Reader(own[key])(value, place.at(key))
             if len(place.problems) == problems:
                 given[key] = value
-        elif workload and key in workload.params and key not in registry.settings():
+        elif workload and key in workload.params and not registry.is_setting(key):
             place.at(key).report("unknown key here; parameters go under 'matrix'")
-        elif key not in registry.settings():
+        elif not registry.is_setting(key):
             place.at(key).report(f"unknown key; {suggest(key, [*own, *handled])}")
         elif value is not None:
             unused[key] = place.at(key)

@@ -74,6 +74,12 @@ def settings() -> Mapping[str, Schema]:
     return {key: schema for workload in workloads().values() for key, schema in workload.settings.items()}
 
 
+@cache
+def is_setting(key: str) -> bool:
+    """Whether any workload has this suite key. It imports no more specs than it must."""
+    return any(key in workload.settings for workload in scan("runner.workloads", ".spec"))
+
+
 def variables_of(case: Case) -> dict[str, str]:
     """Returns the case's `env`, with its templates filled in. Raises ValueError for a bad template."""
     if not case.settings.env:
