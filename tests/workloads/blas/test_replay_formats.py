@@ -165,3 +165,28 @@ def test_both_of_cublas_logs_together_count_each_call_once(monkeypatch):
     monkeypatch.setattr(log, "_BLOCK_CHARACTERS", 700)
     ranks = "".join(f"[1,{rank}]<stdout>:{line}\n" for line in classic.splitlines() for rank in (0, 1))
     assert cases(ranks) == [case | {"calls": 2} for case in alone]
+
+
+SGEMM = "rocblas-bench -f gemm -r s -m 96 -n 64 -k 32"
+SGEMM_CASE = {"precision": "f32", "transpose": "NN", "m": 96, "n": 64, "k": 32, "calls": 1}
+
+
+@pytest.mark.parametrize(
+    ("script", "calls"),
+    [
+        (f"{SGEMM} | tail -n 2", 1),
+        (f"{SGEMM} > log 2>&1 && grep -m 1 gflops log", 1),
+        (f"{SGEMM}  # -m 128 was slower\n# {SGEMM} -r d", 1),
+        (f"root@node:~# {SGEMM}; {SGEMM}", 2),
+        ("\"$BIN/rocblas-bench\" -f gemm -r s -m '96' -n 64 -k 32", 1),
+        (SGEMM.replace(" -r s", ""), 1),
+        (f"     12 ./{SGEMM}\n      3 ./{SGEMM} --lda 96", 15),
+    ],
+)
+def test_commands_as_people_type_and_count_them(script, calls):
+    assert cases(f"{script}\n") == [SGEMM_CASE | {"calls": calls}]
+
+
+def test_a_batch_whose_strides_were_left_to_hipblaslt_bench():
+    (case,) = cases(HIPBLASLT.replace("--batch_count 1", "--stride_c 0 --batch_count 8"))
+    assert case == CASE | {"batch_count": 8}

@@ -34,7 +34,11 @@ def renamed(pairs: Mapping[str, str]) -> Arguments:
 
 
 def of_rocblas_bench(line: str) -> Arguments:
-    return renamed({name: value for name, value in _FLAG.findall(line.lower()) if value})
+    given = renamed({name: value for name, value in _FLAG.findall(line.lower()) if value})
+    # A log gives the type before the sizes, except for _ex routines. So a line with only sizes was typed.
+    if "precision" not in given and "_ex" not in given.get("function", "") and given.keys() & {"m", "n"}:
+        given["precision"] = "f32_r"
+    return given
 
 
 def of_hipblaslt_bench(line: str) -> Arguments:
@@ -66,6 +70,8 @@ def of_matmul(given: Arguments) -> Arguments:
     inputs = call.get("a_type", call.get("precision", ""))
     compute = call.get("compute_type", {"f64_r": "f64_r", "i8_r": "i32_r"}.get(inputs, "f32_r"))
     call["compute_type"] = compute.removeprefix("c_").removeprefix("x")
+    if call.get("stride_c") == "0":  # outputs cannot overlap, so the strides were left to the program
+        call = {key: value for key, value in call.items() if not (key.startswith("stride_") and value == "0")}
     if "xf32" in compute:
         call["math_mode"] = "1"
     if call.get("bias_vector") in ("true", "1") or call.get("activation_type", "none") != "none":

@@ -34,12 +34,12 @@ class Format:
 
 # Of a library's formats in one file, the first counts. The others repeat its calls.
 _LINE_FORMATS = (
-    ROCBLAS_BENCH := Format("rocBLAS", "bench", r"rocblas-bench[ \t]", arguments.of_rocblas_bench),
+    ROCBLAS_BENCH := Format("rocBLAS", "bench", r"rocblas-bench(?:\.exe)?[ \t]", arguments.of_rocblas_bench),
     Format("rocBLAS", "profile", r"rocblas_function[\"']?[ \t]*:", arguments.of_profile),
     Format(
         "hipBLASLt",
         "bench",
-        r"hipblaslt-bench[ \t](?=.{0,1000}?(?<=\s)--?(?:m|sizem)\b)",
+        r"hipblaslt-bench(?:\.exe)?[ \t](?=.{0,1000}?(?<=\s)--?(?:m|sizem)\b)",
         arguments.of_hipblaslt_bench,
     ),
     Format("hipBLASLt", "profile", r"function[\"']?[ \t]*:[ \t\"']*matmul", arguments.of_profile),
@@ -55,6 +55,10 @@ _CUBLAS_RECORD = re.compile(
     rf"{_CUBLAS.start}(?!Create|Destroy|[SG]et|Logger|Lt)(\w++\([^\n]*+(?:\n++[ \t]*+i![^\n]*+)*+)"
 )
 _CONTINUATION = re.compile(r"\\[ \t]*+\n")
+_has_shell_syntax = re.compile(r"[;|&#\"']").search
+_COMMENT = re.compile(r"(?<!\S)#(?!\d).*")  # `docker build` numbers its lines #12
+# `sort | uniq -c` is the usual way to shorten a log.
+_REPEATS = re.compile(r" *+([1-9]\d{0,8}) \S*-bench")
 _ADDRESS = re.compile(r"=0x[0-9a-f]++")
 _CUBLAS_VARIABLE = re.compile(r"HEX:[^)]*+|Time: [^\n]*+|(?<=Process=)\d++; Thread=\d++")
 # A solver's every call has another alpha. Libraries take a short cut only at 0 and 1.
@@ -75,6 +79,13 @@ def _whole_calls(blocks: Iterable[str]) -> Iterator[str]:
     yield rest
 
 
+def _commands(line: str) -> list[str]:
+    """Splits a line of a shell script, so that the flags of one command are not taken for another's."""
+    if "-bench" not in line or not _has_shell_syntax(line):
+        return [line]
+    return re.split("[;|&]", re.sub("[\"']", "", _COMMENT.sub("", line)))
+
+
 def _count_texts(blocks: Iterator[str], path: Path) -> Counter[tuple[Format, str]]:
     """Counts the calls as text, without addresses and times. Most lines repeat, so few are parsed."""
     texts = Counter[tuple[Format, str]]()
@@ -91,9 +102,12 @@ def _count_texts(blocks: Iterator[str], path: Path) -> Counter[tuple[Format, str
         if block is None:
             return texts
         for line, count in lines.items():
-            if _mentions_a_call(low := line.lower()) and (call := _CALL.search(low)):
+            if not _mentions_a_call(low := line.lower()):
+                continue
+            repeats = int(counted[1]) if (counted := _REPEATS.match(low)) else 1
+            for call in filter(None, map(_CALL.search, _commands(low))):
                 text = _SCALAR.sub(lambda scalar: scalar[1] + "2", _ADDRESS.sub("=0", call[0]))
-                texts[_LINE_FORMATS[(call.lastindex or 1) - 1], text] += count
+                texts[_LINE_FORMATS[(call.lastindex or 1) - 1], text] += count * repeats
         if len(texts) > MAX_DISTINCT_CALLS:
             raise UsageError(
                 f"{path}: more than the limit of {MAX_DISTINCT_CALLS:,} different calls; log a shorter run"

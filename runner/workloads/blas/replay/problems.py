@@ -15,7 +15,7 @@ Choices = list[tuple[str, Sequence[Any]]]  # each key with its values
 
 MAX_PROBLEMS = 200_000
 _MAX_INCLUDES = 100
-_INCLUDE = re.compile(r"^include\s*:\s*([-.\w/]+).*", re.MULTILINE)
+_INCLUDE = re.compile(r"^include\s*:\s*[\"']?([-.\w/]+).*", re.MULTILINE)
 _RANGE = re.compile(r"\s*(-?\d{1,18})\s*\.\.\s*(-?\d{1,18})\s*(?:\.\.\s*(-?[1-9]\d{0,17})\s*)?")
 _LIST_START = re.compile(r"(?:[ \t]*+(?:#.*+|---)?+\n)*+[ \t]*+- ")
 # The clients' own files, for which `_standard_anchors` stands in where they are absent.
@@ -27,9 +27,11 @@ _PRECISIONS = {
     "half_precision": "f16_r f16_r f16_r",
     "hpa_half_precision": "f16_r f16_r f32_r",
     "hpa_half_in_single_out_precision": "f16_r f32_r f32_r",
+    "bf16_precision": "bf16_r bf16_r bf16_r",
     "hpa_bf16_precision": "bf16_r bf16_r f32_r",
     "hpa_bf16_in_single_out_precision": "bf16_r f32_r f32_r",
     "int8_precision": "i8_r i32_r i32_r",
+    "xf32_precision": "f32_r f32_r c_xf32_r",
     "single_precision": "f32_r f32_r f32_r",
     "double_precision": "f64_r f64_r f64_r",
     "single_precision_complex": "f32_c f32_c f32_c",
@@ -41,10 +43,16 @@ _GROUPS = {
     "single_double_precisions": _REAL,
     "single_double_precisions_complex": _COMPLEX,
     "single_double_precisions_complex_real": f"{_REAL} {_COMPLEX}",
+    "real_precisions_2b": "hpa_half_precision hpa_bf16_precision",
+    "single_precision_complex_real": "single_precision single_precision_complex",
+    "double_precision_complex_real": "double_precision double_precision_complex",
+    "int8_half_single_precisions": "int8_precision half_precision single_precision",
     "half_single_precisions": "half_precision single_precision",
     "half_single_double_precisions": f"half_precision {_REAL}",
     "hpa_half_single_precisions": f"{_HALVES} single_precision",
     "hpa_half_single_double_precisions": f"{_HALVES} {_REAL}",
+    "half_single_double_precisions_complex_real": f"half_precision {_REAL} {_COMPLEX}",
+    "hpa_half_single_double_precisions_complex_real": f"{_HALVES} {_REAL} {_COMPLEX}",
 }
 # Lists of these say how to run a problem, not which.
 _NOT_OF_THE_PROBLEM = ("name", "category", "api", "threads_streams", "os_flags", "gpu_arch")
