@@ -1,6 +1,7 @@
 """The native back end: runs cases through programs, alone or many to a process."""
 
 import os
+import re
 import shlex
 import tempfile
 import time
@@ -24,6 +25,7 @@ from runner.programs.section import Section, combine, findings_of
 from runner.programs.tool import Command, Hardware, Tool
 from runner.spec.registry import scope_of, tool_of
 
+_NUMBER = re.compile(r"0x[\da-f]++|\d++")
 _LISTING_SECONDS = 60
 
 
@@ -252,12 +254,22 @@ def listing(tool: Tool, case: Case, finder: Finder) -> list[str]:
     """Returns the tests that a program says it has."""
     alone = replace(case, settings=replace(case.settings_as(ProgramSettings), launcher=()))
     invocation = finder.invocation(tool.listing(), alone)
+    names, problem, said = _listed(tool, invocation)
+    if not problem and (empty := tool.empty_listing()):
+        # A banner's times and addresses differ from one start to the next.
+        banner = {_NUMBER.sub("0", line) for line in _listed(tool, finder.invocation(empty, alone))[0]}
+        tests = [name for name in names if _NUMBER.sub("0", name) not in banner]
+        names = tests or names  # a program that sets its own filter lists the same both times
+    if problem or not names:
+        problem = problem or "listed no test"
+        raise UsageError(f"{shlex.join(invocation.argv)} {problem}" + (f": {said}" if said else ""))
+    return names
+
+
+def _listed(tool: Tool, invocation: Invocation) -> tuple[list[str], str | None, str]:
+    """Returns the names in a listing, why the program failed if it did, and its last line."""
     with tempfile.NamedTemporaryFile() as file, closing(Processes()) as processes:
         processes.start(invocation, Path(file.name), time.monotonic() + _LISTING_SECONDS)
         ending = processes.wait()
         names = tool.read_listing(Log(processes.output()))
-        if not ending or ending.problem or not names:
-            problem = (ending and ending.problem) or "listed no test"
-            said = last_line_of(Path(file.name))
-            raise UsageError(f"{shlex.join(invocation.argv)} {problem}" + (f": {said}" if said else ""))
-    return names
+        return names, ending.problem if ending else "listed no test", last_line_of(Path(file.name))

@@ -149,6 +149,10 @@ class Tool:
     def listing(self) -> Command:
         raise NotImplementedError
 
+    def empty_listing(self) -> Command | None:
+        """Returns a command that lists no test. What it prints is the program's banner, and no test."""
+        return None
+
     def read_listing(self, log: Log) -> list[str]:
         raise NotImplementedError
 

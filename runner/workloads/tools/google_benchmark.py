@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +15,7 @@ from runner.model import Case
 from runner.programs.documents import JSON_LINE, documents
 from runner.programs.log import Log
 from runner.programs.numbers import NUMBER
-from runner.programs.rows import cells_of, is_message
+from runner.programs.rows import cells_of
 from runner.programs.section import BANDWIDTH, ITEM_RATE, TIME, Quantity, Section, check_count
 from runner.programs.tool import Command, Flags, Hardware, Tool, extra_flags, own_program
 from runner.spec.workload import known_tool
@@ -29,7 +30,7 @@ _NOT_COUNTERS = (
     *("family_index", "per_family_instance_index", "repetitions", "repetition_index"),
     *("threads", "iterations", "real_time", "cpu_time"),
 )
-_AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv|BigO|RMS)")
+_AGGREGATES = ("mean", "median", "stddev", "cv")
 _TIMES = re.compile(rf" ({NUMBER}) ([num]?s) ++({NUMBER}) \2 ++(\d++)")
 _MESSAGE = re.compile(r"(.*?\S) ++(ERROR OCCURRED|SKIPPED): '(.*)")
 _COUNTER = re.compile(r"(-?[\d.]++(?:e[-+]?\d++)?)([kKMGTPmun]?)(i?)(?:/s|s)?")
@@ -99,19 +100,39 @@ class _Tables:
             else (w.partition("=")[::2] for w in words)
         )
         counters = {key: _counter(key, printed) for key, printed in pairs}
-        return counters | {"name": name, "real_time": times[1], "time_unit": times[2], "cpu_time": times[3]}
+        keys = ("real_time", "time_unit", "cpu_time", "iterations")
+        return counters | {"name": name} | dict(zip(keys, times.groups(), strict=True))
 
 
-def _by_benchmark(entries: Iterable[Entry]) -> dict[str, dict[str, list[Entry]]]:
+def _named(entries: Sequence[Entry]) -> Iterator[tuple[str, str, Entry]]:
+    """Gives each entry with its benchmark and its aggregate. Only the JSON states them.
+
+    Elsewhere an aggregate is a suffix, but a benchmark may be called reduce_mean too. Repetitions always give
+    a deviation. A program's own aggregates follow that, and have the same count in place of iterations.
+    """
+    names, repeated = Counter(entry["name"] for entry in entries), ("", None)
+    for entry in entries:
+        name, count = entry["name"], entry.get("iterations")
+        stem, _, suffix = name.rpartition("_")
+        if "run_name" in entry:
+            yield str(entry["run_name"]), entry.get("aggregate_name", ""), entry
+        elif suffix in ("BigO", "RMS") or (
+            suffix in _AGGREGATES and (names[f"{stem}_stddev"] or names[stem] > 1)
+        ):
+            repeated = stem, count
+            yield stem, suffix, entry
+        elif name.startswith(f"{repeated[0]}_") and count == repeated[1]:
+            yield repeated[0], name.removeprefix(f"{repeated[0]}_"), entry
+        else:
+            yield name, "", entry
+
+
+def _by_benchmark(entries: Sequence[Entry]) -> dict[str, dict[str, list[Entry]]]:
     """Groups entries by benchmark, and then by aggregate. Single repetitions are under the empty name."""
     found: dict[str, dict[str, list[Entry]]] = {}
-    for entry in entries:
-        name, aggregate = entry.get("run_name"), entry.get("aggregate_name", "")
-        if name is None:
-            suffixed = _AGGREGATE.fullmatch(entry["name"])
-            name, aggregate = suffixed.groups() if suffixed else (entry["name"], "")
+    for name, aggregate, entry in _named(entries):
         if aggregate not in ("BigO", "RMS"):  # these describe a family, and are no times
-            found.setdefault(str(name), {}).setdefault(aggregate, []).append(entry)
+            found.setdefault(name, {}).setdefault(aggregate, []).append(entry)
     return found
 
 
@@ -187,8 +208,11 @@ class GoogleBenchmark(Tool):
     def listing(self) -> Command:
         return Command((), ["--benchmark_list_tests"])
 
+    def empty_listing(self) -> Command:
+        return Command((), ["--benchmark_list_tests", "--benchmark_filter=^$"])
+
     def read_listing(self, log: Log) -> list[str]:
-        return list(dict.fromkeys(line for line in log.lines(r"\S") if not is_message(line)))
+        return list(dict.fromkeys(log.lines(r"\S")))
 
 
 WORKLOADS = [known_tool("google-benchmark", GoogleBenchmark())]

@@ -28,7 +28,11 @@ template <class A, class B> void Typed(benchmark::State& state) {
 }
 BENCHMARK_TEMPLATE(Typed, int[2], float*)->UseManualTime()
     ->Iterations(2)->Repetitions(3)->ReportAggregatesOnly();
-BENCHMARK_MAIN();
+int main(int count, char** words) {
+  std::printf("Using device 0 at %p\n", (void*)&count);
+  benchmark::Initialize(&count, words);
+  benchmark::RunSpecifiedBenchmarks();
+}
 """
 TIMED = "Timed/1500/iterations:2/manual_time"
 
@@ -88,3 +92,11 @@ def test_a_newer_versions_skip_and_a_counter_that_is_no_number():
     skipped, passed = parsed("google-benchmark", json.dumps({"benchmarks": entries}, indent=1))
     assert (skipped.status, skipped.reason) == ("skipped", "needs sm_90")
     assert figures(passed) == {"time": 2e6, "cpu_time": 0}
+
+
+def test_the_console_does_not_say_which_rows_are_aggregates():
+    rows = [("reduce", 9, 100), ("reduce_mean", 7, 100), ("sort_mean", 5, 3), ("sort_median", 4, 3)]
+    rows += [("sort_stddev", 1, 3), ("sort_max", 6, 3), ("sort_keys", 2, 100)]
+    text = "".join(f"{name}  {time} us  {time} us  {count}\n" for name, time, count in rows)
+    found = {each.params["benchmark"]: figures(each)["time"] for each in parsed("google-benchmark", text)}
+    assert found == {"reduce": 9, "reduce_mean": 7, "sort": 4, "sort_keys": 2}
