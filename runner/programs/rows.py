@@ -62,8 +62,9 @@ class Layout:
 def marks_of_a_row(line: str, layout: Layout) -> int:
     """Counts the ways in which a line that holds the delimiter looks like a row.
 
-    These are the table's width, no space after a delimiter, one word in the first cell, and each number
-    in a later cell. A report of a failure counts twice. A log message needs a row's spacing and a figure.
+    These are the table's width, no space after a delimiter, one word in the first cell, two equal later
+    cells, and each number in a later cell. A report of a failure counts twice. A log message needs a row's
+    spacing and a figure.
     """
     delimiter = layout.delimiter
     spaced, message = is_spaced(line, delimiter), is_message(line)
@@ -83,4 +84,5 @@ def marks_of_a_row(line: str, layout: Layout) -> int:
         return ROW_MARKS if figures and (fits or not spaced) else 0
     # Any sentence with one comma has the width of a table with two columns.
     fits = fits and (layout.width > 2 or layout.spaced or not spaced)
-    return fits + (not spaced) + (" " not in cells[0]) + numbers + 2 * failed
+    repeats = fits and len(set(cells[1:])) < len(cells) - 1  # a list in a sentence has no item twice
+    return fits + repeats + (not spaced) + (" " not in cells[0]) + numbers + 2 * failed

@@ -29,6 +29,8 @@ def read_with(line, position, delimiter=","):
         "fused,diverged",
         "fused,diverged,badly",
         "fused, diverged, diverged",
+        "fused gemm, diverged, diverged",
+        "fused gemm, no answer, no answer",
         "fused,,",
         "fused,-,-",
         "fused,100",
@@ -50,6 +52,7 @@ def test_a_failed_or_misshapen_row_fails_the_case(row, position, delimiter):
     "remark",
     [
         "Done, exiting",
+        "Testing types f16, f32, f64",
         "Finished in 3 s, 0 errors",
         "Validation passed, max error 1e-7",
         "Using 81,559 MB of memory",

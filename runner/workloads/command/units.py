@@ -7,7 +7,9 @@ _SECONDS = {"ps": 1e-12, "ns": 1e-9, "us": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1
 _TIME_WORDS = {"pico": "p", "nano": "n", "micro": "u", "milli": "m"}
 _TIME = re.compile(r"(pico|nano|micro|milli|[pnuμm]?)sec(?:ond)?s?")
 # B is a byte and b is a bit, so this one minds the letters' case.
-_AMOUNT = re.compile(r"([kKMGTP]?)(i?)(B|b|(?i:bytes?|bits?|flops?|ops?|hz))((?i:ps|/s(?:ec)?))?")
+_AMOUNT = re.compile(
+    r"([kKMGTP]?|[mgtp](?=[fo]|byte|hz))(i?)(B|b|(?i:bytes?|bits?|flops?|ops?|hz))((?i:ps|/s(?:ec)?))?"
+)
 # The unit that figures of each kind are stored in, where the metric names none.
 _STANDARD = {"s": "us", "B/s": "GB/s", "flop/s": "GFLOP/s", "op/s": "GOP/s", "B": "B", "hz": "MHz"}
 

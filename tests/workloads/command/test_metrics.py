@@ -31,6 +31,7 @@ def test_a_unit_from_a_column(reading, text):
         ("Gbits/sec", None, ("GB/s", 0.125)),
         ("MiB/s", "MB/s", ("MB/s", 1.048576)),
         ("TFLOPS", None, ("GFLOP/s", 1000)),
+        ("tflops", "gflop/s", ("gflop/s", 1000)),
         ("seconds", "ms", ("ms", 1000)),
         ("tokens/s", None, ("tokens/s", 1)),
     ],
