@@ -17,11 +17,11 @@ _DATE = r"\d\d\d\d-\d\d-\d\d"
 _DAY = r"[A-Z][a-z][a-z] [ \d]\d"
 _END = r"(?: |$)"  # editors remove the space where the line is empty
 # GitHub, Azure, Docker and kubectl write the time alone. GitLab and containerd add the stream.
-_STAMP = rf"{_DATE}T{_CLOCK}{_ZONE}(?: \d\d[OE][ +]| std(?:out|err) F{_END}| |$)"
+_STAMP = rf"{_DATE}T{_CLOCK}{_ZONE}(?: \d\d[OE][ +]| std(?:out|err) F{_END}|[ \t]|$)"
 _ASCTIME = rf"[A-Z][a-z][a-z] {_DAY} {_CLOCK} \d\d\d\d"
 _TIMES = (
     _STAMP,
-    rf"{_DATE} {_CLOCK}{_ZONE}{_END}",
+    rf"\d\d\d\d[-/]\d\d[-/]\d\d {_CLOCK}{_ZONE}{_END}",
     rf"{_CLOCK}{_END}",  # Jenkins
     rf"\[(?:{_DATE}[T ]|){_CLOCK}{_ZONE}\]{_END}",  # Jenkins pipelines, TeamCity
     rf"{_DAY} {_CLOCK}(?: \S++ [^\s\[]++\[\d++\]:|){_END}",  # ts, journalctl

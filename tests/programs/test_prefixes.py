@@ -23,6 +23,8 @@ TIMES = {
     "jenkins": "12:00:{n:02}  ",
     "jenkins pipeline": "[2031-04-05T12:00:{n:02}.314Z] ",
     "logging": "2031-04-05 12:00:{n:02},314 ",
+    "go": "2031/04/05 12:00:{n:02} ",
+    "time and tab": "2031-04-05T12:00:{n:02}Z\t",
     "journalctl": "Apr 05 12:00:{n:02} node1 bench[77]: ",
     "spaces": "    ",
     "tab": "\t",

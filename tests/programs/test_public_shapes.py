@@ -85,8 +85,17 @@ def changed(name, old, new):
             changed("nccl-debug-after-wrong", "      0node", "     10node"),
             "10 elements are wrong",
         ),
+        ("rocblas-bench", changed("rocblas-impossible-rate", " gfx1031", ""), "peak is under 200"),
+        (
+            "rocblas-bench",
+            b"N,rocblas-Gflops,rocblas-GB/s,us\n1000000000,2000,1.2e+06,10\n",
+            "GB/s is impossible",
+        ),
+        ("rocblas-bench", b"n1: M,rocblas-Gflops,us\nn1: 8,1,1\nn1: Memory access fault by GPU\n", "fault"),
+        ("clpeak", changed("clpeak-cut-row-passes", "enqueueWriteBuffer non-blocking : ", ""), "^C"),
+        ("clpeak", changed("clpeak-cut-row-passes", "-blocking : ^C", "-bl"), "is cut short"),
     ],
-    ids=range(12),
+    ids=range(17),
 )
 def test_other_faults_of_these_kinds(tool, text, reason):
     assert any(reason in (result.reason or "") for result in parsed(tool, text))
@@ -113,3 +122,29 @@ def test_clpeak_1_as_xml():
         </clpeak>""",
     )
     assert [(metric.value, metric.unit) for metric in result.metrics] == [(12.5, "GIOP/s"), (8.1681, "us")]
+
+
+def test_an_unknown_prefix_is_no_parameter():
+    lines = (LOGS / "hipblaslt-outcome-columns.txt").read_text().splitlines()
+    (result,) = parsed("hipblaslt-bench", "".join(f"gpu01: {line}\n" for line in lines))
+    assert (result.status, result.params["transa"], result.metrics[0].value) == ("passed", "T", 581137)
+
+
+def test_hipblaslt_runs_whose_solutions_have_rising_numbers():
+    first, _, second = (LOGS / "hipblaslt-runs-merged.txt").read_text().rpartition("[0]:")
+    results = parsed("hipblaslt-bench", f"{first}[3]:{second}")
+    assert [(each.status, each.metrics[0].value) for each in results] == [
+        ("passed", 620492),
+        ("passed", 282071),
+    ]
+
+
+@pytest.mark.parametrize("message", ["1520.3 enqueue:12 NCCL TRACE", "RCCL INFO"])
+def test_other_debug_lines_inside_a_row(message):
+    (result,) = parsed("nccl-tests", changed("nccl-debug-after-wrong", "NCCL INFO", message))
+    assert (result.status, result.metrics[-1].value) == ("passed", 38.77)
+
+
+def test_a_collective_is_named_without_its_builds_suffix():
+    results = parsed("nccl-tests", changed("nccl-collective-unnamed", "_perf", "_perf_mpi"))
+    assert [each.params["collective"] for each in results] == ["all_reduce", "all_gather"]

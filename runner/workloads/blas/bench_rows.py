@@ -20,11 +20,13 @@ _WRONG_IF_WIDE, _WRONG = 0.01, 0.5
 # TFLOP/s of each architecture's fastest part, with wide inputs and with any, rounded up from data sheets.
 _PEAKS = {
     **dict.fromkeys(("gfx8", "gfx900", "gfx906"), (20, 120)),
-    **dict.fromkeys(("gfx908", "gfx90a"), (50, 200)),
-    **{"gfx94": (700, 2700), "gfx950": (1300, 10_100)},
+    **{"gfx90": (50, 200), "gfx94": (700, 2700), "gfx95": (1300, 10_100)},
     **{"gfx10": (30, 200), "gfx11": (70, 250), "gfx120": (60, 800)},
 }
 _UNKNOWN_PEAK = 50_000
+_IMPOSSIBLE_GB_PER_S = 500_000  # several times what all the first-level caches of the largest GPU deliver
+# A line prefix of a kind that is not known, up to the first cell's own text.
+_PREFIX = re.compile(r".*[\s:\]>|]")
 _OVER_PEAK = 2  # leaves room for overclocking, and for algorithms that save arithmetic
 
 
@@ -40,15 +42,26 @@ def _typed(cell: str) -> int | str:
     return int(cell) if cell.isdecimal() and len(cell) < 20 else cell
 
 
+def _without_prefix(row: dict[str, str]) -> dict[str, str]:
+    """Keeps a prefix that the header shares with its rows out of the first parameter."""
+    if not _PREFIX.match(next(iter(row))):
+        return row
+    (name, cell), *rest = row.items()
+    return dict([(_PREFIX.sub("", name), _PREFIX.sub("", cell)), *rest])
+
+
 class RowReader:
     """Turns the rows of one log into sections. `figures` gives the quantity of each column to keep."""
 
     def __init__(self, log: Log, figures: Mapping[str, Quantity]) -> None:
         self._figures = figures
-        self._architectures = log.capture(r"^Device ID \d+ :.*?\b(gfx\w+)")
+        self._architectures = log.capture(r"Device ID \d+ :.*?\b(gfx\w+)")
+        # Older versions do not name the architecture. The capability 10.3 is gfx103x.
+        self._capabilities = log.capture(r"max\. MCLK .*compute capability (\d+\.\d)")
 
     def section(self, row: dict[str, str], inputs: str | None = None) -> Section:
         """Returns a row's section. `inputs` is the operands' type, for a row that does not show it."""
+        row = _without_prefix(row)
         problem, errors = _roles(tuple(row))
         section = Section({key: _typed(row[key]) for key in problem}, details={"printed": row})
         printed = {column: row[column] for column in self._figures if column in row}
@@ -64,14 +77,17 @@ class RowReader:
         return section
 
     def _check_rate(self, section: Section, wide: bool) -> None:
-        peak = max((_peak(name, wide) for name in set(self._architectures)), default=_UNKNOWN_PEAK)
-        rate = next((metric.value / 1000 for metric in section.metrics if metric.name == "gflops"), 0)
-        if rate > _OVER_PEAK * peak:
-            section.metrics = []
-            section.fail(
-                f"{rate:,.0f} TFLOP/s is impossible, as the GPU's peak is under {peak:,}: "
-                "no work can have been done"
-            )
+        names = set(self._architectures) or {f"gfx{each.replace('.', '')}" for each in self._capabilities}
+        peak = max((_peak(name, wide) for name in names), default=_UNKNOWN_PEAK)
+        rates = {metric.name: metric.value for metric in section.metrics}
+        if (tflops := rates.get("gflops", 0) / 1000) > _OVER_PEAK * peak:
+            reason = f"{tflops:,.0f} TFLOP/s is impossible, as the GPU's peak is under {peak:,}"
+        elif rates.get("bandwidth", 0) > _IMPOSSIBLE_GB_PER_S:
+            reason = f"{rates['bandwidth']:,.0f} GB/s is impossible on any GPU"
+        else:
+            return
+        section.metrics = []
+        section.fail(f"{reason}: no work can have been done")
 
 
 @lru_cache(maxsize=100)

@@ -37,7 +37,7 @@ _FLAGS = {
     **{name: f"--{name}" for name in _SAME_NAME.split()},
     **{"iterations": "--iters", "cold_iterations": "--cold_iters"},
 }
-_SOLUTION = re.compile(r"\[(\d{1,9})\]")
+_SOLUTION = re.compile(r"\[(\d{1,9})\]:?\w++,")
 _SUMS = {"f64_r": "f64_r", "i8_r": "i32_r"}  # it takes no other compute type with these
 # Its GB/s column divides by 2**30.
 _FIGURES = {"hipblaslt-gflops": GFLOPS, "hipblaslt-gb/s": BANDWIDTH.times(GB_PER_GIB), "us": TIME}
@@ -113,7 +113,7 @@ class HipblasltBench(Tool):
     params_type = HipblasltParams
     vendors = ("amd",)
     version_pattern = r"hipBLASLt version: (\S+)"
-    failures = (r"^(?:(?:rocblaslt |hipBLASLt )?[Ee]rror\b|Memory access fault)", "NO solution found")
+    failures = (r"^(?:rocblaslt |hipBLASLt )?[Ee]rror\b", "Memory access fault", "NO solution found")
 
     def command(self, case: Case, hardware: Hardware) -> Command:
         params = self.values(case)
@@ -127,13 +127,13 @@ class HipblasltBench(Tool):
         table, reader = CsvTable(["hipblaslt-Gflops", "us"], repeated_names=True), RowReader(log, _FIGURES)
         solutions, last = list[Section](), 0
         for row in table.rows(log):
-            section, numbered = reader.section(row), _SOLUTION.match(table.header_line)
+            section, numbered = reader.section(row), _SOLUTION.search(table.header_line)
             number = int(numbered[1]) if numbered else 0
-            if table.title.startswith("Winner"):
+            if "Winner" in table.title:
                 yield _fastest([*solutions, section])
                 solutions = []
                 continue
-            if solutions and number <= last:
+            if solutions and (number <= last or "Is supported" in table.title):
                 yield _without_winner(solutions)
                 solutions = []
             solutions.append(section)

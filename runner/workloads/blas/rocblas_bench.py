@@ -133,7 +133,8 @@ class RocblasBench(Tool):
     vendors = ("amd",)
     version_pattern = r"rocBLAS version: (\S+)"
     failures = (
-        r"^(?:rocBLAS error|[Ee]rror:|Memory access fault)",
+        r"^(?:rocBLAS error|[Ee]rror:)",
+        "Memory access fault",
         r"rocblas_status_(?!success)",
         ": Failure$",
     )

@@ -38,10 +38,13 @@ _UNITS = {
 _PLACE = re.compile(r"(?:\w++ (?=Device))?(Backend|Platform|Device)(?: \d++)?: (.*)|=== (.+) backend ===")
 _HEADING = re.compile(r"([A-Za-z].*) \((GBPS|GB/s|[GT][A-Z/]*S|us|ns|US|NS)\)\s*$")
 _ROW = re.compile(r"([^:]{1,80}) :(?: ++(.*)|$)")
+_CUT_NAME = (
+    r"(?:enqueue|memcpy |Kernel launch latency *+$|(?:float|half|double|int|short|char)\d*+ *+$)[^:]*+$"
+)
 _NO_FIGURE = re.compile(r"No .* support! Skipped|(?:[^:\[]++: )?(?:\[skipped\]|\[?unsupported|skipped)")
 _LINES = (
     r"[^:]*+(?<= ):|(?:\w++ )?(?:Backend|Platform|Device)(?: \d++)?: |[A-Za-z].*+(?<=\))|[A-Za-z].*\) ++$"
-    r"|=== |No |\[(?:unsupported|skipped)\]|<"
+    rf"|=== |No |\[(?:unsupported|skipped)\]|<|{_CUT_NAME}"
 )
 _HOST = re.compile(r"^(?:pthread|cpu|basic)-|\b(?:CPU|Xeon|EPYC|Processor|llvmpipe)\b")
 # Where host and device share memory, mapping moves nothing. Version 1 then prints a vast rate or inf, and 2
@@ -108,6 +111,8 @@ class _TextDevice(_Device):
             self._take_row(row[1].strip(), (row[2] or "").partition(" (was ")[0].strip())
         elif heading := _HEADING.match(line):
             self._heading, self._awaits_row = heading, True
+        elif re.match(_CUT_NAME, line):
+            self.section.fail(f"the row '{line.strip():.60}' is cut short")
 
     def _take_row(self, name: str, printed: str) -> None:
         if name == "Kernel launch latency" or printed.endswith(" us"):
@@ -185,7 +190,13 @@ def _read_xml(lines: Iterator[str]) -> Iterator[Section]:
 class Clpeak(Tool):
     params_type = ClpeakParams
     device_params = ("device", "platform")
-    failures = (r"^(?:no platforms found|Tests skipped)", r"cl[A-Z]\w+ \(-\d+\)", r" \[error\] ")
+    failures = (
+        r"^(?:no platforms found|Tests skipped)",
+        r"cl[A-Z]\w+ \(-\d+\)",
+        r" \[error\] ",
+        # Its output has no closing line, so only the shell's message shows that it died between two rows.
+        r"^(?:\^C|Killed|Terminated|Aborted|Segmentation fault)",
+    )
 
     def command(self, case: Case, hardware: Hardware) -> Command:
         params = case.params_as(ClpeakParams)

@@ -39,7 +39,9 @@ _FLAGS = {
 }
 _ROW_START = re.compile(r"\s*(\d{1,20})\s+\d+\s+([a-z]\w*)(?:\s+([a-z]\w*))?")
 # NCCL_DEBUG writes its lines into the middle of rows, often with no space before the host's name.
-_DEBUG = re.compile(r"(?:\[[\d :.-]++\] )?(?<![\w./-])([\w./-]++):\d++:\d++ \[\d+\] NCCL .*")
+_DEBUG = re.compile(
+    r"(?:\[[\d :.-]++\] )?(?<![\w./-])([\w./-]++):\d++:\d++ \[\d+\] (?:\S++ ){0,2}?[NR]CCL .*"
+)
 _LAST_CELL = re.compile(r"(?:N/A|0|-1|\d++\.\d++)(?=[A-Za-z])")
 # A log that was pasted as Markdown has lost its # signs.
 _LINES = (
@@ -193,7 +195,7 @@ class NcclTests(Tool):
                     yield _unfinished(run)
                     run = _Run()
                 if words[0] == "Collective":
-                    run.section.params["collective"] = words[-1].removesuffix("_perf")
+                    run.section.params["collective"] = _collective(words[-1])
             elif words[0] == "Rank":
                 run.ranks += 1
                 run.hosts.update(host for word, host in pairwise(words) if word == "on")
@@ -215,6 +217,11 @@ class NcclTests(Tool):
                 run.row(line)
         if run.columns:
             yield _unfinished(run)
+
+
+def _collective(program: str) -> str:
+    """Returns all_reduce for all_reduce_perf, with or without a folder and a suffix such as _mpi."""
+    return program.rpartition("/")[2].partition("_perf")[0]
 
 
 def _unfinished(run: _Run) -> Section:
