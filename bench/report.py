@@ -9,7 +9,6 @@ import random
 import shutil
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -23,6 +22,16 @@ from runner.store.journal import JOURNAL, Journal
 from runner.store.records import to_data
 
 PLACE = {"config": "year", "workload": "gemv", "backend": "cupy", "device": "GPU-0", "seconds": 0.25}
+# Runs in the page, because a question from outside would wait behind the charts that follow the first.
+STOPWATCH = """
+    const times = (window.times = {}), now = () => performance.now() / 1000;
+    new MutationObserver((_, observer) => {
+        if (document.querySelector("#table .pick")) times.table ??= now();
+        if (!document.querySelector(".plot .trace")) return;
+        observer.disconnect();
+        requestAnimationFrame(() => setTimeout(() => (times.chart = now())));
+    }).observe(document, { childList: true, subtree: true });
+"""
 
 
 def result(case: int, started: str, noise: random.Random) -> Result:
@@ -47,7 +56,7 @@ def result(case: int, started: str, noise: random.Random) -> Result:
 
 
 def fill(results: Path, runs: int, cases: int) -> None:
-    """Twelve distinct nights, repeated: writing each afresh would take longer than all that is timed."""
+    """Writes the runs by repeating twelve distinct nights, which is far quicker than making each anew."""
     noise, now = random.Random(0), datetime.now(UTC)
     nights: list[bytes] = []
     for day in range(runs):
@@ -73,16 +82,14 @@ def fill(results: Path, runs: int, cases: int) -> None:
 
 
 def seconds_to_open(page: Path) -> tuple[float, float]:
-    """Until the table is filled, and until a chart is drawn."""
+    """Returns the seconds until the table is filled, and until a chart is painted."""
     with sync_playwright() as playwright:
         tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        start = time.perf_counter()
+        tab.add_init_script(STOPWATCH)
         tab.goto(page.absolute().as_uri())
-        loaded = time.perf_counter() - start
-        tab.wait_for_function("() => document.querySelector('.plot .trace')")
-        drawn = time.perf_counter() - start
-        assert tab.locator("#table tbody tr").count()
-        return loaded, drawn
+        tab.wait_for_function("() => times.chart")
+        times = tab.evaluate("times")
+        return times["table"], times["chart"]
 
 
 def main() -> int:

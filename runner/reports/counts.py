@@ -94,7 +94,7 @@ def counts_text(entry: Entry) -> str:
     passed = max(0, statuses.get("passed", 0) - sum(apart.values()))
     failures = {"failed": statuses.get("failed"), "timed out": statuses.get("timeout")}
     cases = _listed({**failures, **apart, "skipped": statuses.get("skipped"), "passed": passed})
-    text = counted(sum(statuses.values()), "case") + f": {cases}" * bool(cases)
+    text = f"{counted(sum(statuses.values()), 'case')}: {cases}" if ", " in cases else cases or "no cases"
     if passed and (among := _listed({word: outcomes.get(word) for word in _AMONG_PASSED})):
         text += f" ({among})"
     rest = alarms(

@@ -29,6 +29,7 @@ from runner.store.history import Entry
 from runner.work import NOT_VERIFIED
 
 _STRIP_RUNS = 30
+_LISTED_FILTERS = 2
 _CHANGE_LENGTH = 80
 _PROBLEM_LENGTH = 200
 _STATES = ("bad", "slow", "good")
@@ -84,7 +85,8 @@ def is_current(latest: Latest) -> bool:
 def _flags(run: Run) -> Iterator[str]:
     """Yields the flags that distinguish two rows of one config."""
     yield from ["--trial"] * run.is_trial + ["--set"] * bool(run.request.get("sets"))
-    yield from (f"--filter {pattern}" for pattern in run.request.get("filters") or ())
+    if filters := run.request.get("filters"):
+        yield first_few((f"--filter {pattern}" for pattern in filters), _LISTED_FILTERS, " ")
     for key in ("backend", "timing"):
         if (value := run.request.get(key)) not in (None, "auto"):
             yield f"--{key} {value}"

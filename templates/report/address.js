@@ -14,8 +14,8 @@ function linkTo(changes) {
     if (value == null) next.delete(name);
     else next.set(name, value);
   }
-  // A bare # would scroll to the top.
-  return `#${[...next].map((pair) => pair.map((text) => encodeURIComponent(text).replace(/%2F|%2C|%3D/g, decodeURIComponent)).join("=")).join("&") || "at="}`;
+  const encode = (text) => encodeURIComponent(text).replace(/%2F|%2C|%3D/g, decodeURIComponent);
+  return `#${[...next].map((pair) => pair.map(encode).join("=")).join("&")}`;
 }
 
 const subjectParams = (subject, item) => ({ run: item?.run ?? subject.runs[0], machine: subject.machine, device: subject.devices[0] });
@@ -79,7 +79,8 @@ function update(changes, control, { replace = false } = {}) {
 /** Scrolls to the section or the case that the address names, and moves the focus there. */
 function reveal() {
   const section = document.getElementById(param("at"));
-  const target = section ?? $("#table [aria-expanded=true]") ?? (param("case") || param("filter") || param("status") || param("sort") ? $("#cases") : null);
+  const isAboutCases = ["case", "filter", "status", "sort"].some(param) || lacking().length > 0;
+  const target = section ?? $("#table [aria-expanded=true]") ?? (isAboutCases && $("#cases"));
   if (!target) return;
   if (!target.hasAttribute("tabindex")) target.tabIndex = -1;
   target.focus({ preventScroll: true });
@@ -103,7 +104,5 @@ function wireAddress() {
   });
   history.replaceState("seen", "");
   readAddress();
-  if (!location.hash) return;
   reveal();
-  addEventListener("load", () => setTimeout(() => performance.getEntriesByType("navigation")[0]?.type === "reload" && param("case") && reveal()));
 }

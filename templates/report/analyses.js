@@ -19,7 +19,9 @@ function analysisCard(source, prefix) {
     key: (row) => (name === "case" ? row[at] : sortKey(row[at])),
     cell: (row) => (name === "case" && itemOf(row) ? caseAnchor(subject, itemOf(row), null, breakable(row[at])) : row[at]),
   }));
-  const textOf = (row) => `${row.map((cell, at) => `${source.headings[at]}=${cell}`.replace(/^.* .*?=|=$/, "")).join(" ")} ${itemOf(row)?.words ?? ""}`;
+  // A column named by one word, as a parameter's is, is also found as `size=4096`.
+  const wordsOf = (cell, at) => (cell && /^\w+$/.test(source.headings[at]) ? `${source.headings[at]}=${cell}` : cell);
+  const textOf = (row) => [...row.map(wordsOf), itemOf(row)?.words].join(" ");
   const box = element("input", { type: "search", placeholder: "Filter by words", "aria-label": `Filter ${source.title}` });
   const count = element("span", { class: "quiet", role: "status" });
   const holder = element("table", { class: "stack" });

@@ -1,6 +1,7 @@
 """The report, in a real browser."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -8,11 +9,13 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import runner as api
+from runner.exports import fleet as fleet_formats
 from runner.exports.links import REPORT_URL
 from runner.judge.paired import SIDE_A
 from runner.model import Check
 from runner.upload import messages
 
+from helpers.fabrics import names, simulate
 from helpers.reports import ERROR, REASON, flagged, links, store_bad_night, store_week
 from helpers.runs import SPELT_OUT, hostile_run, mixed_run, rate, result, run_of
 from support import program, runner, store
@@ -345,6 +348,14 @@ def test_a_slow_gpu_is_told_in_every_format(opened, no_charts):
     expect(page.locator("h1")).to_have_text("1 slow GPU")
     page.locator("#overview a.case").click()
     expect(column(page, "value")).to_have_text(["70 GFLOP/s"])
+
+
+def test_a_fleets_pairs_are_a_heat_map(opened):
+    assessment, *_ = simulate(names(24), {("n3", "n17"): 0.5}, every_pair=True)
+    Path("fleet.html").write_text(fleet_formats.html(replace(assessment, all_pairs=True)))
+    page = opened("fleet.html", width=WIDTHS[0])
+    expect(drawn(page, "#fleet").locator(".xtitle, .ytitle")).to_have_text(["node", "node"])
+    assert sideways(page) == []
 
 
 def test_a_folder_of_fleets_alone(opened):

@@ -164,10 +164,9 @@ def _headroom_cells(row: Row, whole: bool, unit: str, divisor: int) -> dict[str,
 
 
 def _headroom(device: str, found: list[Row], whole: bool) -> Table:
-    caption = (
-        "Tuned is runner's fastest way to make the same call, as a multiple of the library's rate. "
-        f"A cliff is a size within {_NEAR - 1:.0%} at which the library itself is much faster."
-    )
+    tuned = "Tuned is runner's fastest way to make the same call, as a multiple of the library's rate. "
+    caption = tuned if any(row.speedup for row in found) else ""
+    caption += f"A cliff is a size within {_NEAR - 1:.0%} at which the library itself is much faster."
     kept = found
     if not whole and len(found) > _SCREEN_ROWS:
         kept = [row for row in found if row.gain >= _WORTH_A_ROW] or found[:1]
