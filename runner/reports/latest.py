@@ -25,7 +25,7 @@ class Latest:
     is_old: bool = False
     # An old run that is still the last night of its config counts in the headline if it is red.
     is_last_night: bool = False
-    is_baseline: bool = False  # another run is compared with it, so it does not count in the headline
+    is_earlier: bool = False  # of runs that are compared, only the last counts in the headline
 
 
 def could_not_start(run: Run) -> bool:
@@ -47,7 +47,7 @@ def newest_start(entries: Sequence[Entry]) -> str:
 
 
 def _scope(run: Run) -> tuple[bool, frozenset[str], frozenset[str]]:
-    """Returns what the run stands for: a night for what its filters select, and a look only for itself."""
+    """Returns whether the run is a night, and the --filter and --set flags that narrow it."""
     sets = () if run.is_night else run.request.get("sets") or ()
     return run.is_night, frozenset(run.request.get("filters") or ()), frozenset(sets)
 
@@ -67,7 +67,7 @@ def _replaces(later: Entry, earlier: Entry) -> bool:
 
 
 def _measured(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Sequence[Entry], str]]:
-    """Yields each run that nothing replaces in some job, with its forerunners and that job's config."""
+    """Yields each run that nothing replaces in some job, with the earlier runs and that job's config."""
     for (config, *_), runs in grouped((job, entry) for entry in entries for job in jobs_of(entry)).items():
         kept: list[Entry] = []
         for position, entry in reversed(list(enumerate(runs))):

@@ -41,7 +41,7 @@ class ConfigState:
 
     id: str
     state: State
-    remark: str  # "old" or "baseline" for a run that is shown faintly
+    remark: str  # "old" or "before" for a run that is shown faintly
     configs: str
     labels: str
     machine: str
@@ -79,7 +79,7 @@ def is_current(latest: Latest) -> bool:
     """Whether the run counts in the headline."""
     if latest.is_old:
         return latest.is_last_night and state_of(latest.entry) != "good"
-    return not latest.is_baseline
+    return not latest.is_earlier
 
 
 def _flags(run: Run) -> Iterator[str]:
@@ -103,7 +103,7 @@ def _standing(latest: Latest) -> ConfigState:
     return ConfigState(
         run.id,
         state_of(entry),
-        "old" if latest.is_old else "baseline" * latest.is_baseline,
+        "old" if latest.is_old else "before" * latest.is_earlier,
         ", ".join(configs_of(run)),
         " ".join([*_flags(run), short_hashes(pairs(run.labels))]).strip(),
         run.machine_name,

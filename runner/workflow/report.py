@@ -1,6 +1,6 @@
 """Chooses the runs that a report shows, and writes it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from runner.reports.decisions import with_decisions
 from runner.reports.latest import Latest, jobs_of, latest_runs
 from runner.reports.overview import is_current, overview_of
 from runner.reports.page import render_page
-from runner.reports.subjects import pair_up, subjects_of
+from runner.reports.subjects import Subject, pair_up, subjects_of
 from runner.store.folders import find_run
 from runner.store.history import Entry, History
 from runner.store.journal import read_renamed, read_run
@@ -92,6 +92,24 @@ def _comparison(folders: Sequence[Path], named: Sequence[Run], results: Path) ->
     return compare(folders[0], folders[-1], results)
 
 
+def _subjects(shown: Sequence[tuple[str, Run]], latest: Sequence[Latest], history: History) -> list[Subject]:
+    """Returns the subjects of the runs that are shown, with their verdicts as they now stand."""
+    judged = {each.run.id: each.run for each in latest if each.run}
+    marks = {entry.run.id: entry.marks for entry in history.entries()}
+    return subjects_of(
+        [(tag, judged.get(run.id) or with_decisions(run, marks.get(run.id, ()))) for tag, run in shown]
+    )
+
+
+def _omissions(history: History, latest: Sequence[Latest], chosen: bool) -> Iterator[str]:
+    """Yields a sentence for each kind of run that the page leaves out."""
+    yield from (f"Left out: {reason}" for reason in history.unreadable)
+    if crowded := sum(each.run is None for each in latest):
+        yield f"{crowded:,} of the runs are only counted here; `runner report RUN` shows one in full."
+    if not chosen and history.entries() and (newest := history.entries(trials=True)[-1].run).is_trial:
+        yield f"Trials are not shown here. `runner report {newest.id}` shows the newest."
+
+
 def write_report(
     results: Path,
     output: Path | None = None,
@@ -112,30 +130,20 @@ def write_report(
         latest, shown = _named(history, named) if named else _last_night(history)
         if not latest and not fleet:
             raise UsageError(*history.unreadable, *damaged, f"there are no runs in {results}")
-        compared = _comparison(folders, named, results)
-        if compared:
-            others = (replace(_reviewed(each, history), is_baseline=True) for each in latest[1:])
+        if compared := _comparison(folders, named, results):
+            others = (replace(_reviewed(each, history), is_earlier=True) for each in latest[1:])
             latest = [Latest(entry_of(compared), latest[0].earlier, compared), *others]
         else:
             latest = [_reviewed(each, history) for each in latest]
-        judged = {each.run.id: each.run for each in latest if each.run}
-        subjects = subjects_of([(tag, judged.get(run.id, run)) for tag, run in shown])
+        subjects = _subjects(shown, latest, history)
         if compared:
             pair_up(subjects, named[0], compared)
         if not named:
             subjects.sort(key=lambda s: (s.tag != "latest", not s.troubled, -len(s.results)))
         wanted = dict(pair for each in reversed(subjects) for pair in each.series())
         past = trends.gather(history, wanted, {key for each in subjects for key in each.lost_cases()})
-    notices = [
-        *(f"Left out: {reason}" for reason in (*history.unreadable, *damaged)),
-        *filter(None, [past.notice]),
-    ]
-    if crowded := sum(each.run is None for each in latest):
-        notices.append(
-            f"{crowded:,} of the runs are only counted here; `runner report RUN` shows one in full."
-        )
-    if not named and history.entries() and (newest := history.entries(trials=True)[-1].run).is_trial:
-        notices.append(f"Trials are not shown here. `runner report {newest.id}` shows the newest.")
+    notices = [*(f"Left out: {reason}" for reason in damaged), *filter(None, [past.notice])]
+    notices += _omissions(history, latest, bool(named))
     if len(named) > 1 and not compared:
         notices.append("These runs have no case in common, so each is judged against its own history.")
     overview = overview_of(latest, notices, bool(named)) if latest else None

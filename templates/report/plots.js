@@ -103,9 +103,10 @@ function bars(plot, peers) {
   const layout = { xaxis: { ...xaxis, ...bare }, yaxis, margin: { r: 56, b: 28 } };
   if (!narrow.matches) return { traces: [trace], layout };
   // On a phone, names beside the bars would take all their room, so each stands above its bar.
-  const above = { xref: "paper", x: 0, xanchor: "left", yanchor: "bottom", yshift: 5, showarrow: false, borderpad: 0 };
+  const above = { xref: "paper", x: 0, xanchor: "left", yanchor: "bottom", yshift: 6, showarrow: false, borderpad: 0 };
   layout.annotations = names.map((name, y) => ({ ...above, y, text: plain(short(name, 52)) }));
-  layout.yaxis = { ...yaxis, showticklabels: false, range: [names.length - 0.6, -0.7] };
+  layout.yaxis = { ...yaxis, showticklabels: false, range: [Math.max(3, names.length) - 0.6, -0.7] };
+  layout.margin.l = 0;
   return { traces: [{ ...trace, ...(trace.type === "bar" && { width: 0.36 }) }], layout };
 }
 
