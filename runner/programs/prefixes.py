@@ -50,10 +50,12 @@ _MAX_STACKED = 4
 # A launcher labels each piece that a program flushes, so a prefix can recur inside a line.
 _INNER = re.compile(rf"(?:\[?{_ASCTIME}\]?)?({_TAG})|{_STAMP}|{_POD}|{_TASK}")
 _INNER_MPICH = re.compile(r"(?<=[\d, A])(\[\d{1,5}\] )(?!NCCL )")
-# "0: " is common in text, so it counts only before a run of figures.
+# "0: " is common in text, so it counts only before a run of figures, or before a figure in a CSV row.
 _FIGURES = r"(?: ++(?:[\d.e+-]++|N/A)){3}"
 _INNER_SIGNS = [re.compile(sign).search for sign in ("<std", r"\[pod/", "pid=", r"T\d\d:\d\d:")]
-_LABEL_SIGNS = [re.compile(sign).search for sign in (r"\] (?<=\d\] )(?!NCCL )", rf": (?<=\d: ){_FIGURES}")]
+_LABEL_SIGNS = [
+    re.compile(sign).search for sign in (r"\] (?<=\d\] )(?!NCCL )", rf": (?<=\d: ){_FIGURES}", r", *+\d++: ")
+]
 _HELD_IN_MEMORY_BYTES = 8 * 2**20
 _MAX_UNFINISHED_CHARACTERS = 2**20
 
@@ -139,7 +141,7 @@ def _pieces(line: str, rank: str) -> list[str]:
     if rank.endswith("] "):
         return _INNER_MPICH.split(line)
     if rank.endswith(": ") and rank in line:
-        line = re.sub(f"{rank}(?={_FIGURES})", "", line)
+        line = re.sub(rf"{rank}(?={_FIGURES})|(?<=,) *+{rank}(?= *+[\d.e+-]++(?:,|$))", "", line)
     return _INNER.split(line) if any(sign(line) for sign in _INNER_SIGNS) else [line]
 
 

@@ -158,3 +158,8 @@ def test_a_failure_names_its_rank():
 def test_a_users_program_may_print_what_looks_like_a_prefix(tool, text, expected):
     (result,) = read({"metrics": RATE, **tool}, text)
     assert (result.status, figures(result)) == ("passed", expected)
+
+
+def test_sruns_label_inside_a_csv_row():
+    (result,) = parsed("rocblas-bench", b" 0: M,rocblas-Gflops,us\n 0: 8, 0:  12.5, 3\n")
+    assert figures(result) == {"gflops": 12.5, "time": 3}

@@ -94,8 +94,13 @@ def changed(name, old, new):
         ("rocblas-bench", b"n1: M,rocblas-Gflops,us\nn1: 8,1,1\nn1: Memory access fault by GPU\n", "fault"),
         ("clpeak", changed("clpeak-cut-row-passes", "enqueueWriteBuffer non-blocking : ", ""), "^C"),
         ("clpeak", changed("clpeak-cut-row-passes", "-blocking : ^C", "-bl"), "is cut short"),
+        (
+            "nvbandwidth",
+            changed("nvbandwidth-no-running-line", "126.75", "126.75\n 0 1\n 0 N/A 9.5"),
+            "its sum",
+        ),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_other_faults_of_these_kinds(tool, text, reason):
     assert any(reason in (result.reason or "") for result in parsed(tool, text))
@@ -148,3 +153,16 @@ def test_other_debug_lines_inside_a_row(message):
 def test_a_collective_is_named_without_its_builds_suffix():
     results = parsed("nccl-tests", changed("nccl-collective-unnamed", "_perf", "_perf_mpi"))
     assert [each.params["collective"] for each in results] == ["all_reduce", "all_gather"]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("clpeak-xml", "\n", ""),
+        ("clpeak-map-inf", "inf", "1.#J"),
+        ("clpeak-2-0-backend-layout", "n D", "n/X D"),
+    ],
+)
+def test_other_spellings_of_a_healthy_clpeak_log(name, old, new):
+    (result,), (plain,) = parsed("clpeak", changed(name, old, new)), parsed("clpeak", LOGS / f"{name}.txt")
+    assert (result.status, result.metrics) == ("passed", plain.metrics)

@@ -35,7 +35,7 @@ _UNITS = {
     **{"gbps": BANDWIDTH, "gb/s": BANDWIDTH, "gflops": GFLOPS, "tflops": GFLOPS.times(1000)},
     **{"giops": GIOPS, "gops": GIOPS, "tops": GIOPS.times(1000), "us": LATENCY, "ns": LATENCY.times(1e-3)},
 }
-_PLACE = re.compile(r"(?:\w++ (?=Device))?(Backend|Platform|Device)(?: \d++)?: (.*)|=== (.+) backend ===")
+_PLACE = re.compile(r"(?:\S++ (?=Device))?(Backend|Platform|Device)(?: \d++)?: (.*)|=== (.+) backend ===")
 _HEADING = re.compile(r"([A-Za-z].*) \((GBPS|GB/s|[GT][A-Z/]*S|us|ns|US|NS)\)\s*$")
 _ROW = re.compile(r"([^:]{1,80}) :(?: ++(.*)|$)")
 _CUT_NAME = (
@@ -43,7 +43,7 @@ _CUT_NAME = (
 )
 _NO_FIGURE = re.compile(r"No .* support! Skipped|(?:[^:\[]++: )?(?:\[skipped\]|\[?unsupported|skipped)")
 _LINES = (
-    r"[^:]*+(?<= ):|(?:\w++ )?(?:Backend|Platform|Device)(?: \d++)?: |[A-Za-z].*+(?<=\))|[A-Za-z].*\) ++$"
+    r"[^:]*+(?<= ):|(?:\S++ )?(?:Backend|Platform|Device)(?: \d++)?: |[A-Za-z].*+(?<=\))|[A-Za-z].*\) ++$"
     rf"|=== |No |\[(?:unsupported|skipped)\]|<|{_CUT_NAME}"
 )
 _HOST = re.compile(r"^(?:pthread|cpu|basic)-|\b(?:CPU|Xeon|EPYC|Processor|llvmpipe)\b")
@@ -64,6 +64,7 @@ class ClpeakParams(Declared):
 
 
 def _moved_nothing(variant: str, rate: str, earlier: Sequence[Metric]) -> bool:
+    rate = "inf" if rate in ("1.#J", "1.#INF") else rate  # as builds for Windows print it
     if not variant.lower().startswith(_MAPPING) or not re.fullmatch(r"[0-9]+[0-9.e+]*|inf", rate):
         return False
     copies = [metric.value for metric in earlier[-8:] if _COPY.match(metric.labels.get("variant", ""))]
@@ -138,8 +139,8 @@ def _read_text(lines: Iterator[str]) -> Iterator[Section]:
     device: _TextDevice | None = None
     backend, platform, numbers = "", "", count()
     for line in lines:
-        if line.startswith("<clpeak"):
-            yield from _read_xml(chain([line], lines))
+        if line.startswith("<") and (root := line.find("<clpeak")) >= 0:
+            yield from _read_xml(chain([line[root:]], lines))
         elif place := _PLACE.match(line):
             if device:
                 yield device.finish()

@@ -161,6 +161,8 @@ def _read_text(lines: Iterable[str], expected: list[str]) -> Iterator[Section]:
             matrix.take(line)
     if test:
         yield test.finish()
+    if test and test.is_whole and matrix.rows():
+        raise CaseFailed("the output ends in a matrix, before its sum")
 
 
 def _not_run(params: dict[str, Any], opening: re.Match[str]) -> Section:
