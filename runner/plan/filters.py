@@ -9,6 +9,7 @@ from runner.spec.precisions import PRECISIONS
 
 # Parameters that hold a number format. The first group are what some tools call the precision.
 _TYPED = re.compile(r"(?<![^/,])(?:(precision|datatype|dtype)|(\w+_type))=([\w.]+)(?![^,])", re.IGNORECASE)
+_OPERANDS, _PRECISION = re.compile(r"\ba_type=(\w+)"), re.compile(r"(?<=\bprecision=)\w+")
 _FORMATS = {word: name for name, each in PRECISIONS.items() for word in (name, *each.spellings.split())}
 
 
@@ -19,7 +20,10 @@ def _respelt(text: str) -> str:
         name = _FORMATS.get(match[3].lower())
         return f"{match[2] or 'precision'}={name}" if name else match[0]
 
-    return _TYPED.sub(respell, text)
+    text = _TYPED.sub(respell, text)
+    # rocblas-bench ignores its precision where the operands' own type is given.
+    operands = _OPERANDS.search(text)
+    return _PRECISION.sub(operands[1], text) if operands else text
 
 
 def _names(case: Case, case_id: str) -> list[str]:

@@ -39,3 +39,10 @@ def test_the_formats_are_told_apart():
 
 def test_a_glob_over_the_id_matches_in_either_spelling():
     assert len(selected("rocblas/*precision=f16")) == len(selected("rocblas/*precision=h")) == 1
+
+
+def test_the_operands_type_is_the_precision_of_an_ex_routine():
+    suite = {"tool": "rocblas-bench", "matrix": {"function": "gemm_ex", "a_type": ["f16_r", "f32_r"]}}
+    for name, letter in (("f16", "h"), ("f32", "s")):
+        cases = plan(Selection([str(standins.config(ex=suite))], filters=[f"precision={name}"]))
+        assert [case.params["a_type"] for case in cases] == [letter]
