@@ -2,6 +2,7 @@
 
 import gc
 import os
+import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -36,11 +37,31 @@ def function_of(case: Case) -> Callable[..., Any]:
 
 @cache
 def _module(path: Path, name: str | None, config_folder: Path, searched: tuple[Path, ...]) -> ModuleType:
+    _end_children_with_worker()
     # A worker starts with its supervisor's sys.path, whatever its PYTHONPATH is.
     sys.path[:0] = map(str, [config_folder if name else path.parent, *searched])
     module = import_module(name) if name else _execute(path)
     gc.freeze()  # a collection would otherwise go through all of PyTorch's objects after each case
     return module
+
+
+@cache
+def _end_children_with_worker() -> "subprocess.Popen[bytes] | None":
+    """Starts a shell that kills the worker's process group when the worker ends.
+
+    A supervisor that is killed outright takes only the worker with it, and not what the user's code started.
+    """
+    if os.getpgrp() != os.getpid() or os.getsid(0) != os.getpid():  # the group is not a worker's own
+        return None
+    watcher = subprocess.Popen(
+        ["/bin/sh", "-c", f"read line; kill -KILL -{os.getpid()}"],
+        stdin=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,  # `runner ab` stops the worker's group between turns
+    )
+    assert watcher.stdin
+    os.register_at_fork(after_in_child=watcher.stdin.close)
+    return watcher
 
 
 def _execute(path: Path) -> ModuleType:

@@ -8,7 +8,7 @@ import pytest
 from runner import read, runs
 from runner.exports.analysis import analyses_of
 
-from support import ROOT, runner, runner_json, without_gpu, write
+from support import ROOT, runner, runner_json, start_runner, wait_for, without_gpu, write
 
 BRIEF = ("--set", "defaults.max_time=0.02")
 EXAMPLES = ROOT / "examples/kernels"
@@ -139,3 +139,28 @@ def test_the_llm_config_is_skipped_without_pytorch():
     env = {"PYTHONPATH": f"{Path('absent').absolute()}:{ROOT}"}
     results = runner_json("run", "llm", env=env, status=1)["results"]
     assert {(each["status"], each["reason"][:13]) for each in results} == {("skipped", "needs PyTorch")}
+
+
+def test_a_suites_python_path_is_searched():
+    write("elsewhere/mine.py", "import runner\ndef case(): raise runner.Skip('found')")
+    config = write("k.yaml", "suites: {s: {python: 'mine:case', env: {PYTHONPATH: elsewhere}}}")
+    assert "found" in runner("run", config, "--backend", "cpu", status=1).stdout
+
+
+def test_a_killed_run_leaves_no_child_of_the_users_code():
+    write(
+        "k.py",
+        """
+        import os, time
+
+        def case():
+            if not os.fork():
+                os.symlink(f"/proc/{os.getpid()}/cwd", "child")
+            time.sleep(60)
+        """,
+    )
+    config = write("k.yaml", "suites: {s: {python: 'k.py:case'}}")
+    with start_runner("run", config, "--backend", "cpu") as process:
+        wait_for(Path("child").exists)
+        process.kill()
+    wait_for(lambda: not Path("child").exists(), 20)
