@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import shutil
+import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -101,6 +102,19 @@ def results_of(folder: Path, results: Path) -> Path:
     return results if inside and folder.resolve() != results.resolve() else folder.resolve().parent
 
 
+def _unwritable(results: Path, error: OSError) -> UsageError:
+    return UsageError(f"cannot write results to {results}: {error.strerror}")
+
+
+def require_writable(results: Path) -> None:
+    """Makes the results folder. Raises UsageError if no run could be stored in it."""
+    try:
+        results.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=results).close()
+    except OSError as error:
+        raise _unwritable(results, error) from error
+
+
 def create_run(results: Path, run: Run, jobs: Sequence[Job]) -> Path:
     """Makes the run's folder. It appears whole or not at all."""
     draft = results / f".{run.id}"
@@ -112,4 +126,4 @@ def create_run(results: Path, run: Run, jobs: Sequence[Job]) -> Path:
         return draft.rename(results / run.id)
     except OSError as error:
         shutil.rmtree(draft, ignore_errors=True)
-        raise UsageError(f"cannot write results to {results}: {error.strerror}") from error
+        raise _unwritable(results, error) from error

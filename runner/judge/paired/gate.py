@@ -125,6 +125,11 @@ def judge(
     unmeasured = [case for (case, _), record in records.items() if not record.a and not record.b]
     failed_on_a = [r.a for r in records.values() if r.a and r.a.is_failure and r.b and not r.b.is_failure]
     notes = [f"Not compared, as it fails on A: {each.id}: {each.reason}" for each in failed_on_a]
+    notes += [
+        f"Left out {len(record.lost_turns)} turn(s) that failed on A: {case}: {record.lost_turns[-1]}"
+        for (case, _), record in records.items()
+        if record.lost_turns
+    ]
     notes += [f"Allowed to be missing: {each.id}: {each.reason}" for each in excused]
     a = replace(a, results=tuple(record.a for record in records.values() if record.a))
     b = replace(b, results=tuple(results.values()), planned=len(results))

@@ -32,6 +32,7 @@ class CaseRecord:
     seconds: float = 0  # of all turns
     pairs: dict[MetricKey, list[Pair]] = field(default_factory=dict)
     verdicts: dict[MetricKey, Verdict] = field(default_factory=dict)
+    lost_turns: list[str] = field(default_factory=list)  # why A gave no figure, after it had given one
     _turns: dict[MetricKey, list[Pair]] = field(default_factory=dict)  # of the processes that still run
 
     @property
@@ -55,7 +56,12 @@ class CaseRecord:
 
     def add_turns(self, a: Result, b: Result, sustained: bool) -> None:
         """Takes a turn of each side. They were `sustained` if each ran until its rate had settled."""
-        self.a, self.b, self.seconds = a, b, self.seconds + a.seconds + b.seconds
+        self.seconds += a.seconds + b.seconds
+        if a.status != "passed" and self.is_comparable:  # one bad turn of A must not let B go unjudged
+            self.lost_turns.append(a.reason or a.status)
+            self.b = b
+            return
+        self.a, self.b = a, b
         earlier = _judged(a)
         for key, new in _judged(b).items() if self.is_comparable else ():
             if old := earlier.get(key):

@@ -16,13 +16,13 @@ from runner.judge.missing import cases_matching
 from runner.judge.paired import gate
 from runner.judge.paired.record import CaseRecord
 from runner.judge.verdicts import TOLERANCE_PERCENT
-from runner.model import Job, Result, Run, timestamp
+from runner.model import Difference, Job, Result, Run, timestamp
 from runner.model.facts import RequestFacts
 from runner.model.settings import resume_settings
 from runner.model.variables import BLAS_LIBRARY
 from runner.plan.expand import select
 from runner.spec.registry import scope_of
-from runner.store.folders import create_run
+from runner.store.folders import create_run, require_writable
 from runner.store.journal import Journal
 from runner.workflow import run as running
 from runner.workflow.ab.relocation import require_own_files
@@ -89,11 +89,18 @@ def _require_on_one_side(a: Contender, b: Contender) -> None:
         raise UsageError(*problems)
 
 
-def _require_revisions(side: Side, contender: Contender, results: Mapping[gate.Key, Result | None]) -> None:
-    passed = [(contender.jobs[key], r) for key, r in results.items() if r and r.status == "passed"]
-    # A case that fails may be the one that uses the revision, and its failure says more.
-    if side.build and not any(result and result.is_failure for result in results.values()):
-        require_own_files(side.build, passed)
+def _require_revisions(sides: Sequence[Side], contenders: Sequence[Contender], records: gate.Records) -> None:
+    """Raises UsageError unless each side that names a revision measured that revision."""
+    results = [
+        {key: result for key, record in records.items() if (result := (record.a, record.b)[at])}
+        for at in (0, 1)
+    ]
+    of_a, of_b = ({r.software.path for r in each.values() if r.software} for each in results)
+    for side, contender, own in zip(sides, contenders, results, strict=True):
+        # A case that fails may be the one that uses the revision, and its failure says more.
+        if side.build and not any(result.is_failure for result in own.values()):
+            passed = [(contender.jobs[key], r) for key, r in own.items() if r.status == "passed"]
+            require_own_files(side.build, passed, of_a & of_b)
 
 
 def _setup(job: Job) -> object:
@@ -117,6 +124,13 @@ def _sameness_notes(a: Contender, b: Contender, records: gate.Records) -> list[s
     scope = "" if len(same) == len(compared) else f", in {len(same)} case(s) ({first_few(same)})"
     caveat = " Other files that it reads or loads were not compared." * elsewhere
     return [f"Both sides are byte for byte the same program and settings{scope}.{caveat}"] if same else []
+
+
+def _is_only_worktrees(difference: Difference, a: Side, b: Side) -> bool:
+    """Whether a path or command differs only in the temporary folders that the revisions were built in."""
+    if not (a.build and b.build and difference.before):
+        return False
+    return difference.before.replace(str(a.build.worktree), str(b.build.worktree)) == difference.after
 
 
 def _header(side: Side, contender: Contender, options: Options, request: RequestFacts) -> Run:
@@ -151,6 +165,7 @@ def compare(side_a: Side, side_b: Side, options: Options) -> Run:
         cases_matching([case for case, _ in jobs], options.allow_missing) if options.allow_missing else ()
     )
     records = {key: CaseRecord(_tolerance(job, options)) for key, job in jobs.items()}
+    require_writable(options.results)  # the run is stored only once it is measured
     others = machine.survey.gpus if any(scope_of(job.case) == "node" for job in jobs.values()) else ()
     devices = dict.fromkeys(job.device for job in jobs.values())
     with holding([*devices, *others], options.say), tempfile.TemporaryDirectory() as scratch:
@@ -158,8 +173,7 @@ def compare(side_a: Side, side_b: Side, options: Options) -> Run:
         Rounds(a, b, records, Path(scratch), options.say).measure(options.budget_seconds)
         if any(side.jobs and not side.facts for side in (a, b)):
             raise UsageError("the budget ended before both sides were ready; raise --budget")
-        _require_revisions(side_a, a, {key: record.a for key, record in records.items()})
-        _require_revisions(side_b, b, {key: record.b for key, record in records.items()})
+        _require_revisions((side_a, side_b), (a, b), records)
         request = RequestFacts(a=side_a.assignments, b=side_b.assignments)
         run_a = _header(side_a, a if a.jobs else b, options, request)
         run_b = _header(side_b, b if b.jobs else a, options, request)
@@ -171,7 +185,11 @@ def compare(side_a: Side, side_b: Side, options: Options) -> Run:
         run = gate.judge(run_a, replace(run_b, started=started), records, allowed, enforce)
         assert run.check
         sides = f"A: {side_a.description}; B: {side_b.description}"
-        check = replace(run.check, notes=(sides, *_sameness_notes(a, b, records), *run.check.notes))
+        notes = (sides, *_sameness_notes(a, b, records), *run.check.notes)
+        changed = tuple(
+            each for each in run.check.differences if not _is_only_worktrees(each, side_a, side_b)
+        )
+        check = replace(run.check, notes=notes, differences=changed)
         redact = redactor_for(job.case for side in (a, b) for job in side.jobs.values())
         run = replace(run, check=redact(check), request=redact(run.request))
         return _store(run, list(b.jobs.values()), Path(scratch), options.results)

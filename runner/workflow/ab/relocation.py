@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -82,8 +82,19 @@ def _installed_projects() -> list[str]:
     return [unquote(address.path) for address in addresses if address.scheme == "file"]
 
 
-def require_own_files(build: Build, measured: Sequence[tuple[Job, Result]]) -> None:
-    """Raises UsageError if a case measured the checkout's file, or no case could have used the worktree."""
+def _is_newer(path: str, build: Build) -> bool:
+    """Whether a file was written after the worktree was made."""
+    try:
+        return Path(path).stat().st_mtime_ns > (build.worktree / ".git").stat().st_mtime_ns
+    except OSError:
+        return False
+
+
+def require_own_files(build: Build, measured: Sequence[tuple[Job, Result]], shared: Container[str]) -> None:
+    """Raises UsageError if a case measured another revision's file, or no case could have used the worktree.
+
+    `shared` has the files that both sides measured.
+    """
     places = []
     for job, result in measured:
         path = result.software.path if result.software else ""
@@ -91,6 +102,8 @@ def require_own_files(build: Build, measured: Sequence[tuple[Job, Result]]) -> N
             raise UsageError(
                 f"{result.id} measured {path} in your checkout, not in commit {build.commit[:12]}; {_REMEDY}"
             )
+        if path in shared and not Path(path).is_relative_to(build.worktree) and _is_newer(path, build):
+            raise UsageError(f"both sides measured {path}, which --build overwrites; {_REMEDY}")
         places += [path, str(job.case.directory), *variables_of(job.case).values()]
     if measured and not any(str(build.worktree) in place for place in places):
         raise UsageError(f"no case uses a file of commit {build.commit[:12]}; {_REMEDY}")

@@ -152,3 +152,15 @@ def test_the_workflow_example_calls_real_flags():
     (command,) = [step["run"] for step in job["steps"] if "runner ab" in step.get("run", "")]
     arguments = build_parser("ab").parse_args(shlex.split(command)[1:])
     assert arguments.a == ["rev=HEAD^1"] and arguments.budget < 60 * job["timeout-minutes"]
+
+
+def test_one_failed_turn_of_a_does_not_let_a_loss_pass():
+    flaky = "echo >> $1; [ $1 = y -a $(wc -l < $1) = 3 ] && exit 1; echo rate 100"
+    run = runner_json(*sides(flaky, "[ $1 = y ] && echo rate 50 || echo rate 100"), status=3)
+    assert verdicts(run)["y"]["outcome"] == "regressed"
+    assert "Left out 1 turn(s) that failed on A" in " ".join(run["run"]["check"]["notes"])
+
+
+def test_results_that_cannot_be_stored_are_refused_before_measuring():
+    done = runner(*sides("touch ran"), "--results", "mine.yaml/results", status=2)
+    assert "cannot write results" in done.stderr and not Path("ran").exists()

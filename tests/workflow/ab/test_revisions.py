@@ -191,8 +191,13 @@ def test_a_revision_never_measures_the_checkout_in_its_place(history):
     history([100, 106])
     subprocess.run([program("cc"), "bench.c", "-o", "bench"], check=True)
     sides = ("--a", "rev=HEAD~", "--b", "rev=HEAD", "--filter", "work")
-    runner("ab", "perf.yaml", *flags()[1:], *sides, status=3)  # --bin-dir does not bind ./bench
+    done = runner("ab", "perf.yaml", *flags()[1:], *sides, status=3)  # --bin-dir does not bind ./bench
+    assert "sha256" in done.stdout and "bench path" not in done.stdout
     assert "in your checkout" in runner("ab", "../outside.yaml", *flags()[1:], *sides, status=2).stderr
+    shared = Path("../installed").resolve()
+    install = f"mkdir -p {shared}; {program('cc')} bench.c -o {shared}/bench"
+    words = ("ab", "../mine.yaml", "--results", "../results", "--bin-dir", shared, "--build", install)
+    assert "--build overwrites" in runner(*words, *sides, status=2).stderr
     assert "no case uses" in runner("ab", "../unrelated.yaml", *flags()[1:], *sides, status=2).stderr
 
 
