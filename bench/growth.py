@@ -127,6 +127,35 @@ def suites(size: int) -> Times:
     yield from commands("validate c.json --override o.json", "run c.json --check", "report")
 
 
+def figures(size: int) -> Times:
+    """One case that prints `size` figures."""
+    for name, rate in {"fast": 100, "slow": 50}.items():
+        Path(name).write_text("kernel,rate,ms\n" + "".join(f"k{n},{rate},2\n" for n in range(size // 2)))
+    write_suites(
+        {"s": {"command": ["sh", "-c", "cat ${SIDE:-fast}"], "metrics": METRICS, "labels": ["kernel"]}}
+    )
+    command("run c.json --check")
+    yield from commands("run c.json --check", "baseline", "report", "report latest~1 latest")
+    yield command("ab c.json --b env.SIDE=slow --budget 1h", 3)
+    Path("slow").replace("fast")
+    yield command("run c.json --check", 3, "(all regressed)")
+    yield from commands("show latest --format summary", "report", KNOWN, "baseline accept")
+
+
+def entries(size: int) -> Times:
+    """A suite of `size` cases, with an `expect`, `adjust` or `exclude` entry, or a filter, for each tenth."""
+    chosen = range(1, size, 10)
+    lists = {
+        "expect": {"rate": [{"min": 1, "when": {"n": n}} for n in chosen[:1000]]},
+        "adjust": [{"when": {"n": n}, "set": {"kind": "b"}} for n in chosen],
+        "exclude": [{"n": n} for n in chosen],
+    }
+    for key, listed in lists.items():
+        write_suites({"s": printing("5", {"n": {"from": 1, "to": size}}, **{key: listed})})
+        yield command("validate c.json", note=f"({key})")
+    yield "plan with filters", command("plan c.json " + " ".join(f"--filter n={n + 1}" for n in chosen))[1]
+
+
 def variants(size: int) -> Times:
     """`relative_to` over many shapes, many variants, and both."""
     for name, shapes in {"shapes": size // 4, "variants": 2, "square": isqrt(size // 2)}.items():
@@ -189,7 +218,20 @@ def readers(size: int) -> Times:
 
 SCENARIOS = {
     each.__name__: each
-    for each in (green, red, nights, suites, variants, functions, constant, paired, converting, readers)
+    for each in (
+        green,
+        red,
+        nights,
+        suites,
+        figures,
+        entries,
+        variants,
+        functions,
+        constant,
+        paired,
+        converting,
+        readers,
+    )
 }
 
 
