@@ -207,12 +207,12 @@ def converting(size: int) -> Times:
 
 
 def readers(size: int) -> Times:
-    """Logs of `size` rows, or of as many different calls."""
+    """Logs of `size` / 2 rows, or of as many different calls."""
     for (tool, layout), log in LOGS.items():
-        Path("log").write_text(log(size))
+        Path("log").write_text(log(size // 2))
         yield command(f"parse {tool} log", note=f"({layout})")
     for name, log in CALL_LOGS.items():
-        Path("log").write_text(log(size))
+        Path("log").write_text(log(size // 2))
         yield command("replay log", note=f"({name})")
 
 

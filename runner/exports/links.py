@@ -29,6 +29,7 @@ class RowLinks:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._results = grouped((result.id, result) for result in run.results)
+        self._titles: dict[str, set[str]] = {}  # of the metrics of each case that a row has named
         self._devices = {label: key for key, label in device_labels(run).items()}
         facts = run.environment.get("devices", {})
         self._by_index = {str(each.get("index")): key for key, each in facts.items()}
@@ -39,9 +40,12 @@ class RowLinks:
             return ""
         gpu = row.get("GPU", "").partition(" ")[0]
         device = self._devices.get(row.get("device", "")) or self._by_index.get(gpu, "")
-        titles = (metric.title for result in self._results.get(case, ()) for metric in result.metrics)
-        named = [title for title in titles if f"{row.get('metric')} (".startswith(f"{title} (")]
-        return fragment(self._run, case, device, max(named, key=len, default=""))
+        if case not in self._titles:
+            self._titles[case] = {each.title for r in self._results.get(case, ()) for each in r.metrics}
+        title = row.get("metric", "")
+        while title and title not in self._titles[case]:  # the cell may add a unit in parentheses
+            title = title.rpartition(" (")[0]
+        return fragment(self._run, case, device, title)
 
 
 def report_address() -> str | None:

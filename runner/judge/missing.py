@@ -3,15 +3,14 @@
 import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import takewhile
 
-from runner.errors import UsageError, first_few
+from runner.errors import first_few
 from runner.judge.baselines import counts
 from runner.judge.summary import absence, differing, in_words
 from runner.judge.upgrades import lineage, users_method
 from runner.model import Case, Missing, Result, Run
-from runner.plan.expand import select
+from runner.plan.filters import Filters
 from runner.store.history import Entry, History
 from runner.store.series import Series, device_key, series_of
 
@@ -22,11 +21,8 @@ _JOB_FLAGS = ("device", "backend", "timing", "filters", "sets", "overrides")
 def cases_matching(case_ids: Iterable[str], filters: Sequence[str]) -> set[str]:
     """Returns the ids that any filter selects, or all if there is no filter."""
     cases = [Case(each, each.split("/")[0], each.split("/")[1], "", {}) for each in dict.fromkeys(case_ids)]
-    found = set() if filters else {case.id for case in cases}
-    for pattern in filters:
-        with suppress(UsageError):  # it selects none of these
-            found.update(case.id for case in select(cases, [pattern]))
-    return found
+    matcher = Filters(filters)
+    return {case.id for case in cases if not filters or matcher.matching(case)}
 
 
 def _job(run: Run) -> list[object]:

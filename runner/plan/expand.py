@@ -11,7 +11,7 @@ from runner.config.suites import Suite
 from runner.errors import UsageError, suggest
 from runner.model import Case
 from runner.plan.conditions import Conditions
-from runner.plan.filters import names_of, pattern_of
+from runner.plan.filters import Filters
 from runner.plan.ids import IdMaker
 from runner.plan.variants import with_reference
 from runner.spec.registry import variables_of
@@ -110,14 +110,12 @@ def select(cases: list[Case], filters: Sequence[str]) -> list[Case]:
         raise UsageError("no suite is enabled, so there is nothing to run")
     if not filters:
         return cases
-    patterns = {glob: pattern_of(glob) for glob in filters}
-    chosen, used = [], set()
+    chosen, used, matcher = [], set(), Filters(filters)
     for case in cases:
-        names = names_of(case)
-        if matching := [glob for glob, pattern in patterns.items() if any(map(pattern.match, names))]:
+        if matching := matcher.matching(case):
             chosen.append(case)
             used.update(matching)
-    if unused := [glob for glob in patterns if glob not in used]:
+    if unused := [glob for glob in filters if glob not in used]:
         raise UsageError(
             *(f"--filter {glob}: matches no case; ids look like {cases[0].id}" for glob in unused)
         )

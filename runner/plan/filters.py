@@ -1,6 +1,7 @@
 """What `--filter` matches: a case's id and its parts, with any spelling of a number format."""
 
 import re
+from collections.abc import Iterable
 from fnmatch import translate
 
 from runner.model import Case
@@ -41,7 +42,7 @@ def _default_types(case: Case) -> list[str]:
     return [f"{key}={implied[key]}" for key in keys]
 
 
-def names_of(case: Case) -> list[str]:
+def _names_of(case: Case) -> list[str]:
     """Returns every name that a filter may match a case by."""
     names, respelt = _names(case, case.id), _respelt(case.id)
     return [
@@ -51,9 +52,21 @@ def names_of(case: Case) -> list[str]:
     ]
 
 
-def pattern_of(glob: str) -> re.Pattern[str]:
-    """Compiles a filter. It matches as a glob and as plain text, in any letter case."""
-    spellings = dict.fromkeys((glob, _respelt(glob)))
-    return re.compile(
-        "|".join(f"{translate(each)}|{re.escape(each)}\\Z" for each in spellings), re.IGNORECASE
-    )
+class Filters:
+    """Each filter matches as a glob and as plain text, in any letter case."""
+
+    def __init__(self, filters: Iterable[str]) -> None:
+        # A script may list thousands of ids, so plain text is looked up and not searched.
+        self._by_text: dict[str, list[str]] = {}
+        self._globs: list[tuple[str, re.Pattern[str]]] = []
+        for given in filters:
+            for spelling in {given, _respelt(given)}:
+                self._by_text.setdefault(spelling.lower(), []).append(given)
+                if not set(spelling).isdisjoint("*?["):
+                    self._globs.append((given, re.compile(translate(spelling), re.IGNORECASE)))
+
+    def matching(self, case: Case) -> set[str]:
+        """Returns the filters that select a case."""
+        names = _names_of(case)
+        found = {given for name in names for given in self._by_text.get(name.lower(), ())}
+        return found.union(given for given, glob in self._globs if any(map(glob.match, names)))
