@@ -55,9 +55,9 @@ def _is_from_bin_dir(job: Job, build: Build, finder: Finder) -> bool:
 
 
 def _is_in_checkout(path: str, build: Build) -> bool:
-    """Whether a path is one of the project's own. A virtual environment in the checkout is not."""
-    real = Path(path).resolve()
-    others = [build.worktree, *([Path(sys.prefix).resolve()] if sys.prefix != sys.base_prefix else [])]
+    """Whether a path is one of the project's own. A Python environment inside the checkout is not."""
+    real, inner = Path(path).resolve(), (build.worktree, Path(sys.prefix).resolve())
+    others = [folder for folder in inner if build.checkout in folder.parents]
     return real.is_relative_to(build.checkout) and not any(map(real.is_relative_to, others))
 
 
