@@ -141,11 +141,13 @@ def decide(pairs: Sequence[Pair], criteria: Criteria, last: bool = False) -> Ver
         is_narrow = high - low <= 2 * _NARROW * tolerance
         if abs(change) <= tolerance:
             is_within = is_narrow or -tolerance <= low <= high <= tolerance
-            outcome = "same" if is_within and (last or not _is_often_slow(pairs, mean)) else outcome
+            outcome = "same" if is_within else outcome
         elif (last or is_narrow or high < -tolerance or low > tolerance) and _is_real(
             pairs, change, criteria, last
         ):
             outcome = "regressed" if change < 0 else "improved"
+        if outcome != "regressed" and not last and _is_often_slow(pairs, mean):
+            outcome = "inconclusive"
     verdict = Verdict(
         outcome, None, change, threshold_percent=tolerance, interval_percent=interval, pairs=len(pairs)
     )

@@ -15,7 +15,7 @@ _TRIMMED = 0.25
 _BEST_SHARES = 0.05, 0.15
 # A disturbed pair lies below the second of them by this many times their distance, and by at least this much.
 _SPREADS, _LEAST_DISTURBANCE = 4, 0.1
-_LOPSIDED_SIGMAS = 2.5
+_LOPSIDED_SIGMAS = 2.2  # five disturbed pairs that all count against one side are kept
 _FEWEST_KEPT = 6
 
 

@@ -157,3 +157,10 @@ def test_a_suite_shows_a_loss_that_its_cases_cannot():
 def test_luck_that_a_process_gives_all_its_cases_is_no_loss_of_the_suite():
     chance = random.Random(4)
     assert sum(bool(suite(chance, 0, shared=True).regressed) for _ in range(200)) <= 2
+
+
+@pytest.mark.parametrize("last", [False, True])
+def test_a_side_that_is_slow_every_other_time_never_passes(last):
+    for count in range(2, 40):
+        pairs = [pair_of(100, 1 if turn % 2 else 10_000) for turn in range(count)]
+        assert decide(pairs, Criteria(2), last).too_noisy, count
