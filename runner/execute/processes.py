@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from runner.execute.environment import child_environment
 from runner.execute.launch import Invocation
-from runner.execute.supervisor import describe_exit
+from runner.execute.supervisor import allow_for_cancellation, describe_exit
 from runner.programs.log import MAX_LOG_BYTES, blocks_of
 from runner.secrets import MASK
 
@@ -105,6 +106,8 @@ class Processes:
             outcome = self._connection.recv()
         except (EOFError, OSError):
             self.close()
+            if not self._aborted:
+                allow_for_cancellation(-signal.SIGTERM)
             if self._aborted:
                 raise Aborted from None
             return Ending("was ended from outside")
@@ -114,6 +117,7 @@ class Processes:
             return Ending(f"could not start: {error}")
         if "problem" in outcome:
             return Ending(f"was killed, as {outcome['problem']}")
+        allow_for_cancellation(outcome["status"])
         return Ending(
             describe_exit(outcome["status"]) if outcome["status"] else None,
             seconds=outcome["seconds"],

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -27,6 +28,7 @@ from runner.spec.workload import Workload
 
 # Importing CuPy from a cold network file system can take this long.
 _START_SECONDS = 120
+_CANCELLATION_SECONDS = 1.0
 # A process stuck in a GPU driver may not die at all; the run goes on without waiting for it.
 _KILL_SECONDS = 5
 # A user's module may take this long to import, however short the time-out of its cases is.
@@ -118,6 +120,7 @@ class Worker:
         self.stop()
         if outcome == "hung":
             raise WorkerLost(f"no result within {timeout:g} s", output, timed_out=True)
+        allow_for_cancellation(process.returncode)
         raise WorkerLost(value or f"the worker {describe_exit(process.returncode)}", output)
 
     def _take_output(self) -> str:
@@ -204,6 +207,15 @@ def _user_code(job: Job) -> Software | None:
     user_code = workload_of(job.case).user_code
     software: Software | None = resolve_name(user_code.identify)(job.case) if user_code else None
     return software
+
+
+def allow_for_cancellation(status: int | None) -> None:
+    """Waits a moment after a process died of SIGTERM, in case the run is about to get that signal too.
+
+    Slurm and systemd signal each process of a job in turn. A case that they cut short has not failed.
+    """
+    if status in (-signal.SIGTERM, 128 + signal.SIGTERM):
+        time.sleep(_CANCELLATION_SECONDS)
 
 
 def describe_exit(code: int | None) -> str:
