@@ -69,7 +69,7 @@ def find_run(name: str, results: Path) -> Path:
     if name and len(ids) == 1:
         return runs[ids[0]]
     if back or not runs:
-        hint = f"it holds {len(runs) or 'no'} run(s)"
+        hint = f"it holds {len(runs)} run(s)" if runs else "it holds no runs"
     else:
         hint = f"{len(ids)} begin so: {', '.join(ids[:5])}" if name and ids else suggest(name, runs)
     raise UsageError(f"no run '{name}' in {results}; {hint}")
