@@ -26,6 +26,7 @@ from runner.store.records import to_data
 
 _FOLDER = TEMPLATES / "report"
 _SCRIPTS = "common address plots trend canvas listing beside detail cases analyses page"
+_START = "drawNext();"  # runs after Plotly, which comes late so that the text does not wait for it
 _MAX_TABLE_ROWS = 200
 _UNUSUAL = re.compile(r"\\u....|\\.|[^ -~]")  # an escape of JSON's, or a character beyond ASCII
 
@@ -86,5 +87,6 @@ def render_page(
         data=htmlsafe_json_dumps(data, _readable_json),
         script=script,
         library=library,
-        script_hashes=" ".join(map(_script_hash, (script, library))),
+        start=_START,
+        script_hashes=" ".join(map(_script_hash, (script, library, _START))),
     )

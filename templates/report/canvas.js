@@ -42,7 +42,7 @@ async function draw(target) {
   };
   // Only the left margin follows its labels: two margins that both do can chase each other without end.
   layout.margin = { l: 10, r: 20, t: 10, b: 42, ...layout.margin };
-  layout.yaxis.automargin = "left";
+  layout.yaxis.automargin ??= "left";
   const config = { responsive: true, displaylogo: false, displayModeBar: narrow.matches ? false : "hover", modeBarButtons: [["resetScale2d", "toImage"]] };
   target.previousSibling.replaceChildren(...legend(target, traces));
   await Plotly.newPlot(target, traces, { ...base, ...layout }, config);
@@ -66,11 +66,12 @@ function enqueue(target) {
 }
 
 function drawNext() {
-  if (!window.Plotly) return setTimeout(drawNext, 20); // it comes last in the file, so that the text does not wait for it
+  if (!window.Plotly || !waiting.size) return; // the page calls again once Plotly has loaded
   const distance = (target) => Math.abs(target.getBoundingClientRect().top - innerHeight / 3);
   const [target] = [...waiting].sort((a, b) => distance(a) - distance(b));
   waiting.delete(target);
-  if (waiting.size) requestAnimationFrame(() => setTimeout(drawNext));
+  // The pause lets the browser paint this chart, and answer the reader.
+  if (waiting.size) requestAnimationFrame(() => setTimeout(drawNext, 20));
   if (target.isConnected) draw(target);
 }
 

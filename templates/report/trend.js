@@ -88,9 +88,9 @@ function trend({ item, metric }) {
   const layout = {
     shapes: (notes.length <= MANY_MARKS ? notes : []).map(({ at }) => ({ ...rule, x0: times[at], x1: times[at] })),
     xaxis: axis("run started (UTC)", { type: "date", nticks: 5, range }),
-    yaxis: axis(unit.unit || metric.title, { tickformat: ",~r", range: [low - room, high + room] }),
+    yaxis: axis(unit.unit || metric.title, { tickformat: ",~r", range: [low - room, high + room], automargin: false }),
     yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
-    margin: { b: 56 },
+    margin: { l: 28 + 7 * figure(high + room).length, b: 56 }, // a margin that follows its labels has the chart drawn twice
   };
   return { traces, layout };
 }

@@ -334,7 +334,7 @@ def test_hostile_text_stays_text(opened):
     assert page.locator(".detail .reason").first.text_content() == SPELT_OUT
     assert SPELT_OUT in page.locator("#overview td").all_text_contents()
     assert page.locator("img, svg a, a:not([href^='#'], [class*='modebar'])").count() == 0
-    assert page.locator("script").count() == 3
+    assert page.locator("script").count() == 4
 
 
 def test_a_slow_gpu_is_told_in_every_format(opened, no_charts):
