@@ -5,17 +5,15 @@ BIN := .venv/bin
 NVIDIA := $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null \
 	| awk -F, '/^[0-9]/ { print (int($$1) >= 580 && $$2 + 0 >= 7.5 ? "cuda13" : "cuda12") }' | sort | head -n 1)
 GPU ?= $(or $(NVIDIA),$(if $(wildcard /dev/kfd),rocm))
-POCL := .venv/.has-pocl $(if $(shell command -v cc),,.venv/linker/ld)
-DEVICE := $(if $(GPU),.venv/.has-$(GPU),$(POCL))
 
 .PHONY: install run test lint schemas
 
-install: $(DEVICE)
+install: .venv/.has-$(or $(GPU),pocl)
 
 run: install
 	$(BIN)/runner run configs/rocblas.json $(ARGS)
 
-test: install $(POCL) .venv/.has-test
+test: install .venv/.has-pocl .venv/.has-test
 	$(BIN)/pytest --numprocesses=auto $(ARGS)
 
 lint: .venv/.has-test .venv/.has-lint
@@ -35,10 +33,3 @@ $(BIN)/pip:
 .venv/.has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@
-
-# PoCL links each kernel that it builds, and Zig's wheel has a linker. The libraries (-l) are left to load time.
-.venv/linker/ld: | .venv/.has-linker
-	@mkdir -p $(@D)
-	@printf '%s\n' '#!/bin/sh' 'for word; do shift; case $$word in -l*) ;; *) set -- "$$@" "$$word" ;; esac; done' \
-		'exec "$${0%/*}/../bin/python" -m ziglang ld.lld "$$@"' > $@
-	@chmod +x $@

@@ -27,7 +27,6 @@ os.environ.update(
     PYTHONPATH=os.pathsep.join([_CHECKOUT, *_PATH]),
     OPENBLAS_NUM_THREADS="1",  # idle BLAS threads spin
     POCL_WORK_GROUP_SPECIALIZATION="0",  # one build of a kernel for all launch shapes
-    CLBLAST_BUILD_OPTIONS=" -cl-opt-disable ",  # for CLBlast alone, which joins options without spaces
 )
 gc.set_threshold(50_000)  # as the command does
 

@@ -2,6 +2,7 @@ import json
 import struct
 import time
 from dataclasses import replace
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -81,9 +82,9 @@ def test_twins_are_told_apart_by_uuid_or_bus(monkeypatch):
 
 
 def test_the_cpu_never_stands_in_for_a_gpu(backend):
-    assert discovery.bus_id(backend.target) is None
+    bus = discovery.bus_id(backend.target) or "0000:00:00.0"  # some PoCLs give the CPU an address
     with pytest.raises(UsageError, match="intel-opencl-icd"):
-        discovery.find(Device("ffff:00:02.0", 0, "intel", "Absent", (), "ffff:00:02.0"))
+        discovery.find(Device(bus, 0, "intel", "Absent", (), bus))
 
 
 @without_gpu
@@ -96,8 +97,9 @@ def test_each_pocl_device_runs(backend):
 
 
 @pytest.mark.skipif(not find_spec("pocl_binary_distribution"), reason="needs the pocl extra")
-def test_the_pocl_from_pypi_runs_without_the_systems():
+def test_the_pocl_from_pypi_needs_nothing_from_the_system():
     config = write("a.yaml", "suites: {a: {benchmark: memory, max_time: 0.01, matrix: {chunk_bytes: 64KiB}}}")
-    run = runner_json("run", config, "--family", "cpu", env={"OCL_ICD_VENDORS": str(Path.cwd())})
+    empty = dict.fromkeys(("OCL_ICD_VENDORS", "PATH", "POCL_CACHE_DIR"), str(Path.cwd()))
+    run = runner_json("run", config, "--family", "cpu", env=empty)
     assert run["results"][0]["status"] == "passed"
-    assert "3.0-rc2" in json.dumps(run["run"]["environment"])
+    assert f"PoCL {version('pocl-binary-distribution')}" in json.dumps(run["run"]["environment"])

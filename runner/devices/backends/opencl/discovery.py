@@ -10,7 +10,6 @@ from uuid import UUID
 
 import pyopencl as cl
 
-from runner.devices.backends.opencl import pocl_wheel
 from runner.devices.clibrary import already_loaded, c_function
 from runner.devices.survey import survey
 from runner.errors import UsageError
@@ -29,8 +28,6 @@ _REMEDIES = {
 def find(device: Device) -> cl.Device:
     if device.vendor == "cpu":
         found = _cpus()[device.index : device.index + 1]
-        for cpu in found:
-            pocl_wheel.prepare(cpu)
     else:
         gpus = [gpu for platform in _platforms() for gpu in _devices(platform, cl.device_type.GPU)]
         gpus.sort(key=lambda gpu: _is_pocl(gpu.platform))  # the vendor's own driver first
