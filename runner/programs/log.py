@@ -84,6 +84,7 @@ class Reading:
     """How a reader wants its lines."""
 
     unindent: bool = False  # whether lines lose all their indentation, or only a common margin
+    hosts: bool = False  # whether `node01: ` may be a prefix; a user's program may print `layer1: `
     ranks_apart: bool = True  # whether ranks take turns, or their lines come in the order printed
     either_form: bool = (
         True  # whether patterns apply to the lines as printed too, as a user's may expect that
@@ -129,7 +130,7 @@ class Log:
     def _bare(self, blocks: Iterable[str]) -> Iterator["Bare"]:
         from runner.programs.prefixes import Bare, Prefixes
 
-        prefixes, as_printed = Prefixes(self._reading.unindent), False
+        prefixes, as_printed = Prefixes(self._reading.unindent, self._reading.hosts), False
         for block in blocks:
             as_printed = as_printed or self._reading.needs_prefixes(block)
             if as_printed and not (self._failures or self.unseen or self._captures):

@@ -5,7 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import repeat
 from operator import add
 from tempfile import SpooledTemporaryFile
@@ -39,13 +39,13 @@ _RANKS = (
     r"\[(?:rank|default)\d++\]:",  # torchrun
 )
 _TIME = re.compile(rf"\n[ \t]*+(?:{'|'.join(_TIMES)})", re.MULTILINE)
-_LABEL = rf"[ \t]*+(?:{'|'.join((*_RANKS, _POD, _TASK, _COMPOSE))})"
-_has_label = re.compile(rf"\n{_LABEL}", re.MULTILINE).search
-_split_at_labels = re.compile(rf"\n({_LABEL}|)", re.MULTILINE).split
-_LAST_RANK = re.compile(rf"(.*?)((?:{'|'.join(_RANKS)})?)")
+_LABELS = (*_RANKS, _POD, _TASK, _COMPOSE)
+_HOST = rf"(?=[\w.-]*\d)[\w.-]++:{_END}"  # pdsh, clush
+_LAST_RANK = re.compile(rf"(.*?)((?<![\w.-])(?:{'|'.join(_RANKS)})|)")
 _GH_STEP = re.compile(rf"\n[^\t\n]++\t[^\t\n]++\t(?={_STAMP})", re.MULTILINE)  # gh run view --log
 _INDENT = re.compile(r"\n[ \t]++")
 _MAX_STACKED = 4
+_HEAD_CHARACTERS = 2**14
 
 # A launcher labels each piece that a program flushes, so a prefix can recur inside a line.
 _INNER = re.compile(rf"(?:\[?{_ASCTIME}\]?)?({_TAG})|{_STAMP}|{_POD}|{_TASK}")
@@ -69,14 +69,22 @@ class Bare:
     labels: Sequence[str] = ()
 
 
-def _stripped(text: str) -> tuple[str, list[str]]:
+@cache
+def _label_patterns(hosts: bool) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Returns a pattern that finds a label, and one that splits a block at each line's label, if any."""
+    label = rf"[ \t]*+(?:{'|'.join(_LABELS + (_HOST,) * hosts)})"
+    return re.compile(rf"\n{label}", re.MULTILINE), re.compile(rf"\n({label}|)", re.MULTILINE)
+
+
+def _stripped(text: str, hosts: bool = False) -> tuple[str, list[str]]:
     """Takes and returns lines that each begin with a newline. Also returns their labels."""
     labels: list[str] = []
+    any_label, each_label = _label_patterns(hosts)
     text = _GH_STEP.sub("\n", text) if "\t2" in text else text
     for _ in range(_MAX_STACKED):
         text, timed = _TIME.subn("\n", text)
-        if _has_label(text):
-            parts = _split_at_labels(text)
+        if any_label.search(text):
+            parts = each_label.split(text)
             text = "\n".join(parts[::2])
             labels = list(map(add, labels, parts[1::2])) if labels else parts[1::2]
         elif not timed:
@@ -88,19 +96,29 @@ def without_prefix(line: str) -> str:
     return _stripped(f"\n{line}")[0][1:]
 
 
+def _begins_with_hosts(block: str) -> bool:
+    """Returns whether most of the first lines begin with a host's name, as in `node01: `."""
+    lines = _stripped(f"\n{block.lstrip()[:_HEAD_CHARACTERS]}")[0].split("\n")
+    return 2 * sum(bool(re.match(_HOST, line.lstrip())) for line in lines) > sum(map(bool, lines))
+
+
 class Prefixes:
     """Removes prefixes from the blocks of one log.
 
     With `unindent` all indentation goes too. Otherwise only the margin that the first lines share does.
+    With `hosts`, a host's name counts as a prefix if most of the first lines have one.
     """
 
-    def __init__(self, unindent: bool) -> None:
+    def __init__(self, unindent: bool, hosts: bool) -> None:
         self._unindent = unindent
+        self._hosts = None if hosts else False  # None until the first line has come
         self._margin: str | None = None
         self._unfinished: dict[str, str] = {}  # lines that another rank's output cut into
 
     def remove(self, block: str) -> Bare:
-        text, labels = _stripped(f"\n{block}")
+        if self._hosts is None and block.strip():
+            self._hosts = _begins_with_hosts(block)
+        text, labels = _stripped(f"\n{block}", bool(self._hosts))
         signs = _INNER_SIGNS + _LABEL_SIGNS * bool(labels)
         if self._unfinished or (len(text) <= len(block) and any(sign(text) for sign in signs)):
             joined = list(self._rejoined(block.split("\n"), labels or repeat(""), text[1:].split("\n")))
@@ -157,7 +175,7 @@ def _source(label: str) -> str:
     """Names the process behind a label. Its stdout and its stderr get the same name."""
     job, rank = _job_and_rank(label)
     number = re.search(r"(\d+)[\]:]", rank)
-    return " ".join(filter(None, [job.strip("[]()| "), number and f"rank {number[1]}"]))
+    return " ".join(filter(None, [job.strip("[]()|: "), number and f"rank {number[1]}"]))
 
 
 def _in_order(source: str) -> list[str]:

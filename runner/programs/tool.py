@@ -78,6 +78,7 @@ class Tool:
         settings = cases[0].settings_as(ProgramSettings) if cases else ProgramSettings()
         return Reading(
             unindent=True,
+            hosts=True,
             ranks_apart=len(cases) < 2,  # a batch's results are taken while it runs
             either_form=bool(settings.fail_on or settings.require or settings.version_pattern),
         )

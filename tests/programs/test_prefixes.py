@@ -107,7 +107,23 @@ def test_every_log_under_stacked_prefixes(index, outer, inner, rank):
     assert read(tool, prefixed(text, "".join([outer, *inner]), rank)) == plain(index)
 
 
-@pytest.mark.parametrize("label", LABELS.values(), ids=LABELS)
+@pytest.mark.parametrize(
+    "prefix", ["node01: ", "10.0.0.7: ", TIMES["github"] + "gpu-3.example: " + LABELS["open mpi 4"]]
+)
+def test_every_known_tools_log_under_a_hosts_name(prefix):
+    for index, (tool, text) in enumerate(SAMPLES):
+        if isinstance(tool, str):
+            assert read(tool, prefixed(text, prefix)) == plain(index), (tool, text[:200])
+
+
+def test_a_failure_names_its_host():
+    text = "".join(prefixed(tool_logs.ROCBLAS_COLUMNS, f"node0{number}: ") for number in (1, 2))
+    results = read("rocblas-bench", text + "node02: Memory access fault by GPU node-3\n")
+    assert results[0].status == "passed"
+    assert results[-1].reason.endswith("Memory access fault by GPU node-3 (node02)")
+
+
+@pytest.mark.parametrize("label", [*LABELS.values(), "node{rank}: "], ids=[*LABELS, "pdsh"])
 def test_the_ranks_lines_are_kept_apart(label, monkeypatch):
     monkeypatch.setattr(log, "_BLOCK_CHARACTERS", 100)
     monkeypatch.setattr(prefixes, "_HELD_IN_MEMORY_BYTES", 100)
