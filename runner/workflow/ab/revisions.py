@@ -85,6 +85,11 @@ class Repository:
         """Returns a commit's short hash and subject."""
         return git(self.root, "show", "--no-patch", "--no-show-signature", "--format=%h %s", commit, "--")
 
+    def worktrees(self) -> list[Path]:
+        """Returns the worktrees that git has a record of, even if their folders are gone."""
+        lines = git(self.root, "worktree", "list", "--porcelain").split("\n")
+        return [Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree ")]
+
     def add_worktree(self, path: Path, commit: str, *options: str) -> None:
         self.remove_worktree(path)
         git(self.root, "worktree", "add", "--force", "--detach", *options, path, commit)
@@ -144,8 +149,11 @@ class Builder:
 
     def clear(self) -> None:
         """Removes the folder, and git's records of the worktrees in it."""
-        for worktree in self.folder.glob("*/"):
-            self.repository.remove_worktree(worktree)
+        for done in self.folder.glob("*.built"):  # first, so that a half-deleted build is never measured
+            done.unlink()
+        for worktree in self.repository.worktrees():
+            if worktree.parent == self.folder:
+                self.repository.remove_worktree(worktree)
         shutil.rmtree(self.folder, ignore_errors=True)
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+
+from runner.workflow.ab.revisions import Builder, Repository
 
 from support import program, runner, start_runner, wait_for, write
 
@@ -230,3 +233,11 @@ def test_the_worktrees_of_a_killed_comparison_are_removed_by_the_next(history):
 def test_a_mistyped_filter_costs_no_build(history):
     assert "matches no case" in runner(*search(history([100, 106])), "--filter", "wrok", status=2).stderr
     assert not Path("../builds").exists()
+
+
+def test_a_worktree_whose_folder_is_already_gone_is_struck_from_gits_list(history, tmp_path):
+    (commit,) = history([100])
+    builder = Builder(Repository.here(), None, tmp_path / "builds", print)
+    shutil.rmtree(builder.build(commit).worktree)  # as a kill in the middle of clearing leaves it
+    builder.clear()
+    assert len(git("worktree", "list").splitlines()) == 1
