@@ -46,10 +46,17 @@ COMMANDS = {
     "replay": "replay calls.log --output out.yaml",
     "export": "show latest --format csv=out.csv",
     "nightly": "nightly c.json --no-upload",
+    "install": "nightly install c.json --cron --no-upload",
     "ab": "ab c.json --a env.SIDE=a --b env.SIDE=b",
     "ab-workers": "ab dot.json --a env.SIDE=a --b env.SIDE=b --family cpu --tolerance 90",
     "ab-revisions": "ab c.json --a rev=main~4 --b rev=main --build true",
     "bisect": "bisect c.json --good main~4 --bad main",
+}
+# These stand in for the schedulers, so that the user's own are never touched.
+STAND_INS = {
+    "crontab": '[ "$1" = - ] || exec cat cron.table; cat > .table && mv .table cron.table',
+    "systemctl": "",
+    "loginctl": "",
 }
 HARMS = ("files damaged", "jobs left undone", "leftovers", "processes left running")
 EVENTS = ("os.rename", "os.remove", "os.mkdir", "fcntl.flock", "subprocess.Popen", "os.killpg")
@@ -102,6 +109,7 @@ def prepare(with_repository: bool) -> None:
     Path("rocblas.json").write_text(json.dumps(THEROCK_CONFIGS["rocblas.json"](12)))
     Path("calls.log").write_text(CALL_LOGS["rocBLAS"](9))
     Path("out.csv").write_text("an earlier export\n")
+    Path("cron.table").write_text("0 1 * * * backup\n")
     if with_repository:
         git("init", "-q", "-b", "main")
         git("add", "c.json")
@@ -113,7 +121,8 @@ def prepare(with_repository: bool) -> None:
 
 def contents(run_ids: Sequence[str]) -> dict[str, object]:
     """Returns the user's files, and what each of these runs holds. Any run that is damaged raises."""
-    found: dict[str, object] = {file.name: file.read_bytes() for file in Path().glob("[!.]*.*")}
+    files = [*Path().glob("[!.]*.*"), *Path().glob(".config/**/*.env")]
+    found: dict[str, object] = {file.name: file.read_bytes() for file in files}
     for folder in run_folders(Path("results")):
         run, marks, renames = read_journal(folder)
         if run.id in run_ids:
@@ -149,6 +158,10 @@ def kill_commands(names: Sequence[str], kills: int, seed: int) -> Counter[str]:
     with tempfile.TemporaryDirectory() as scratch:
         template, work = Path(scratch, "template"), Path(scratch, "work")
         os.environ.update(RUNNER_LOCK_DIR=scratch, XDG_CACHE_HOME=str(work / ".cache"))
+        os.environ.update(XDG_CONFIG_HOME=str(work / ".config"), PATH=f"{scratch}:{os.environ['PATH']}")
+        for name, script in STAND_INS.items():
+            Path(scratch, name).write_text(f"#!/bin/sh\n{script}\n")
+            Path(scratch, name).chmod(0o755)
         template.mkdir()
         for module in _IMPORTED_ONCE:
             import_module(f"runner.{module}")

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from common import CAPPED, Targets, timed
+from common import CAPPED, Targets, run_json, timed
 from inputs import CALL_LOGS, LOGS, THEROCK_CONFIGS
 
 from runner.config.document import MAX_BYTES, MAX_VALUES
@@ -58,12 +58,18 @@ def configs() -> Iterator[Excess]:
         "variants.yaml": "defaults: {relative_to: {size: 1}}\n" + SUITE % too_many,
     }
     yield from (Excess(f"plan {name}", partial(str, text)) for name, text in files.items())
-    for command in ("validate", "run", "nightly --no-upload", "ab --a env.SIDE=a"):
+    commands = ("validate", "run", "nightly --no-upload", "nightly install --print", "fleet run")
+    for command in (*commands, "ab --a env.SIDE=a", "bisect --good HEAD~ --bad HEAD"):
         yield Excess(f"{command} cases.yaml", lambda: SUITE % too_many)
     one_family = "defaults: {overrides: {hopper: {matrix: {alpha: [1, 2]}}}}\n"
     yield Excess("validate family.yaml", lambda: one_family + SUITE % "size: {from: 1, to: 1e6}")
     yield Excess("run health --env-file large.env", 2**26)
     yield Excess("plan health --override large.yaml", 2**26)
+
+
+def fleets() -> Iterator[Excess]:
+    yield Excess("fleet judge large.json", 2**28)
+    yield Excess("fleet judge --nodes n[1-999999999] one.json", lambda: json.dumps(run_json("health")[1]))
 
 
 def functions() -> Iterator[Excess]:
@@ -94,7 +100,7 @@ def logs() -> Iterator[Excess]:
     yield Excess("replay log", lambda: "include: log\nTests: []\n", "includes")
 
 
-GROUPS = {each.__name__: each for each in (configs, functions, therock, logs)}
+GROUPS = {each.__name__: each for each in (configs, fleets, functions, therock, logs)}
 
 
 def refuse(excess: Excess, targets: Targets) -> None:
