@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -29,6 +30,7 @@ os.environ.update(
     POCL_WORK_GROUP_SPECIALIZATION="0",  # one build of a kernel for all launch shapes
 )
 gc.set_threshold(50_000)  # as the command does
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
 
 settings.register_profile(
     "seeded",
